@@ -1,0 +1,34 @@
+/* How a call fails, and the checks that every entry point shares. */
+#ifndef TOKPICK_DISPATCH_STATUS_H
+#define TOKPICK_DISPATCH_STATUS_H
+
+#include "kernels/base.h"
+
+/* Returns from the calling function unless `call` gives TOKPICK_OK. */
+#define TP_TRY(call)                                                                               \
+    do {                                                                                           \
+        tokpick_status tp_tried = (call);                                                          \
+        if (tp_tried != TOKPICK_OK)                                                                \
+            return tp_tried;                                                                       \
+    } while (0)
+
+/* Returns TOKPICK_BAD_ARGUMENT from the calling function unless `condition` holds. */
+#define TP_REQUIRE(condition, cause)                                                               \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return tp_fail(TOKPICK_BAD_ARGUMENT, cause);                                           \
+    } while (0)
+
+TP_INTERNAL void tp_set_last_error(const char *cause);
+
+/* `cause` is a string literal that names the argument at fault. */
+TP_INLINE tokpick_status tp_fail(tokpick_status status, const char *cause) {
+    tp_set_last_error(cause);
+    return status;
+}
+
+/* Copies a caller's size-prefixed struct over `defaults`, which keeps the fields that an older
+ * caller lacks. False for NULL, a size below `oldest_size`, or a struct newer than this library. */
+TP_INTERNAL bool tp_read_struct(void *defaults, const void *given, size_t oldest_size);
+
+#endif

@@ -1,0 +1,515 @@
+/* tokpick: SIMD kernels that turn a row of logits into a token. MIT licence.
+ *
+ * This header is the whole API and its reference. Rules that hold for every call:
+ *
+ * - Nothing prints, aborts or starts a thread. Only *_create, *_clone and
+ *   tokpick_sampler_set_params allocate. *_destroy accepts NULL.
+ * - A failed call sets its token to -1, its counts to 0 and its new object to NULL, and changes
+ *   nothing else. tokpick_last_error() then names the cause.
+ * - An object serves one thread at a time. Different objects never interfere.
+ * - Tokens rank by logit, highest first, ties to the lower id; -0 and subnormals equal 0.
+ *   A logit of -inf is a ban. Logits of +inf share all the probability.
+ * - Tokens and kept sets are the same on every CPU, compiler and release.
+ * - A struct begins with its size, which its initialiser sets, so it can gain fields without
+ *   breaking compiled callers. A stride is the distance between two items, in bytes.
+ * - "Sequences" are runs of token ids in one array, each ended by -1 (optional after the last):
+ *   {5, 6, -1, 9} holds [5, 6] and [9]. None may be empty.
+ */
+#ifndef TOKPICK_H
+#define TOKPICK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define TOKPICK_VERSION "1.0.0"
+
+/* Define TOKPICK_STATIC, and include tokpick.c in a source file, to keep every symbol private to
+ * that file. Define TOKPICK_API to choose the linkage yourself. */
+#ifndef TOKPICK_API
+#if defined(TOKPICK_STATIC) && defined(__GNUC__)
+#define TOKPICK_API static __attribute__((unused))
+#elif defined(TOKPICK_STATIC)
+#define TOKPICK_API static
+#elif defined(TOKPICK_BUILD_SHARED) && defined(_WIN32)
+#define TOKPICK_API __declspec(dllexport)
+#elif defined(TOKPICK_BUILD_SHARED)
+#define TOKPICK_API __attribute__((visibility("default")))
+#else
+#define TOKPICK_API
+#endif
+#endif
+
+/* Going past a limit gives TOKPICK_TOO_LARGE. */
+#define TOKPICK_MAX_VOCAB 16777216   /* tokens in a row */
+#define TOKPICK_MAX_HISTORY 16777216 /* tokens in a sequence; entries in any list of ids */
+#define TOKPICK_MAX_BEAMS 1024       /* beams in a search; end tokens of a search */
+#define TOKPICK_MAX_STOP_BYTES 65536 /* bytes in all stop strings together; bytes in a token */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Status ------------------------------------------------------------------------------- */
+
+typedef enum tokpick_status {
+    TOKPICK_OK = 0,
+    TOKPICK_BAD_ARGUMENT = 1,    /* a parameter out of range or NaN, a null pointer, an empty row */
+    TOKPICK_NAN_LOGIT = 2,       /* NaN in a token that is neither masked nor banned */
+    TOKPICK_NO_CANDIDATE = 3,    /* every token is masked or banned */
+    TOKPICK_TOO_LARGE = 4,       /* past a TOKPICK_MAX_ limit, or an object's capacity */
+    TOKPICK_UNSUPPORTED_ISA = 5, /* this CPU or build lacks the instruction set */
+    TOKPICK_OUT_OF_MEMORY = 6,
+    TOKPICK_NOT_BUILT = 7 /* the call needs SLEEF, and this build has none */
+} tokpick_status;
+
+/* What a status means. Like all strings that the library returns, it lives for ever. */
+TOKPICK_API const char *tokpick_status_message(tokpick_status status);
+
+/* Why this thread's latest failed call failed, such as "top_p must be from 0 to 1". */
+TOKPICK_API const char *tokpick_last_error(void);
+
+/* TOKPICK_VERSION of the library that is running. */
+TOKPICK_API const char *tokpick_version(void);
+
+/* ---- Instruction sets --------------------------------------------------------------------- */
+
+typedef enum tokpick_isa {
+    TOKPICK_ISA_AUTO = 0, /* the fastest that this CPU runs */
+    TOKPICK_ISA_SCALAR = 1,
+    TOKPICK_ISA_AVX2 = 2,   /* with FMA and F16C */
+    TOKPICK_ISA_AVX512 = 3, /* F, VL, BW and DQ */
+    TOKPICK_ISA_NEON = 4
+} tokpick_isa;
+
+/* 1 if this CPU and build can run `isa`, otherwise 0. */
+TOKPICK_API int tokpick_isa_supported(tokpick_isa isa);
+
+/* "auto", "scalar", "avx2", "avx512" or "neon"; NULL for a number past the last. */
+TOKPICK_API const char *tokpick_isa_name(tokpick_isa isa);
+TOKPICK_API tokpick_status tokpick_isa_from_name(const char *name, tokpick_isa *isa);
+
+/* ---- Workspace: scratch memory for one thread --------------------------------------------- */
+
+typedef struct tokpick_workspace tokpick_workspace;
+
+TOKPICK_API tokpick_status tokpick_workspace_create(size_t max_vocab, tokpick_isa isa,
+                                                    tokpick_workspace **out);
+TOKPICK_API void tokpick_workspace_destroy(tokpick_workspace *ws);
+
+/* Bytes that a workspace takes: at most 20 a token plus 64 KiB. 0 if max_vocab is out of range. */
+TOKPICK_API size_t tokpick_workspace_size(size_t max_vocab);
+
+/* Places a workspace in the caller's memory, of any alignment. It needs no destroying. */
+TOKPICK_API tokpick_status tokpick_workspace_place(void *memory, size_t bytes, size_t max_vocab,
+                                                   tokpick_isa isa, tokpick_workspace **out);
+
+/* The instruction set in use; never TOKPICK_ISA_AUTO, unless ws is NULL. */
+TOKPICK_API tokpick_isa tokpick_workspace_isa(const tokpick_workspace *ws);
+
+/* ---- Rows --------------------------------------------------------------------------------- */
+
+typedef enum tokpick_dtype { TOKPICK_F32 = 0, TOKPICK_F16 = 1, TOKPICK_BF16 = 2 } tokpick_dtype;
+
+typedef struct tokpick_row {
+    size_t size;
+    tokpick_dtype dtype;
+    const void *logits; /* any alignment */
+    size_t length;
+    /* Optional, as xgrammar and llguidance write it: token t is allowed if bit t % 32 of word
+     * t / 32 is 1. Spare bits are ignored; ids past the end of a short mask are banned. */
+    const uint32_t *mask;
+    size_t mask_words;
+} tokpick_row;
+
+static inline tokpick_row tokpick_row_of(tokpick_dtype dtype, const void *logits, size_t length) {
+    tokpick_row row = {sizeof(tokpick_row), dtype, logits, length, NULL, 0};
+    return row;
+}
+static inline tokpick_row tokpick_row_f32(const float *logits, size_t length) {
+    return tokpick_row_of(TOKPICK_F32, logits, length);
+}
+static inline tokpick_row tokpick_row_f16(const void *logits, size_t length) {
+    return tokpick_row_of(TOKPICK_F16, logits, length);
+}
+static inline tokpick_row tokpick_row_bf16(const void *logits, size_t length) {
+    return tokpick_row_of(TOKPICK_BF16, logits, length);
+}
+
+/* Writes the mask that allows exactly `ids`. Each must be from 0 to 32 * mask_words - 1. */
+TOKPICK_API tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, uint32_t *mask,
+                                              size_t mask_words);
+
+/* ---- Kernels, one at a time --------------------------------------------------------------- */
+
+TOKPICK_API tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row,
+                                          int32_t *token);
+
+/* softmax(logit / temperature) into row->length floats, which may be an f32 row's own logits.
+ * Within 2e-5 (relative) of float64 above 1e-30; sums to 1 within 1e-6. One-hot at 0. */
+TOKPICK_API tokpick_status tokpick_softmax(tokpick_workspace *ws, const tokpick_row *row,
+                                           double temperature, float *probs);
+TOKPICK_API tokpick_status tokpick_log_softmax(tokpick_workspace *ws, const tokpick_row *row,
+                                               double temperature, float *logprobs);
+
+/* The same through SLEEF's 1-ULP functions in double: slower, and within 2 ULP of the true value.
+ * TOKPICK_NOT_BUILT without SLEEF. No token ever depends on them. */
+TOKPICK_API tokpick_status tokpick_softmax_precise(tokpick_workspace *ws, const tokpick_row *row,
+                                                   double temperature, float *probs);
+TOKPICK_API tokpick_status tokpick_log_softmax_precise(tokpick_workspace *ws,
+                                                       const tokpick_row *row, double temperature,
+                                                       float *logprobs);
+
+/* ln(sum(exp(logit))). */
+TOKPICK_API tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row,
+                                             double *result);
+
+/* The k best, ranked; *count is below k when fewer are eligible. ids or logits may be NULL. */
+TOKPICK_API tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k,
+                                         int32_t *ids, float *logits, size_t *count);
+
+/* The ids that top-p or min-p alone keeps, ascending. `ids` has room for row->length. */
+TOKPICK_API tokpick_status tokpick_top_p(tokpick_workspace *ws, const tokpick_row *row,
+                                         double temperature, double top_p, int32_t *ids,
+                                         size_t *count);
+TOKPICK_API tokpick_status tokpick_min_p(tokpick_workspace *ws, const tokpick_row *row,
+                                         double temperature, double min_p, int32_t *ids,
+                                         size_t *count);
+
+/* ---- Parameters --------------------------------------------------------------------------- */
+
+/* The order of the filters, which all come after the edits and before the draw. */
+typedef enum tokpick_order {
+    /* top-n-sigma, top-k, temperature, top-p, min-p, typical, epsilon, eta, XTC, Mirostat */
+    TOKPICK_ORDER_DEFAULT = 0,
+    /* top-n-sigma, top-k, typical, top-p, min-p, epsilon, eta, XTC, temperature, Mirostat.
+     * Presence and frequency count the prompt too. Temperature 0 skips no filter before it. */
+    TOKPICK_ORDER_LLAMA_CPP = 1,
+    /* top-n-sigma, temperature, min-p, top-k, top-p, typical, epsilon, eta, XTC, Mirostat */
+    TOKPICK_ORDER_VLLM = 2
+} tokpick_order;
+
+/* Start from TOKPICK_PARAMS_INIT, which is greedy with everything off. It is a plain value: to
+ * let a request override a server's defaults, copy them and assign the fields that it names.
+ * Every number is finite unless its comment says otherwise. Defaults are in brackets. */
+typedef struct tokpick_params {
+    size_t size;
+    tokpick_order order;
+    uint64_t seed;
+
+    double temperature; /* 0 or more; 0 picks the top token [0] */
+    int64_t top_k;      /* keep exactly the k best; off at 0 or less [0] */
+    double top_p;       /* 0 to 1: keep a token while the total ranked above it is below p [1] */
+    double min_p;       /* 0 to 1: keep what is at least this share of the top probability [0] */
+    int64_t min_keep;   /* top-p, min-p, typical, epsilon, eta and XTC leave this many [0] */
+
+    /* Edits are computed in double, in the order below, and rounded once to a finite float.
+     * Infinite logits stay as they are. */
+    const int32_t *bias_ids;   /* inside the row; duplicates are summed */
+    const double *bias_values; /* -inf bans, +inf forces; a ban beats any bias */
+    size_t bias_count;
+    double repetition_penalty; /* above 0: divides a positive logit and multiplies a negative one,
+                                  once for each distinct token of prompt and answer [1] */
+    double presence_penalty;   /* subtracted once from each distinct token of the answer [0] */
+    double frequency_penalty;  /* subtracted for each occurrence in the answer [0] */
+    int64_t penalty_window;    /* the three see this many latest tokens; all at 0 or less [0] */
+
+    /* DRY: a token that would extend a repeat of length L >= dry_allowed_length loses
+     * dry_multiplier * dry_base^(L - dry_allowed_length). */
+    double dry_multiplier;       /* 0 or more; off at 0 [0] */
+    double dry_base;             /* 1 or more [1.75] */
+    int64_t dry_allowed_length;  /* 1 or more [2] */
+    int64_t dry_window;          /* latest tokens searched; all at 0 or less [0] */
+    const int32_t *dry_breakers; /* sequences that no repeat reaches across */
+    size_t dry_breakers_length;
+
+    /* Bans. Ids past the row's end are skipped. */
+    int64_t min_tokens; /* ban end_tokens until this many tokens are generated [0] */
+    const int32_t *end_tokens;
+    size_t end_token_count;
+    int64_t no_repeat_ngram;  /* no run of this many tokens comes twice; off at 0 or less [0] */
+    const int32_t *bad_words; /* sequences that are never completed */
+    size_t bad_words_length;
+
+    double top_n_sigma;       /* keep logits within N deviations of the top; off at 0 or less [0] */
+    double typical_p;         /* 0 to 1: keep this mass of the tokens nearest the entropy [1] */
+    double epsilon_cutoff;    /* 0 to 1: keep probabilities of at least this [0] */
+    double eta_cutoff;        /* 0 to 1: likewise for min(eta, sqrt(eta) exp(-entropy)) [0] */
+    double xtc_probability;   /* 0 to 1: the chance that XTC acts at a position [0] */
+    double xtc_threshold;     /* 0 to 1: of the tokens this likely, XTC leaves only the least
+                                 likely; off above 0.5 [0.1] */
+    double dynatemp_range;    /* 0 or more: entropy moves the temperature this far each way [0] */
+    double dynatemp_exponent; /* 0 or more [1] */
+    double mirostat_tau;      /* 0 or more: Mirostat 2's target surprise in bits; off at 0 [0] */
+    double mirostat_eta;      /* 0 or more: its learning rate [0.1] */
+} tokpick_params;
+
+/* clang-format off */
+#define TOKPICK_PARAMS_INIT {                                          \
+    sizeof(tokpick_params), TOKPICK_ORDER_DEFAULT, 0,                  \
+    /* filters   */ 0.0, 0, 1.0, 0.0, 0,                               \
+    /* edits     */ NULL, NULL, 0, 1.0, 0.0, 0.0, 0,                   \
+    /* DRY       */ 0.0, 1.75, 2, 0, NULL, 0,                          \
+    /* bans      */ 0, NULL, 0, 0, NULL, 0,                            \
+    /* the rest  */ 0.0, 1.0, 0.0, 0.0, 0.0, 0.1, 0.0, 1.0, 0.0, 0.1}
+/* clang-format on */
+
+/* Lets a server refuse a request before it has logits. `vocab` is the rows' length. */
+TOKPICK_API tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab);
+
+/* ---- One step, with no history ------------------------------------------------------------ */
+
+/* Edits, filters and draws. The token is a pure function of the row, the parameters and
+ * `position`, the number of tokens generated so far. The other three calls are at position 0. */
+TOKPICK_API tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
+                                          const tokpick_params *params, uint64_t position,
+                                          int32_t *token);
+
+/* The distribution that tokpick_sample draws from: row->length floats, 0 for dropped tokens.
+ * `probs` may be an f32 row's own logits. */
+TOKPICK_API tokpick_status tokpick_filter(tokpick_workspace *ws, const tokpick_row *row,
+                                          const tokpick_params *params, float *probs);
+
+/* The best `capacity` tokens of that distribution, ranked, with their edited logits and their
+ * probabilities among all that are kept. Any of the three arrays may be NULL. */
+TOKPICK_API tokpick_status tokpick_shortlist(tokpick_workspace *ws, const tokpick_row *row,
+                                             const tokpick_params *params, size_t capacity,
+                                             int32_t *ids, float *logits, float *probs,
+                                             size_t *count);
+
+/* Natural log-probabilities in that distribution or, if `params` is NULL, in the raw row (mask
+ * applied): of `token` into *logprob (-inf if dropped; skipped if logprob is NULL), and of the
+ * best `top_n`, ranked. top_ids or top_logprobs may be NULL. */
+TOKPICK_API tokpick_status tokpick_logprobs(tokpick_workspace *ws, const tokpick_row *row,
+                                            const tokpick_params *params, int32_t token,
+                                            float *logprob, size_t top_n, int32_t *top_ids,
+                                            float *top_logprobs, size_t *count);
+
+/* ---- Sampler: one sequence's parameters and history --------------------------------------- */
+
+typedef struct tokpick_sampler tokpick_sampler;
+
+/* For rows of `vocab` tokens or fewer, and up to `max_history` tokens of prompt and answer.
+ * The parameters and their arrays are copied. */
+TOKPICK_API tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab,
+                                                  size_t max_history, tokpick_sampler **out);
+TOKPICK_API tokpick_status tokpick_sampler_clone(const tokpick_sampler *sampler,
+                                                 tokpick_sampler **out);
+TOKPICK_API void tokpick_sampler_destroy(tokpick_sampler *sampler);
+
+/* Replaces the parameters and keeps the history. */
+TOKPICK_API tokpick_status tokpick_sampler_set_params(tokpick_sampler *sampler,
+                                                      const tokpick_params *params);
+
+/* Appends to the prompt, which must come before the first accepted token. Here and in accept,
+ * ids outside the row (-1, image placeholders) take a place in the history but no penalty. */
+TOKPICK_API tokpick_status tokpick_sampler_prompt(tokpick_sampler *sampler, const int32_t *ids,
+                                                  size_t count);
+
+/* Appends to the answer. Mirostat learns from the token if it is the one last sampled. */
+TOKPICK_API tokpick_status tokpick_sampler_accept(tokpick_sampler *sampler, int32_t token);
+
+/* Takes back the latest `count` accepted tokens, and all that they changed. */
+TOKPICK_API tokpick_status tokpick_sampler_rewind(tokpick_sampler *sampler, size_t count);
+
+/* Forgets prompt and answer. */
+TOKPICK_API void tokpick_sampler_reset(tokpick_sampler *sampler);
+
+/* The number of tokens in the answer. */
+TOKPICK_API uint64_t tokpick_sampler_position(const tokpick_sampler *sampler);
+
+/* The four calls of one step, with the sampler's parameters, history and position. None of them
+ * accepts a token. */
+TOKPICK_API tokpick_status tokpick_sampler_sample(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                                  const tokpick_row *row, int32_t *token);
+TOKPICK_API tokpick_status tokpick_sampler_filter(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                                  const tokpick_row *row, float *probs);
+TOKPICK_API tokpick_status tokpick_sampler_shortlist(tokpick_sampler *sampler,
+                                                     tokpick_workspace *ws, const tokpick_row *row,
+                                                     size_t capacity, int32_t *ids, float *logits,
+                                                     float *probs, size_t *count);
+TOKPICK_API tokpick_status tokpick_sampler_logprobs(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                                    const tokpick_row *row, int32_t token,
+                                                    float *logprob, size_t top_n, int32_t *top_ids,
+                                                    float *top_logprobs, size_t *count);
+
+/* ---- Batches ------------------------------------------------------------------------------ */
+
+/* Row r is `first_row` with its logits moved by r * logits_stride and its mask by
+ * r * mask_stride. The padding between rows is never read. */
+typedef struct tokpick_batch {
+    size_t size;
+    size_t row_count;
+    const tokpick_row *first_row;
+    size_t logits_stride;
+    size_t mask_stride; /* 0: one mask for all */
+
+    /* Either a sampler for each row, which does not accept its token... */
+    tokpick_sampler *const *samplers;
+    /* ...or parameters. With a stride of 0 all rows share them, and row r gets seed + r. */
+    const tokpick_params *params;
+    size_t params_stride;
+    const uint64_t *positions; /* NULL: all 0 */
+} tokpick_batch;
+
+#define TOKPICK_BATCH_INIT                                                                         \
+    { sizeof(tokpick_batch), 0, NULL, 0, 0, NULL, NULL, 0, NULL }
+
+/* Samples rows `begin` to `end` - 1 into tokens[r] and statuses[r] (which may be NULL), and
+ * returns the status of the first that failed. A bad row spoils no other. To use a thread pool,
+ * give each thread its own workspace and range of the one batch. */
+TOKPICK_API tokpick_status tokpick_sample_batch(tokpick_workspace *ws, const tokpick_batch *batch,
+                                                size_t begin, size_t end, int32_t *tokens,
+                                                tokpick_status *statuses);
+
+/* ---- Stop conditions ---------------------------------------------------------------------- */
+
+/* When one token meets several, the lowest number is reported. */
+typedef enum tokpick_stop_reason {
+    TOKPICK_STOP_NONE = 0,
+    TOKPICK_STOP_END_TOKEN = 1,
+    TOKPICK_STOP_STRING = 2,
+    TOKPICK_STOP_MAX_TOKENS = 3,
+    TOKPICK_STOP_CONTEXT = 4
+} tokpick_stop_reason;
+
+typedef struct tokpick_stop_params {
+    size_t size;
+    const int32_t *end_tokens;
+    size_t end_token_count;
+    const char *const *strings;   /* none may be empty */
+    const size_t *string_lengths; /* NULL: the strings end in NUL */
+    size_t string_count;
+    size_t max_tokens;     /* the answer's budget; none at 0 */
+    size_t context_length; /* the most that prompt and answer may hold; no limit at 0 */
+    size_t prompt_length;  /* below context_length */
+} tokpick_stop_params;
+
+#define TOKPICK_STOP_PARAMS_INIT                                                                   \
+    { sizeof(tokpick_stop_params), NULL, 0, NULL, NULL, 0, 0, 0, 0 }
+
+typedef struct tokpick_stopper tokpick_stopper;
+
+/* The parameters and their arrays are copied. */
+TOKPICK_API tokpick_status tokpick_stopper_create(const tokpick_stop_params *params,
+                                                  tokpick_stopper **out);
+TOKPICK_API void tokpick_stopper_destroy(tokpick_stopper *stopper);
+TOKPICK_API void tokpick_stopper_reset(tokpick_stopper *stopper);
+
+/* Takes a generated token with its bytes, and gives the text that is now safe to show, valid until
+ * the next call. What may begin a stop string, or is unfinished UTF-8, is held back, and released
+ * when generation stops. A stop string and an end token's bytes are never shown. The stop string
+ * that ends first wins, then the longest, so chunking never changes the text.
+ * After a stop, pushing is an error until a reset. */
+TOKPICK_API tokpick_status tokpick_stopper_push(tokpick_stopper *stopper, int32_t token,
+                                                const char *bytes, size_t length, const char **text,
+                                                size_t *text_length, tokpick_stop_reason *reason);
+
+/* Releases what is held back, for a host that ends generation itself. */
+TOKPICK_API tokpick_status tokpick_stopper_flush(tokpick_stopper *stopper, const char **text,
+                                                 size_t *text_length);
+
+/* The index of the end token or stop string that stopped generation, otherwise -1. */
+TOKPICK_API int32_t tokpick_stopper_match(const tokpick_stopper *stopper);
+
+/* ---- Constrained choice: one of several labels -------------------------------------------- */
+
+typedef struct tokpick_choice tokpick_choice;
+
+/* `labels` holds distinct sequences. Where one label is a prefix of another, the model picks the
+ * shorter by `end_token`, which is in no label; it may be -1 if there is no such pair. */
+TOKPICK_API tokpick_status tokpick_choice_create(const int32_t *labels, size_t labels_length,
+                                                 int32_t end_token, size_t vocab,
+                                                 tokpick_choice **out);
+TOKPICK_API void tokpick_choice_destroy(tokpick_choice *choice);
+TOKPICK_API void tokpick_choice_reset(tokpick_choice *choice);
+
+/* The tokens allowed next, as a row's mask of (vocab + 31) / 32 words. Accept and reset update it
+ * in place. Once a label is chosen it allows nothing. */
+TOKPICK_API const uint32_t *tokpick_choice_mask(const tokpick_choice *choice);
+
+/* Follows an allowed token. *label is the chosen label's index, or -1 while that is open. */
+TOKPICK_API tokpick_status tokpick_choice_accept(tokpick_choice *choice, int32_t token,
+                                                 int32_t *label);
+
+/* ---- Beam search, as in transformers ------------------------------------------------------ */
+
+/* With `width` sequences finished, the search stops... */
+typedef enum tokpick_early_stopping {
+    TOKPICK_EARLY_STOPPING_HEURISTIC = 0, /* when no live beam beats them at its present length */
+    TOKPICK_EARLY_STOPPING_ALWAYS = 1,    /* at once */
+    TOKPICK_EARLY_STOPPING_NEVER = 2      /* when no live beam can beat them at any length */
+} tokpick_early_stopping;
+
+typedef struct tokpick_beam_params {
+    size_t size;
+    tokpick_early_stopping early_stopping;
+    size_t width;          /* 1 or more [4] */
+    size_t max_tokens;     /* generated tokens, 1 or more; times width, TOKPICK_MAX_HISTORY [20] */
+    double length_penalty; /* score = sum of logprobs / generated tokens^length_penalty [1] */
+    const int32_t *end_tokens;
+    size_t end_token_count;
+} tokpick_beam_params;
+
+#define TOKPICK_BEAM_PARAMS_INIT                                                                   \
+    { sizeof(tokpick_beam_params), TOKPICK_EARLY_STOPPING_HEURISTIC, 4, 20, 1.0, NULL, 0 }
+
+typedef struct tokpick_beams tokpick_beams;
+
+/* The parameters and their arrays are copied. */
+TOKPICK_API tokpick_status tokpick_beams_create(const tokpick_beam_params *params,
+                                                tokpick_beams **out);
+TOKPICK_API void tokpick_beams_destroy(tokpick_beams *beams);
+TOKPICK_API void tokpick_beams_reset(tokpick_beams *beams);
+
+/* Takes a row for each live beam: one at first, then as many as *live last said. New beam b
+ * continues old beam parents[b] with tokens[b]; both arrays have room for `width`.
+ * The search is over when *live is 0. */
+TOKPICK_API tokpick_status tokpick_beams_step(tokpick_beams *beams, tokpick_workspace *ws,
+                                              const tokpick_row *rows, size_t row_stride,
+                                              size_t row_count, int32_t *parents, int32_t *tokens,
+                                              size_t *live);
+
+/* How many sequences have finished: at most `width`. */
+TOKPICK_API size_t tokpick_beams_finished(const tokpick_beams *beams);
+
+/* The finished sequence of the given rank (0 is best), with its end token and without the prompt.
+ * `tokens` has room for max_tokens. tokens or score may be NULL. */
+TOKPICK_API tokpick_status tokpick_beams_result(const tokpick_beams *beams, size_t rank,
+                                                int32_t *tokens, size_t *length, double *score);
+
+/* ---- Speculative decoding ----------------------------------------------------------------- */
+
+typedef enum tokpick_acceptance {
+    /* Sample as usual, and go on while the draft agrees: the tokens of a run with no draft.
+     * A draft sampled with the same seed and positions shares the noise, and agrees often. */
+    TOKPICK_ACCEPT_MATCH = 0,
+    /* Accept with probability p / q, otherwise draw from max(p - q, 0): distributed as p. */
+    TOKPICK_ACCEPT_RATIO = 1
+} tokpick_acceptance;
+
+typedef struct tokpick_draft {
+    size_t size;
+    tokpick_acceptance acceptance;
+    const int32_t *tokens;
+    size_t count;
+    /* For RATIO, the distribution that each token was drawn from, as tokpick_filter writes it,
+     * each as long as the target's rows. NULL: the draft was greedy. */
+    const float *probs;
+    size_t probs_stride;
+} tokpick_draft;
+
+#define TOKPICK_DRAFT_INIT                                                                         \
+    { sizeof(tokpick_draft), TOKPICK_ACCEPT_MATCH, NULL, 0, NULL, 0 }
+
+/* Checks a draft against the target's draft->count + 1 rows. Writes the drafted tokens that pass
+ * and one more, 1 to draft->count + 1 in all, and accepts them into the sampler. */
+TOKPICK_API tokpick_status tokpick_sampler_verify(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                                  const tokpick_row *rows, size_t row_stride,
+                                                  const tokpick_draft *draft, int32_t *tokens,
+                                                  size_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TOKPICK_H */

@@ -1,0 +1,68 @@
+/* What every source file of the library assumes about the compiler and its arithmetic. */
+#ifndef TOKPICK_KERNELS_BASE_H
+#define TOKPICK_KERNELS_BASE_H
+
+#include <float.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "tokpick.h"
+
+/* Bans are -inf and tokens depend on every rounding, so a compiler that may drop either is refused.
+ */
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) ||     \
+    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
+#error "tokpick needs IEEE arithmetic, not -ffast-math, -Ofast or /fp:fast: add -fno-fast-math"
+#endif
+#if defined(FLT_EVAL_METHOD) && FLT_EVAL_METHOD == 2
+#error "tokpick cannot use x87 arithmetic: add -msse2 -mfpmath=sse"
+#endif
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define TP_X86_64 1
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define TP_AARCH64 1
+#endif
+
+/* Marks a function that other files of the library call. The amalgamation makes it static. */
+#ifndef TP_INTERNAL
+#define TP_INTERNAL
+#endif
+
+#if defined(__GNUC__)
+#define TP_INLINE static inline __attribute__((always_inline, unused))
+#else
+#define TP_INLINE static __forceinline
+#endif
+
+#if defined(__clang__)
+#define TP_UNROLL _Pragma("unroll")
+#elif defined(__GNUC__)
+#define TP_UNROLL _Pragma("GCC unroll 16")
+#else
+#define TP_UNROLL
+#endif
+
+/* Hides a variable's origin, so that a product in it is never fused into a later sum. */
+#if defined(__GNUC__) && defined(TP_X86_64)
+#define TP_OPAQUE(x) __asm__("" : "+v"(x))
+#elif defined(__GNUC__) && defined(TP_AARCH64)
+#define TP_OPAQUE(x) __asm__("" : "+w"(x))
+#elif defined(__GNUC__)
+#define TP_OPAQUE(x) __asm__("" : "+m"(x))
+#else
+#pragma fp_contract(off)
+#define TP_OPAQUE(x) (void)(x)
+#endif
+
+/* a * b, rounded before anything is added to it. */
+TP_INLINE double tp_product(double a, double b) {
+    double product = a * b;
+    TP_OPAQUE(product);
+    return product;
+}
+
+TP_INLINE size_t tp_min_size(size_t a, size_t b) { return a < b ? a : b; }
+
+#endif
