@@ -22,6 +22,7 @@ subdir('decode')
 
 libtokpick = static_library('tokpick', library_sources,
   c_args: library_args,
+  gnu_symbol_visibility: 'hidden',
   include_directories: private_include,
   dependencies: [libm, sleef],
 )
@@ -34,7 +35,18 @@ tokpick_private_dep = declare_dependency(
   dependencies: [libm, sleef],
 )
 
-subdir('tools')
-subdir('examples')
-subdir('bench')
-subdir('tests')
+fs = import('fs')
+if get_option('python')
+  subdir('integrations/python')
+elif not meson.is_subproject()
+  subdir('tools')
+  if fs.exists('integrations/llama/meson.build')
+    subdir('integrations/llama')
+  endif
+  subdir('examples')
+  if fs.exists('examples/llama/meson.build')
+    subdir('examples/llama')
+  endif
+  subdir('bench')
+  subdir('tests')
+endif
