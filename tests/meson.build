@@ -3,6 +3,18 @@ if not cmocka.found()
   subdir_done()
 endif
 
+# The folders below fill these in.
+isa_tests = {} # name: a program whose main calls run_on_every_isa
+fuzz_targets = {} # name: {'sources', 'dependencies', and optionally 'runs' and 'args'}
+
+subdir('support')
 subdir('core')
 subdir('decode')
 subdir('tools')
+subdir('fuzz')
+
+foreach name, program : isa_tests
+  foreach isa : ['scalar', 'avx2', 'avx512', 'neon']
+    test(name + '-' + isa, program, args: isa, suite: isa, timeout: 600)
+  endforeach
+endforeach

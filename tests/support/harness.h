@@ -1,0 +1,50 @@
+/* The one loop that runs every test on every instruction set, and the assertions tests share. */
+#ifndef TOKPICK_TESTS_HARNESS_H
+#define TOKPICK_TESTS_HARNESS_H
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "tokpick.h"
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The longest row that a test's workspace takes. */
+#define TEST_MAX_VOCAB 262144
+
+/* A test is given a fresh workspace of the instruction set under test. */
+typedef struct isa_test {
+    const char *name;
+    void (*run)(tokpick_workspace *ws);
+} isa_test;
+
+#define ISA_TEST(function)                                                                         \
+    { #function, function }
+
+/* The body of main: `program [ISA [PATTERN]]` runs the tests whose names match, by default all of
+ * them on every instruction set. Exits with 77, Meson's "skipped", if the named one cannot run. */
+int run_on_every_isa(const isa_test *tests, size_t count, int argc, char **argv);
+
+/* `count` times the environment's TOKPICK_TEST_SCALE (default 1), and at least 1. */
+size_t scaled(size_t count);
+
+/* Zeroed memory that is released when the test ends, even if it fails. */
+void *scratch(size_t count, size_t size);
+
+#define assert_ok(call) assert_status(call, TOKPICK_OK)
+#define assert_status(call, expected) check_status(call, expected, #call, __FILE__, __LINE__)
+
+/* Equal infinities are near; NaN is near nothing. */
+#define assert_near(actual, expected, tolerance)                                                   \
+    check_near(actual, expected, tolerance, #actual, __FILE__, __LINE__)
+
+void check_status(tokpick_status actual, tokpick_status expected, const char *call,
+                  const char *file, int line);
+void check_near(double actual, double expected, double tolerance, const char *expression,
+                const char *file, int line);
+
+#endif
