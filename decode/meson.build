@@ -1,0 +1,1 @@
+library_sources += files('choice.c', 'matcher.c', 'stopper.c', 'trie.c')

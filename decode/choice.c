@@ -1,0 +1,138 @@
+/* Constraints as masks: an allow-list of ids, and a choice among labels. */
+#include <stdlib.h>
+
+#include "decode/trie.h"
+
+struct tokpick_choice {
+    tp_trie labels;
+    int32_t end_token;
+    uint32_t node; /* where the accepted tokens lead */
+    bool chosen;
+    uint32_t *mask;
+};
+
+static void flip_mask_bit(uint32_t *mask, int32_t token) { mask[token / 32] ^= 1u << token % 32; }
+
+tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, uint32_t *mask,
+                                  size_t mask_words) {
+    TP_REQUIRE(ids || count == 0, "ids is NULL");
+    TP_REQUIRE(mask && mask_words > 0, "mask is NULL or empty");
+    if (count > TOKPICK_MAX_HISTORY)
+        return tp_fail(TOKPICK_TOO_LARGE, "count is past TOKPICK_MAX_HISTORY");
+    if (mask_words > TOKPICK_MAX_VOCAB / 32)
+        return tp_fail(TOKPICK_TOO_LARGE, "mask_words is past TOKPICK_MAX_VOCAB / 32");
+    for (size_t i = 0; i < count; i++)
+        TP_REQUIRE(ids[i] >= 0 && (size_t)ids[i] / 32 < mask_words, "ids must be inside the mask");
+    memset(mask, 0, mask_words * sizeof *mask);
+    for (size_t i = 0; i < count; i++)
+        mask[ids[i] / 32] |= 1u << ids[i] % 32;
+    return TOKPICK_OK;
+}
+
+/* Turns the present node's tokens on, or off again, so that a step never costs a whole mask. */
+static void flip_allowed_tokens(tokpick_choice *choice) {
+    if (choice->chosen)
+        return;
+    const tp_trie_node *nodes = choice->labels.nodes, *node = &nodes[choice->node];
+    for (uint32_t i = 0; i < node->child_count; i++)
+        flip_mask_bit(choice->mask, nodes[node->first_child + i].symbol);
+    if (node->word >= 0)
+        flip_mask_bit(choice->mask, choice->end_token);
+}
+
+static void move_choice(tokpick_choice *choice, uint32_t node, bool chosen) {
+    flip_allowed_tokens(choice);
+    choice->node = node;
+    choice->chosen = chosen;
+    flip_allowed_tokens(choice);
+}
+
+static tokpick_status check_labels(const int32_t *labels, size_t length, int32_t end_token,
+                                   size_t vocab) {
+    TP_REQUIRE(labels && length > 0, "labels is NULL or empty");
+    TP_REQUIRE(vocab > 0, "vocab must be 1 or more");
+    if (length > TOKPICK_MAX_HISTORY)
+        return tp_fail(TOKPICK_TOO_LARGE, "labels_length is past TOKPICK_MAX_HISTORY");
+    if (vocab > TOKPICK_MAX_VOCAB)
+        return tp_fail(TOKPICK_TOO_LARGE, "vocab is past TOKPICK_MAX_VOCAB");
+    TP_REQUIRE(end_token >= -1 && end_token < (int32_t)vocab,
+               "end_token must be -1 or inside the vocabulary");
+    for (size_t i = 0; i < length; i++) {
+        if (labels[i] == -1) {
+            TP_REQUIRE(i > 0 && labels[i - 1] != -1, "a label is empty");
+            continue;
+        }
+        TP_REQUIRE(labels[i] >= 0 && labels[i] < (int32_t)vocab,
+                   "a label has a token outside the vocabulary");
+        TP_REQUIRE(labels[i] != end_token, "a label contains end_token");
+    }
+    return TOKPICK_OK;
+}
+
+static tokpick_status build_choice(tokpick_choice *choice, const int32_t *labels, size_t length,
+                                   size_t vocab) {
+    TP_TRY(tp_trie_of_sequences(&choice->labels, labels, length));
+    TP_REQUIRE(!choice->labels.has_duplicates, "two labels are the same");
+    for (uint32_t i = 0; i < choice->labels.node_count; i++) {
+        const tp_trie_node *node = &choice->labels.nodes[i];
+        TP_REQUIRE(node->word < 0 || node->child_count == 0 || choice->end_token >= 0,
+                   "one label is a prefix of another, which needs an end_token");
+    }
+    choice->mask = (uint32_t *)calloc((vocab + 31) / 32, sizeof *choice->mask);
+    if (!choice->mask)
+        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the choice's mask");
+    flip_allowed_tokens(choice);
+    return TOKPICK_OK;
+}
+
+tokpick_status tokpick_choice_create(const int32_t *labels, size_t labels_length, int32_t end_token,
+                                     size_t vocab, tokpick_choice **out) {
+    TP_REQUIRE(out, "out is NULL");
+    *out = NULL;
+    TP_TRY(check_labels(labels, labels_length, end_token, vocab));
+    tokpick_choice *choice = (tokpick_choice *)calloc(1, sizeof *choice);
+    if (!choice)
+        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the choice");
+    choice->end_token = end_token;
+    tokpick_status status = build_choice(choice, labels, labels_length, vocab);
+    if (status == TOKPICK_OK)
+        *out = choice;
+    else
+        tokpick_choice_destroy(choice);
+    return status;
+}
+
+void tokpick_choice_destroy(tokpick_choice *choice) {
+    if (!choice)
+        return;
+    tp_trie_free(&choice->labels);
+    free(choice->mask);
+    free(choice);
+}
+
+void tokpick_choice_reset(tokpick_choice *choice) {
+    if (choice)
+        move_choice(choice, TP_TRIE_ROOT, false);
+}
+
+const uint32_t *tokpick_choice_mask(const tokpick_choice *choice) {
+    return choice ? choice->mask : NULL;
+}
+
+tokpick_status tokpick_choice_accept(tokpick_choice *choice, int32_t token, int32_t *label) {
+    TP_REQUIRE(label, "label is NULL");
+    *label = -1;
+    TP_REQUIRE(choice, "choice is NULL");
+    TP_REQUIRE(!choice->chosen, "a label is already chosen; reset the choice first");
+    const tp_trie_node *nodes = choice->labels.nodes;
+    if (token == choice->end_token && nodes[choice->node].word >= 0) {
+        move_choice(choice, choice->node, true);
+    } else {
+        uint32_t child = tp_trie_child(&choice->labels, choice->node, token);
+        TP_REQUIRE(child != TP_TRIE_ROOT, "token is not one that the choice's mask allows");
+        move_choice(choice, child, nodes[child].child_count == 0);
+    }
+    if (choice->chosen)
+        *label = nodes[choice->node].word;
+    return TOKPICK_OK;
+}

@@ -1,0 +1,87 @@
+#include "decode/matcher.h"
+
+#include <stdlib.h>
+
+/* Counts no further than is needed to refuse a string. */
+static size_t stop_string_length(const tokpick_stop_params *params, size_t index) {
+    if (params->string_lengths)
+        return params->string_lengths[index];
+    size_t length = 0;
+    while (length <= TOKPICK_MAX_STOP_BYTES && params->strings[index][length] != '\0')
+        length++;
+    return length;
+}
+
+static tokpick_status measure_stop_strings(const tokpick_stop_params *params, size_t *total) {
+    TP_REQUIRE(params->strings || params->string_count == 0, "strings is NULL");
+    if (params->string_count > TOKPICK_MAX_STOP_BYTES)
+        return tp_fail(TOKPICK_TOO_LARGE, "string_count is past TOKPICK_MAX_STOP_BYTES");
+    *total = 0;
+    for (size_t i = 0; i < params->string_count; i++) {
+        TP_REQUIRE(params->strings[i], "a stop string is NULL");
+        size_t length = stop_string_length(params, i);
+        TP_REQUIRE(length > 0, "a stop string is empty");
+        if (length > TOKPICK_MAX_STOP_BYTES - *total)
+            return tp_fail(TOKPICK_TOO_LARGE, "the stop strings are past TOKPICK_MAX_STOP_BYTES");
+        *total += length;
+    }
+    return TOKPICK_OK;
+}
+
+static tokpick_status build_string_trie(tp_trie *trie, const tokpick_stop_params *params) {
+    size_t total, count = 0;
+    TP_TRY(measure_stop_strings(params, &total));
+    int32_t *symbols = (int32_t *)calloc(total + params->string_count + 1, sizeof *symbols);
+    if (!symbols)
+        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the stop strings");
+    for (size_t i = 0; i < params->string_count; i++) {
+        size_t length = stop_string_length(params, i);
+        for (size_t at = 0; at < length; at++)
+            symbols[count++] = (unsigned char)params->strings[i][at];
+        symbols[count++] = -1;
+    }
+    tokpick_status status = tp_trie_of_sequences(trie, symbols, count);
+    free(symbols);
+    return status;
+}
+
+/* A fallback is shorter than its state, so in the trie's order it is always complete first. */
+static void link_match_states(tp_matcher *matcher) {
+    const tp_trie_node *nodes = matcher->strings.nodes;
+    tp_match_state *states = matcher->states;
+    for (uint32_t parent = 0; parent < matcher->strings.node_count; parent++) {
+        for (uint32_t i = 0; i < nodes[parent].child_count; i++) {
+            uint32_t child = nodes[parent].first_child + i, fallback = TP_TRIE_ROOT;
+            if (parent != TP_TRIE_ROOT)
+                fallback = tp_matcher_next(matcher, states[parent].fallback, nodes[child].symbol);
+            states[child].length = states[parent].length + 1;
+            states[child].fallback = fallback;
+            states[child].ending = nodes[child].word >= 0 ? child : states[fallback].ending;
+        }
+    }
+    matcher->longest = states[matcher->strings.node_count - 1].length;
+}
+
+tokpick_status tp_matcher_build(tp_matcher *matcher, const tokpick_stop_params *params) {
+    TP_TRY(build_string_trie(&matcher->strings, params));
+    matcher->states = (tp_match_state *)calloc(matcher->strings.node_count, sizeof(tp_match_state));
+    if (!matcher->states)
+        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the stop strings");
+    link_match_states(matcher);
+    return TOKPICK_OK;
+}
+
+void tp_matcher_free(tp_matcher *matcher) {
+    tp_trie_free(&matcher->strings);
+    free(matcher->states);
+}
+
+/* A byte lengthens the state by at most one and each fallback shortens it, so over a whole stream
+ * the loop runs at most twice a byte. */
+uint32_t tp_matcher_next(const tp_matcher *matcher, uint32_t state, int32_t byte) {
+    for (;; state = matcher->states[state].fallback) {
+        uint32_t child = tp_trie_child(&matcher->strings, state, byte);
+        if (child != TP_TRIE_ROOT || state == TP_TRIE_ROOT)
+            return child;
+    }
+}
