@@ -20,13 +20,41 @@ subdir('dispatch')
 subdir('sampler')
 subdir('decode')
 
-libtokpick = static_library('tokpick', library_sources,
-  c_args: library_args,
-  gnu_symbol_visibility: 'hidden',
-  include_directories: private_include,
-  dependencies: [libm, sleef],
-)
+if get_option('amalgamate')
+  library_sources = custom_target(
+    output: ['tokpick.c', 'tokpick.h'],
+    depfile: 'tokpick.d',
+    command: [find_program('tools/amalgamate.py'), '--depfile', '@DEPFILE@', '@OUTDIR@'],
+  )
+  # The tests call some internal functions, which the two files would make static.
+  library_args += '-DTP_INTERNAL='
+endif
+
+library_settings = {
+  'sources': library_sources,
+  'gnu_symbol_visibility': 'hidden',
+  'include_directories': private_include,
+  'dependencies': [libm, sleef],
+}
+if meson.is_subproject() or get_option('python')
+  # The library becomes part of its host, so nothing is exported or installed.
+  libtokpick = static_library('tokpick', c_args: library_args, kwargs: library_settings)
+else
+  libraries = both_libraries('tokpick',
+    c_args: [library_args, '-DTOKPICK_BUILD_SHARED'],
+    version: meson.project_version(),
+    install: true,
+    kwargs: library_settings,
+  )
+  libtokpick = libraries.get_static_lib()
+  install_headers('include/tokpick.h')
+  import('pkgconfig').generate(libraries,
+    description: 'SIMD kernels that turn a row of logits into a token',
+  )
+endif
+
 tokpick_dep = declare_dependency(link_with: libtokpick, include_directories: public_include)
+meson.override_dependency('tokpick', tokpick_dep)
 # For tests and benchmarks that reach below the public header.
 tokpick_private_dep = declare_dependency(
   link_with: libtokpick,
@@ -49,4 +77,5 @@ elif not meson.is_subproject()
   endif
   subdir('bench')
   subdir('tests')
+  add_test_setup('quick', exclude_suites: ['models', 'peers'], is_default: true)
 endif
