@@ -1,0 +1,98 @@
+"""meson install, a Meson subproject, and CMake's two routes."""
+
+import re
+import shutil
+
+import pytest
+from hosts import ANSWERS_C, EXPORTS, HERE, global_symbols, run
+
+
+@pytest.fixture(scope="session")
+def prefix(build_once, source):
+    def install(folder):
+        build = folder / "build"
+        run("meson setup -Dtests=disabled --libdir=lib --prefix", folder, build, source)
+        run("meson install -C", build)
+        shutil.rmtree(build)
+
+    return build_once("installed", install)
+
+
+def make_host(kind, folder):
+    shutil.copytree(HERE / kind, folder, dirs_exist_ok=True)
+    shutil.copy(ANSWERS_C, folder / "main.c")
+
+
+def pkg_config(prefix, options):
+    return run(f"env PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config {options} tokpick").split()
+
+
+def test_the_export_list_is_what_the_header_declares(source):
+    header = (source / "include/tokpick.h").read_text()
+    assert sorted(re.findall(r"^TOKPICK_API [^(]*?(\w+)\(", header, re.MULTILINE)) == EXPORTS
+    assert all(name.startswith("tokpick_") for name in EXPORTS)
+
+
+def test_the_shared_library_exports_the_list_alone(prefix):
+    assert global_symbols(prefix / "lib/libtokpick.so", "--dynamic") == EXPORTS
+
+
+def test_the_static_library_keeps_to_its_two_prefixes(prefix):
+    symbols = global_symbols(prefix / "lib/libtokpick.a")
+    assert [name for name in symbols if not name.startswith("tp_")] == EXPORTS
+
+
+def test_pkg_config_links_the_shared_library_by_its_soname(prefix, expected, tmp_path):
+    run("cc -o host", ANSWERS_C, *pkg_config(prefix, "--cflags --libs"), cwd=tmp_path)
+    assert "[libtokpick.so.1]" in run("readelf --dynamic host", cwd=tmp_path)
+    assert run(f"env LD_LIBRARY_PATH={prefix}/lib ./host", cwd=tmp_path) == expected
+
+
+def test_pkg_config_links_the_static_library(prefix, expected, tmp_path):
+    flags = pkg_config(prefix, "--static --cflags --libs")
+    flags[flags.index("-ltokpick")] = "-l:libtokpick.a"
+    run("cc -o host", ANSWERS_C, *flags, cwd=tmp_path)
+    assert run("./host", cwd=tmp_path) == expected
+
+
+def test_the_package_and_the_header_give_one_version(prefix):
+    (version,) = pkg_config(prefix, "--modversion")
+    assert f'#define TOKPICK_VERSION "{version}"' in (prefix / "include/tokpick.h").read_text()
+
+
+def test_the_installed_programs_run_without_the_build_folder(prefix):
+    assert "scalar" in run("bin/tokpick info", cwd=prefix)
+    assert "--logits" in run("bin/tokpick-bench --help", cwd=prefix)
+
+
+def test_meson_builds_with_a_c_compiler_alone(source, tmp_path):
+    bare = "env PKG_CONFIG_LIBDIR=/nonexistent CMAKE=false CXX=false"
+    assert "sleef found: NO" in run(f"{bare} meson setup -Doptimization=1", tmp_path, source)
+    run("meson compile", cwd=tmp_path)
+    assert len(run("examples/minimal", cwd=tmp_path).split()) == 8
+
+
+def test_a_meson_subproject_builds_and_installs_nothing_of_its_own(source, expected, tmp_path):
+    make_host("meson-host", tmp_path)
+    shutil.copytree(source, tmp_path / "subprojects/tokpick")
+    run("meson setup build --force-fallback-for=tokpick --prefix", tmp_path / "usr", cwd=tmp_path)
+    run("meson install -C build", cwd=tmp_path)
+    assert [path.name for path in (tmp_path / "usr").rglob("*")] == ["bin", "host"]
+    assert run("usr/bin/host", cwd=tmp_path) == expected
+
+
+def test_cmake_add_subdirectory_with_sleef(source, expected, tmp_path):
+    make_host("cmake-host", tmp_path)
+    shutil.copytree(source, tmp_path / "tokpick")
+    run("cmake -G Ninja -B build -DTOKPICK_SLEEF=ON", cwd=tmp_path)
+    run("cmake --build build", cwd=tmp_path)
+    assert "libsleef" in run("readelf --dynamic build/host", cwd=tmp_path)
+    assert run("build/host", cwd=tmp_path) == expected
+
+
+def test_cmake_fetch_content_into_a_fast_math_host(source, expected, tmp_path):
+    make_host("cmake-host", tmp_path)
+    url = f"-DURL=file://{source}"
+    run("cmake -G Ninja -B build -DCMAKE_C_FLAGS=-ffast-math", url, cwd=tmp_path)
+    run("cmake --build build", cwd=tmp_path)
+    assert run("build/host", cwd=tmp_path) == expected

@@ -1,0 +1,115 @@
+"""tokpick.c and tokpick.h under the compilers and flags that hosts use."""
+
+import platform
+import shutil
+
+import pytest
+from hosts import ANSWERS_C, EXPORTS, ROOT, attempt, global_symbols, run
+
+OTHER = "aarch64" if platform.machine() == "x86_64" else "x86_64"
+STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Werror"
+AS_C = "-x c -std=c11"
+AS_CPP = "-x c++ -std=c++17"
+
+# Each compiler, and what runs its programs here.
+QEMU = f"qemu-{OTHER}"
+COMPILERS = {
+    "gcc": "",
+    "clang": "",
+    f"{OTHER}-linux-gnu-gcc -static": QEMU,
+    f"clang --target={OTHER}-linux-gnu -static": QEMU,
+}
+MINGW = "x86_64-w64-mingw32-gcc"
+
+
+@pytest.fixture
+def host(source, tmp_path):
+    """A folder with the two files."""
+    run("tools/amalgamate.py", tmp_path, cwd=source)
+    return tmp_path
+
+
+def answers(host, compiler, runner=""):
+    """Links tokpick.o to a caller that is compiled with no special flags."""
+    run(f"{compiler} -O1 -I. -o answers", ANSWERS_C, "tokpick.o", "-lm", cwd=host)
+    return run(f"{runner} ./answers", cwd=host)
+
+
+def test_the_files_depend_on_the_sources_alone(host):
+    again = host / "new" / "folder"
+    run("env PYTHONHASHSEED=1 LC_ALL=C", ROOT / "tools/amalgamate.py", again, cwd="/")
+    assert sorted(path.name for path in again.iterdir()) == ["tokpick.c", "tokpick.h"]
+    assert all(path.read_bytes() == (host / path.name).read_bytes() for path in again.iterdir())
+
+
+def test_a_file_in_the_folders_place_is_named(host):
+    result = attempt("python3", ROOT / "tools/amalgamate.py", "tokpick.h", cwd=host)
+    assert result.returncode == 1
+    assert result.stderr == "amalgamate.py: cannot write tokpick.h: File exists\n"
+
+
+@pytest.mark.parametrize("language", [AS_C, AS_CPP])
+@pytest.mark.parametrize("compiler", COMPILERS)
+def test_no_warnings_no_other_symbols_and_the_same_answers(host, expected, compiler, language):
+    run(f"{compiler} {language} {STRICT} -O2 -c tokpick.c", cwd=host)
+    assert global_symbols(host / "tokpick.o") == EXPORTS
+    assert answers(host, compiler, COMPILERS[compiler]) == expected
+
+
+@pytest.mark.parametrize("language", [AS_C, AS_CPP])
+def test_mingw_gives_no_warnings(host, language):
+    run(f"{MINGW} {language} {STRICT} -O2 -c tokpick.c", cwd=host)
+
+
+@pytest.mark.skipif(not shutil.which("wine"), reason="Wine is not installed")
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_windows_gives_the_same_answers(host, expected, level):
+    run(f"{MINGW} {level} -static -I. -o answers.exe tokpick.c", ANSWERS_C, cwd=host)
+    assert run("wine answers.exe", cwd=host) == expected
+
+
+@pytest.mark.parametrize("compiler", [f"gcc {AS_C}", f"clang++ {AS_CPP}"])
+def test_tokpick_static_leaves_no_symbol(host, expected, compiler):
+    (host / "host.c").write_text(
+        f'#define TOKPICK_STATIC\n#include "tokpick.c"\n#include "{ANSWERS_C}"\n'
+    )
+    run(f"{compiler} {STRICT} -O1 -I. -c host.c", cwd=host)
+    assert global_symbols(host / "host.o") == ["main"]
+    run("cc -o host host.o -lm", cwd=host)
+    assert run("./host", cwd=host) == expected
+
+
+def test_the_minimal_example_is_short_and_runs(host, source):
+    example = source / "examples/minimal.c"
+    assert len(example.read_text().splitlines()) < 40
+    run(f"cc {STRICT} -I. -o minimal tokpick.c", example, "-lm", cwd=host)
+    tokens = run("./minimal", cwd=host).split()
+    assert len(tokens) == 8
+    assert set(tokens) <= {"1", "2", "4"}  # the nucleus of its row
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast", "-ffinite-math-only"])
+def test_fast_math_is_refused_by_name(host, compiler, flag):
+    result = attempt(f"{compiler} {flag} -E tokpick.c", cwd=host)
+    assert result.returncode != 0
+    assert "add -fno-fast-math" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "gcc -funsafe-math-optimizations",
+        "gcc -freciprocal-math",
+        "gcc -fassociative-math -fno-signed-zeros -fno-trapping-math",
+        "gcc -fno-signed-zeros -fno-trapping-math -fno-math-errno -ffp-contract=fast",
+        "clang -funsafe-math-optimizations -fno-honor-nans -ffp-contract=fast",
+        "clang -ffast-math -fhonor-nans",
+    ],
+)
+def test_parts_of_fast_math_are_refused_or_change_nothing(host, expected, command):
+    result = attempt(f"{command} -O2 -march=native -c tokpick.c", cwd=host)
+    if result.returncode == 0:
+        assert answers(host, "cc") == expected
+    else:
+        assert "add -fno-fast-math" in result.stderr
