@@ -1,0 +1,152 @@
+#include "flags.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_NAMES = 128, FIRST_LONG_CODE = 256, HELP_COLUMN = 30 };
+
+const char *flag_switch(const char *text, void *field) {
+    (void)text;
+    *(bool *)field = true;
+    return NULL;
+}
+
+const char *flag_text(const char *text, void *field) {
+    *(const char **)field = text;
+    return NULL;
+}
+
+const char *flag_number(const char *text, void *field) {
+    char *end;
+    double value = strtod(text, &end);
+    if (*end == ',')
+        return "a number with a decimal point, not a comma";
+    if (end == text || *end || !isfinite(value))
+        return "a finite number";
+    *(double *)field = value;
+    return NULL;
+}
+
+const char *flag_integer(const char *text, void *field) {
+    char *end;
+    errno = 0;
+    long long value = strtoll(text, &end, 10);
+    if (end == text || *end || errno)
+        return "a whole number of at most 64 bits";
+    *(int64_t *)field = value;
+    return NULL;
+}
+
+const char *flag_unsigned(const char *text, void *field) {
+    char *end;
+    errno = 0;
+    unsigned long long value = strtoull(text, &end, 10);
+    if (end == text || *end || errno || strchr(text, '-'))
+        return "a whole number from 0 to 2^64 - 1";
+    *(uint64_t *)field = value;
+    return NULL;
+}
+
+bool id_list_append(id_list *list, int32_t id) {
+    bool is_full = (list->count & (list->count - 1)) == 0; /* the room is a power of two */
+    if (is_full) {
+        int32_t *grown = realloc(list->ids, (list->count ? 2 * list->count : 1) * sizeof *grown);
+        if (!grown)
+            return false;
+        list->ids = grown;
+    }
+    list->ids[list->count++] = id;
+    return true;
+}
+
+const char *flag_ids(const char *text, void *field) {
+    static const char separators[] = ", \t\r\n[]";
+    for (char *end; *(text += strspn(text, separators)); text = end) {
+        long long id = strtoll(text, &end, 10);
+        if (end == text || !strchr(separators, *end) || id < INT32_MIN || id > INT32_MAX)
+            return "token ids such as 15,7,42";
+        if (!id_list_append(field, (int32_t)id))
+            return "more memory";
+    }
+    return NULL;
+}
+
+/* getopt_long's input. For names[i] it returns FIRST_LONG_CODE + i. */
+typedef struct flag_index {
+    struct option names[MAX_NAMES + 1];
+    char letters[2 * MAX_NAMES + 2];
+    struct {
+        const flag *flag;
+        void *field;
+    } entries[MAX_NAMES];
+    int count;
+} flag_index;
+
+static void add_name(flag_index *index, const char *name, const flag *f, char *target) {
+    if (!name || index->count == MAX_NAMES)
+        return;
+    int i = index->count++;
+    int takes_value = f->value_name ? required_argument : no_argument;
+    index->names[i] = (struct option){name, takes_value, NULL, FIRST_LONG_CODE + i};
+    index->entries[i].flag = f;
+    index->entries[i].field = target + f->offset;
+    if (f->letter)
+        sprintf(strchr(index->letters, '\0'), "%c%s", f->letter, f->value_name ? ":" : "");
+}
+
+static int entry_of(const flag_index *index, int code) {
+    for (int i = 0; i < index->count; i++)
+        if (code == FIRST_LONG_CODE + i || (code && code == index->entries[i].flag->letter))
+            return i;
+    return -1;
+}
+
+/* How much of a user's word fits a one-line message. */
+static int shown(const char *text) {
+    int length = 0;
+    while (length < 60 && text[length] && !iscntrl((unsigned char)text[length]))
+        length++;
+    return length;
+}
+
+int flags_parse(const char *program, int argc, char **argv, const flag_group *groups,
+                size_t count) {
+    flag_index index = {.letters = ""};
+    for (size_t g = 0; g < count; g++) {
+        for (const flag *f = groups[g].flags; f->name; f++) {
+            add_name(&index, f->name, f, groups[g].target);
+            add_name(&index, f->alias, f, groups[g].target);
+        }
+    }
+    argv[0] = (char *)program; /* getopt_long begins its own messages with it */
+    for (int code; (code = getopt_long(argc, argv, index.letters, index.names, NULL)) != -1;) {
+        int i = entry_of(&index, code);
+        if (i < 0)
+            return -1;
+        const char *needed = index.entries[i].flag->read(optarg, index.entries[i].field);
+        if (needed) {
+            fprintf(stderr, "%s: --%s needs %s; got '%.*s'\n", program, index.names[i].name, needed,
+                    shown(optarg), optarg);
+            return -1;
+        }
+    }
+    return optind;
+}
+
+void flags_print_help(const flag_group *groups, size_t count) {
+    for (size_t g = 0; g < count; g++) {
+        printf("\n%s:\n", groups[g].title);
+        for (const flag *f = groups[g].flags; f->name; f++) {
+            int width = f->letter ? printf("  -%c, ", f->letter) : printf("      ");
+            width += printf("--%s %s", f->name, f->value_name ? f->value_name : "");
+            printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", f->help);
+            if (f->alias)
+                printf("%*s (also --%s)\n", HELP_COLUMN, "", f->alias);
+        }
+    }
+}
