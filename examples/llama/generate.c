@@ -1,0 +1,172 @@
+/* Generates text from a GGUF model: llama.cpp computes the logits, and tokpick does the rest. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "model.h"
+#include "sampling_flags.h"
+#include "speed.h"
+#include "stock_chain.h"
+#include "tokpick_llama.h"
+
+#define PROGRAM "tokpick-generate"
+
+enum { MAX_STRINGS = 64 };
+
+typedef struct string_list {
+    const char *items[MAX_STRINGS];
+    size_t count;
+} string_list;
+
+typedef struct options {
+    const char *model, *prompt;
+    uint64_t count;
+    int64_t threads;
+    string_list stops, breakers;
+    bool speed, help;
+} options;
+
+static const char *flag_string_list(const char *text, void *field) {
+    string_list *list = field;
+    if (list->count == MAX_STRINGS)
+        return "given at most 64 times";
+    list->items[list->count++] = text;
+    return NULL;
+}
+
+static const flag program_flags[] = {
+    {'m', "model", NULL, "FILE", flag_text, offsetof(options, model), "the GGUF model"},
+    {0, "prompt", NULL, "TEXT", flag_text, offsetof(options, prompt), "the text to continue"},
+    {'n', "num", NULL, "N", flag_unsigned, offsetof(options, count),
+     "the most tokens to generate; 0 fills the context [128]"},
+    {0, "stop", NULL, "TEXT", flag_string_list, offsetof(options, stops),
+     "stop before this text; repeatable"},
+    {0, "dry-sequence-breaker", NULL, "TEXT", flag_string_list, offsetof(options, breakers),
+     "a DRY breaker; repeatable; '' for none [newline : \" *]"},
+    {0, "threads", NULL, "N", flag_integer, offsetof(options, threads), "the model's threads [4]"},
+    {0, "speed", NULL, NULL, flag_switch, offsetof(options, speed),
+     "print no text, but tokens per second with llama.cpp's samplers and with tokpick"},
+    {'h', "help", NULL, NULL, flag_switch, offsetof(options, help), "show this help"},
+    {0},
+};
+
+/* Streams the answer to standard output. The stopper holds back what may begin a stop string. */
+static const char *stream(model *llm, struct llama_sampler *sampler, tokpick_stopper *stopper) {
+    static char piece[TOKPICK_MAX_STOP_BYTES];
+    model_prime(llm, sampler);
+    for (bool ok = model_restart(llm); ok;) {
+        llama_token token = tokpick_llama_sample(sampler, llm->context, -1);
+        if (tokpick_llama_error(sampler))
+            return tokpick_llama_error(sampler);
+
+        int32_t piece_length = llama_token_to_piece(llm->vocab, token, piece, sizeof piece, 0, true);
+        const char *text;
+        size_t length;
+        tokpick_stop_reason reason;
+        if (tokpick_stopper_push(stopper, token, piece, (size_t)piece_length, &text, &length,
+                                 &reason))
+            return tokpick_last_error();
+        fwrite(text, 1, length, stdout);
+        if (reason != TOKPICK_STOP_NONE) {
+            putchar('\n');
+            return NULL;
+        }
+        fflush(stdout);
+        ok = model_advance(llm, token);
+    }
+    return "the model failed";
+}
+
+static const char *write_answer(model *llm, struct llama_sampler *sampler,
+                                const tokpick_params *params, const options *opts) {
+    tokpick_stop_params stop = TOKPICK_STOP_PARAMS_INIT;
+    stop.end_tokens = params->end_tokens;
+    stop.end_token_count = params->end_token_count;
+    stop.strings = opts->stops.items;
+    stop.string_count = opts->stops.count;
+    stop.max_tokens = opts->count;
+    stop.context_length = llm->context_length;
+    stop.prompt_length = llm->prompt_length;
+
+    tokpick_stopper *stopper;
+    if (tokpick_stopper_create(&stop, &stopper))
+        return tokpick_last_error();
+    const char *error = stream(llm, sampler, stopper);
+    tokpick_stopper_destroy(stopper);
+    return error;
+}
+
+static const char *run(model *llm, const tokpick_params *params, const options *opts) {
+    struct llama_sampler *sampler;
+    if (tokpick_llama_create(params, llm->vocab, llm->context_length, &sampler))
+        return tokpick_last_error();
+    const char *error;
+    if (opts->speed) {
+        struct llama_sampler *stock = stock_chain(params, llm->vocab, llm->context_length,
+                                                  opts->breakers.items, opts->breakers.count);
+        error = report_speed(llm, stock, sampler, opts->count);
+        llama_sampler_free(stock);
+    } else {
+        error = write_answer(llm, sampler, params, opts);
+    }
+    llama_sampler_free(sampler);
+    return error;
+}
+
+/* End tokens and DRY's breakers come from the vocabulary, unless flags gave their ids. */
+static const char *run_with_vocabulary(model *llm, tokpick_params params, const options *opts) {
+    int32_t end_tokens[MAX_STRINGS], *breakers = NULL;
+    if (params.end_token_count == 0) {
+        params.end_tokens = end_tokens;
+        for (llama_token token = 0; token < llama_vocab_n_tokens(llm->vocab); token++)
+            if (llama_vocab_is_eog(llm->vocab, token) && params.end_token_count < MAX_STRINGS)
+                end_tokens[params.end_token_count++] = token;
+    }
+    if (params.dry_multiplier > 0 && params.dry_breakers_length == 0) {
+        if (tokpick_llama_dry_breakers(llm->vocab, opts->breakers.items, opts->breakers.count,
+                                       &breakers, &params.dry_breakers_length))
+            return "out of memory";
+        params.dry_breakers = breakers;
+    }
+    const char *error = run(llm, &params, opts);
+    free(breakers);
+    return error;
+}
+
+static const char *load_and_run(const tokpick_params *params, options *opts) {
+    if (!opts->model)
+        return "name a GGUF file with --model; see --help";
+    if (opts->breakers.count == 0)
+        opts->breakers = (string_list){{"\n", ":", "\"", "*"}, 4};
+    model llm;
+    const char *error = model_open(&llm, opts->model, opts->prompt, opts->threads);
+    if (!error)
+        error = run_with_vocabulary(&llm, *params, opts);
+    model_close(&llm);
+    return error;
+}
+
+int main(int argc, char **argv) {
+    options opts = {.prompt = "Once upon a time", .count = 128, .threads = 4};
+    sampling_settings settings = sampling_settings_default();
+    settings.params = tokpick_llama_default_params();
+    const flag_group groups[] = {{"Options", program_flags, &opts},
+                                 {"Sampling", sampling_flags, &settings}};
+
+    int first_operand = flags_parse(PROGRAM, argc, argv, groups, 2);
+    const char *error = NULL;
+    if (first_operand == argc && opts.help) {
+        puts("Usage: " PROGRAM " -m FILE [--prompt TEXT] [OPTION]...\n\n"
+             "These defaults are llama.cpp's, in place of those in brackets below:\n"
+             "--order llama.cpp -t 0.8 -k 40 -p 0.95 --min-p 0.05 --repeat-last-n 64");
+        flags_print_help(groups, 2);
+    } else if (first_operand == argc) {
+        tokpick_params params = sampling_settings_params(&settings);
+        error = load_and_run(&params, &opts);
+    } else if (first_operand >= 0) {
+        error = "give the model with --model, and the text in quotes with --prompt";
+    }
+    if (error)
+        fprintf(stderr, PROGRAM ": %s\n", error);
+    sampling_settings_free(&settings);
+    return first_operand < 0 || error ? EXIT_FAILURE : EXIT_SUCCESS;
+}

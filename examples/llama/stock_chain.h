@@ -1,0 +1,14 @@
+/* llama.cpp's own samplers for a tokpick_params, to compare the two. */
+#ifndef TOKPICK_EXAMPLES_STOCK_CHAIN_H
+#define TOKPICK_EXAMPLES_STOCK_CHAIN_H
+
+#include "llama.h"
+#include "tokpick.h"
+
+/* The chain that llama.cpp's programs build, ending in its draw. DRY's breakers are given as
+ * strings. What llama.cpp lacks is ignored: other orders, epsilon, eta, and the bans. */
+struct llama_sampler *stock_chain(const tokpick_params *params, const struct llama_vocab *vocab,
+                                  size_t max_history, const char *const *breakers,
+                                  size_t breaker_count);
+
+#endif
