@@ -7,6 +7,10 @@
 #include <stdbool.h>
 #include <string.h>
 
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+
 #include "tokpick.h"
 
 /* Bans are -inf and tokens depend on every rounding, so a compiler that may drop either is refused.
@@ -61,6 +65,17 @@ TP_INLINE double tp_product(double a, double b) {
     double product = a * b;
     TP_OPAQUE(product);
     return product;
+}
+
+/* `bits` is not 0. */
+TP_INLINE size_t tp_lowest_bit(uint64_t bits) {
+#if defined(__GNUC__)
+    return (size_t)__builtin_ctzll(bits);
+#else
+    unsigned long index;
+    _BitScanForward64(&index, bits);
+    return index;
+#endif
 }
 
 TP_INLINE size_t tp_min_size(size_t a, size_t b) { return a < b ? a : b; }

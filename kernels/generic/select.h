@@ -1,0 +1,180 @@
+/* Three-way quickselect, by count or by mass. It moves only logits, and in each round keeps only
+ * the side that holds the line. Pivots are guesses; the sums that judge them are exact. */
+
+/* This many logits are ranked against each other, which gives the line at once. */
+#define SIMD_FEW (SIMD_LANES >= 8 ? 64 : 32)
+#define SIMD_SAMPLE (SIMD_FEW / 2)
+
+SIMD_INLINE floats keys_of(floats logits, const tp_goal *goal, bool centred) {
+    if (!centred)
+        return logits;
+    floats gaps = f_sub(exponents_of(logits, goal->weighting), f_set(goal->centre));
+    /* The offset keeps keys clear of the subnormals. Only a logit of -inf gets a key of -inf. */
+    floats keys = f_sub(f_min(gaps, f_sub(f_set(0), gaps)), f_set(0x1p-40f));
+    return f_max(keys, f_min(logits, f_set(-FLT_MAX)));
+}
+
+/* The highest of a few keys at which the count or mass from the top is about `amount`. */
+SIMD_INLINE float rank_few(const float *logits, size_t count, const tp_goal *goal, bool centred,
+                           bool by_mass, float amount) {
+    float keys[SIMD_FEW + TP_PADDING], weights[SIMD_FEW + TP_PADDING];
+    for (size_t i = 0; i < count; i += SIMD_LANES) {
+        floats some = f_load(logits + i);
+        f_store(keys + i, keys_of(some, goal, centred));
+        f_store(weights + i, by_mass ? exact_weights(some, goal->weighting) : f_set(1));
+    }
+    floats best = f_set(-INFINITY);
+    for (size_t i = 0; i < count; i += SIMD_LANES) {
+        floats own = f_load(keys + i), even = f_set(0), odd = even;
+        size_t j = 0;
+        for (; j + 1 < count; j += 2) {
+            even = f_add(even, f_only(f_at_least(f_set(keys[j]), own), f_set(weights[j])));
+            odd = f_add(odd, f_only(f_at_least(f_set(keys[j + 1]), own), f_set(weights[j + 1])));
+        }
+        if (j < count)
+            even = f_add(even, f_only(f_at_least(f_set(keys[j]), own), f_set(weights[j])));
+        lane_set reached = f_at_least(f_add(even, odd), f_set(amount));
+        best = f_max(best, f_choose(reached, own, f_set(-INFINITY)));
+    }
+    return f_largest(best);
+}
+
+SIMD_INLINE float choose_pivot(const float *logits, size_t count, const tp_goal *goal, bool centred,
+                               bool by_mass, double amount) {
+    if (count <= SIMD_FEW)
+        return rank_few(logits, count, goal, centred, by_mass, (float)amount);
+
+    float sample[SIMD_SAMPLE];
+    size_t step = count / SIMD_SAMPLE;
+    for (size_t i = 0; i < SIMD_SAMPLE; i++)
+        sample[i] = logits[i * count / SIMD_SAMPLE + step / 2];
+    /* A sample says little about mass, so take its median. By count, aim a little towards the
+     * middle, so that the line most likely falls on the smaller side. */
+    float share = by_mass ? 0.5f : (float)amount / (float)count;
+    float rank = 1.5f + share * (SIMD_SAMPLE - 3);
+    return rank_few(sample, SIMD_SAMPLE, goal, centred, false, rank);
+}
+
+typedef struct split {
+    fixed_point above, tied;
+    size_t ties;
+} split;
+
+SIMD_INLINE split measure_split(const float *logits, size_t count, const tp_goal *goal,
+                                bool centred, bool by_mass, float pivot) {
+    split sides = {{0, 0}, {0, 0}, 0};
+    tally above = tally_start(), tied = tally_start();
+    size_t higher = 0;
+    for (size_t i = 0; i < count;) {
+        tally_reserve(&above, &sides.above);
+        tally_reserve(&tied, &sides.tied);
+        for (size_t end = by_mass ? tp_min_size(i + TP_BLOCK, count) : count; i < end;
+             i += SIMD_LANES) {
+            floats some = f_load(logits + i), keys = keys_of(some, goal, centred);
+            lane_set is_above = f_above(keys, f_set(pivot)), is_tied = f_equal(keys, f_set(pivot));
+            sides.ties += lanes_count(is_tied);
+            if (by_mass) {
+                floats weights = exact_weights(some, goal->weighting);
+                tally_add(&above, f_only(is_above, weights));
+                if (centred) /* one key can stand for two weights */
+                    tally_add(&tied, f_only(is_tied, weights));
+            } else {
+                higher += lanes_count(is_above);
+            }
+        }
+    }
+    if (!by_mass) {
+        sides.above.coarse = (int64_t)higher << 23;
+        sides.tied.coarse = (int64_t)sides.ties << 23;
+        return sides;
+    }
+    tally_carry(&above, &sides.above);
+    if (!centred && sides.ties) {
+        tally_add(&tied, exact_weights(f_set(pivot), goal->weighting));
+        tally_carry(&tied, &sides.tied);
+        sides.tied.coarse = sides.tied.coarse / SIMD_LANES * (int64_t)sides.ties;
+        sides.tied.fine = sides.tied.fine / SIMD_LANES * (int64_t)sides.ties;
+    }
+    tally_carry(&tied, &sides.tied);
+    return sides;
+}
+
+/* Keeps the keys above `low` and at most `highest`. `out` may be `logits`. */
+SIMD_INLINE size_t keep_between(const float *logits, size_t count, const tp_goal *goal,
+                                bool centred, float low, float highest, float *out) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i += SIMD_LANES) {
+        floats some = f_load(logits + i), keys = keys_of(some, goal, centred);
+        lane_set inside = lanes_and(f_above(keys, f_set(low)), f_at_least(f_set(highest), keys));
+        f_store(out + kept, f_compress(inside, some));
+        kept += lanes_count(inside);
+    }
+    store_padding(out + kept);
+    return kept;
+}
+
+SIMD_INLINE tp_line select_with(const float *logits, size_t count, const tp_goal *given,
+                                bool centred, bool by_mass, float *scratch) {
+    const tp_goal goal = *given;
+    tp_line line = {-INFINITY, 0, 0, 0};
+    fixed_point passed = {0, 0};
+    float low = -INFINITY, highest = INFINITY; /* the line is above one, and at most the other */
+
+    /* Guesses may visit each logit this often. After that the range of keys is halved, which ends
+     * within 32 rounds whatever the data. */
+    size_t allowance = 6 * count;
+    while (count > 0) {
+        float pivot;
+        if (allowance >= count) {
+            allowance -= count;
+            pivot = choose_pivot(logits, count, &goal, centred, by_mass,
+                                 goal.amount - fixed_value(passed));
+            pivot = tp_max_float(pivot, -FLT_MAX);
+        } else {
+            int64_t from = tp_ordinal_of(low), to = tp_ordinal_of(highest);
+            pivot = tp_float_at((int32_t)(to - (to - from) / 2));
+        }
+
+        split sides = measure_split(logits, count, &goal, centred, by_mass, pivot);
+        fixed_point above = fixed_add(passed, sides.above), through = fixed_add(above, sides.tied);
+        if (fixed_value(above) >= goal.amount) {
+            low = pivot;
+        } else if (fixed_value(through) >= goal.amount) {
+            tp_line found = {pivot, fixed_value(above), fixed_value(sides.tied), sides.ties};
+            line = found;
+            break;
+        } else {
+            passed = through;
+            highest = tp_float_at(tp_ordinal_of(pivot) - 1);
+        }
+        count = keep_between(logits, count, &goal, centred, low, highest, scratch);
+        logits = scratch;
+    }
+    simd_leave();
+    return line;
+}
+
+/* goal->amount is above 0. */
+SIMD_KERNEL tp_line select_line(const float *logits, size_t count, const tp_goal *goal,
+                                float *scratch) {
+    if (goal->centred)
+        return select_with(logits, count, goal, true, goal->by_mass, scratch);
+    if (goal->by_mass)
+        return select_with(logits, count, goal, false, true, scratch);
+    return select_with(logits, count, goal, false, false, scratch);
+}
+
+/* From the highest to the lowest logit whose centred key is at least `floor`. */
+SIMD_KERNEL tp_window span_of_keys(const float *logits, size_t count, const tp_goal *goal,
+                                   float floor) {
+    floats none = f_set(-INFINITY), highest = none, lowest_negated = none;
+    for (size_t i = 0; i < count; i += SIMD_LANES) {
+        floats some = f_load(logits + i);
+        lane_set inside = f_at_least(keys_of(some, goal, true), f_set(floor));
+        highest = f_max(highest, f_choose(inside, some, none));
+        lowest_negated = f_max(lowest_negated, f_choose(inside, f_sub(f_set(0), some), none));
+    }
+    tp_window span = {{f_largest(highest), 0}, {0 - f_largest(lowest_negated), TP_LAST_ID}};
+    simd_leave();
+    return span;
+}

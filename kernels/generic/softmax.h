@@ -1,0 +1,74 @@
+/* Outputs as long as the source. */
+
+/* A lane sums this many weights in float, before they are carried into a double. */
+#define SIMD_FLOAT_RUN 8
+
+SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weighting, float factor,
+                                     float *out) {
+    const tp_source source = *given;
+    for (size_t block = 0; block < tp_block_count(source.length); block++) {
+        float buffer[TP_BLOCK];
+        const float *logits = load_block(&source, block, buffer);
+        float *to = output_block(&source, block, out, buffer);
+        for (size_t i = 0, length = block_length(&source, block); i < length; i += SIMD_LANES)
+            f_store(to + i, f_mul(exact_weights(f_load(logits + i), weighting), f_set(factor)));
+        store_block(&source, block, out, buffer);
+    }
+    simd_leave();
+}
+
+/* Sums the weights of a source that is not padded, and writes them if `out` is given. */
+SIMD_INLINE double sum_quick_weights(const tp_source *source, tp_weighting weighting, float *out) {
+    doubles total = d_set(0);
+    for (size_t block = 0; block < tp_block_count(source->length); block++) {
+        float buffer[TP_BLOCK];
+        const float *logits = load_block(source, block, buffer);
+        float *to = out ? output_block(source, block, out, buffer) : NULL;
+        for (size_t run = 0; run < TP_BLOCK; run += SIMD_FLOAT_RUN * SIMD_LANES) {
+            floats sum = f_set(0);
+            TP_UNROLL
+            for (size_t i = 0; i < SIMD_FLOAT_RUN * SIMD_LANES; i += SIMD_LANES) {
+                floats some = f_load(logits + run + i);
+                floats weights = f_only(lanes_with_weight(some, weighting),
+                                        quick_exp2(exponents_of(some, weighting)));
+                sum = f_add(sum, weights);
+                if (out)
+                    f_store(to + run + i, weights);
+            }
+            total = d_accumulate(total, sum);
+        }
+        if (out)
+            store_block(source, block, out, buffer);
+    }
+    return d_sum(total);
+}
+
+SIMD_KERNEL void write_softmax(const tp_source *given, tp_weighting weighting, float *out) {
+    const tp_source source = *given;
+    float factor = (float)(1 / sum_quick_weights(&source, weighting, out));
+    size_t i = source.length;
+    /* Backwards, since the latest weights are the likeliest to be in cache. */
+    for (; i % SIMD_LANES; i--)
+        out[i - 1] *= factor;
+    for (; i > 0; i -= SIMD_LANES)
+        f_store(out + i - SIMD_LANES, f_mul(f_load(out + i - SIMD_LANES), f_set(factor)));
+    simd_leave();
+}
+
+SIMD_KERNEL void write_log_softmax(const tp_source *given, tp_weighting weighting, float *out) {
+    const tp_source source = *given;
+    double total = sum_quick_weights(&source, weighting, NULL);
+    simd_leave();
+    float log_total = (float)log(total);
+    weighting.scale *= (float)TP_LN2;
+    for (size_t block = 0; block < tp_block_count(source.length); block++) {
+        float buffer[TP_BLOCK];
+        const float *logits = load_block(&source, block, buffer);
+        float *to = output_block(&source, block, out, buffer);
+        TP_UNROLL
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES)
+            f_store(to + i, f_sub(exponents_of(f_load(logits + i), weighting), f_set(log_total)));
+        store_block(&source, block, out, buffer);
+    }
+    simd_leave();
+}

@@ -1,0 +1,46 @@
+/* Small operations that are built from the primitives. */
+
+SIMD_INLINE words w_load(const void *from) { return w_bits_of(f_load(from)); }
+
+SIMD_INLINE words w_sequence(size_t first) {
+    return w_add(w_set((uint32_t)first), w_lane_numbers());
+}
+
+/* a * b, rounded before anything is added to it. */
+SIMD_INLINE floats f_product(floats a, floats b) {
+    floats product = f_mul(a, b);
+    TP_OPAQUE(product);
+    return product;
+}
+
+SIMD_INLINE floats f_flush(floats a) {
+    return f_only(w_above(w_and(w_bits_of(a), w_set(TP_EXPONENT)), w_set(0)), a);
+}
+
+SIMD_INLINE void store_padding(float *end) {
+    for (size_t i = 0; i < TP_PADDING; i += SIMD_LANES)
+        f_store(end + i, f_set(-INFINITY));
+}
+
+SIMD_INLINE void flush_and_pad(float *values, size_t count) {
+    store_padding(values + count);
+    for (size_t i = 0; i < count; i += SIMD_LANES)
+        f_store(values + i, f_flush(f_load(values + i)));
+}
+
+/* Adds the lanes of `a` to a total that is too fine for floats. */
+SIMD_INLINE doubles d_accumulate(doubles total, floats a) {
+    float lanes[SIMD_LANES];
+    f_store(lanes, a);
+    for (size_t i = 0; i < SIMD_LANES; i += SIMD_DOUBLE_LANES)
+        total = d_add(total, d_load_floats(lanes + i));
+    return total;
+}
+
+SIMD_INLINE double d_sum(doubles a) {
+    double lanes[SIMD_DOUBLE_LANES], sum = 0;
+    d_store(lanes, a);
+    for (size_t i = 0; i < SIMD_DOUBLE_LANES; i++)
+        sum += lanes[i];
+    return sum;
+}

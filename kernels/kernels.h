@@ -1,0 +1,118 @@
+/* The table of kernels that each instruction set fills in, and their contracts.
+ *
+ * A bare array of floats is always padded, flushed and free of NaN. A kernel that writes one pads
+ * it, and may scribble on TP_PADDING items past the end of any list that it writes. Kernels marked
+ * "exact" give the same bits on every instruction set; only they may decide a token. */
+#ifndef TOKPICK_KERNELS_KERNELS_H
+#define TOKPICK_KERNELS_KERNELS_H
+
+#include "kernels/source.h"
+#include "kernels/threefry.h"
+
+/* A place in the ranking. An id of TP_LAST_ID comes after every token with that logit. */
+#define TP_LAST_ID INT32_MAX
+
+typedef struct tp_place {
+    float logit;
+    int32_t id;
+} tp_place;
+
+/* A stretch of the ranking, ends included. */
+typedef struct tp_window {
+    tp_place first, last;
+} tp_window;
+
+/* Tokens, in ascending order of id. */
+typedef struct tp_list {
+    float *logits;
+    int32_t *ids;
+    size_t count;
+} tp_list;
+
+/* A logit's weight is 2^exponent, where exponent = (logit * prescale + offset) * scale is 0 for the
+ * top logit. `prescale` is a power of two. Below `floor` the weight is 0; at it, 2^-101 or more. */
+typedef struct tp_weighting {
+    float prescale, offset, scale, floor;
+} tp_weighting;
+
+/* Some blocks of a source: those listed or, if `blocks` is NULL, the first `block_count`. */
+typedef struct tp_view {
+    tp_source source;
+    const int32_t *blocks;
+    size_t block_count;
+} tp_view;
+
+/* Select ranks logits by a key: the logit itself or, if `centred`, how near its exponent is to
+ * `centre`. It seeks the highest key at which the count or mass from the top reaches `amount`. */
+typedef struct tp_goal {
+    double amount;
+    bool by_mass, centred;
+    float centre;
+    tp_weighting weighting;
+} tp_goal;
+
+typedef struct tp_line {
+    float key;          /* -inf if the goal is out of reach */
+    double above, tied; /* the count or mass above the key, and at it */
+    size_t ties;
+} tp_line;
+
+/* Of the logits that are not -inf, less the top one. */
+typedef struct tp_moments {
+    double count, sum, sum_of_squares;
+} tp_moments;
+
+/* An estimate of a mass is from 1 to this many times the truth, give or take 1e-4 of it. */
+#define TP_ESTIMATE_EXCESS 1.062
+
+typedef struct tp_kernels {
+    /* scan.h, exact. Both return whether they met NaN. The scan ignores edits. */
+    bool (*scan)(const tp_source *row, float *block_maxima);
+    bool (*read_block)(const tp_source *row, size_t block, float *logits);
+
+    /* search.h, exact. Each returns the first such index, or `count`; `nth` counts from 1. */
+    size_t (*argmax)(const float *values, size_t count);
+    size_t (*find_at_least)(const float *values, size_t count, size_t from, float floor);
+    size_t (*find_tie)(const float *values, size_t count, float value, size_t nth);
+
+    /* compact.h, exact. Floors are above -inf. Each returns how many items it wrote. */
+    size_t (*sift)(const float *values, size_t count, float floor, float *kept, int32_t *indices);
+    size_t (*gather)(const tp_view *view, const float *floors, size_t floor_step, tp_list out);
+    size_t (*keep)(tp_list list, tp_window window);
+
+    /* select.h, exact. `scratch` is as long as `logits`. Select ignores -inf. */
+    tp_line (*select)(const float *logits, size_t count, const tp_goal *goal, float *scratch);
+    tp_window (*span_of_keys)(const float *logits, size_t count, const tp_goal *goal, float floor);
+
+    /* mass.h, exact but for the estimate. Surprise is the sum of weight * -exponent. */
+    double (*mass)(const tp_view *view, tp_weighting weighting);
+    double (*surprise)(const tp_view *view, tp_weighting weighting);
+    double (*estimate_mass)(const tp_view *view, tp_weighting weighting);
+    tp_moments (*moments)(const tp_source *source, float top);
+
+    /* softmax.h. Each writes source->length floats, which may be its own logits. Only the first,
+     * weight * factor, is exact. */
+    void (*probabilities)(const tp_source *source, tp_weighting weighting, float factor,
+                          float *out);
+    void (*softmax)(const tp_source *source, tp_weighting weighting, float *out);
+    void (*log_softmax)(const tp_source *source, tp_weighting weighting, float *out);
+
+    /* precise.h; NULL without SLEEF. */
+    void (*softmax_precise)(const tp_source *source, float top, double temperature, bool as_logs,
+                            float *out);
+
+    /* hopes.h. A hope is an upper bound on a score in the race, in bits. */
+    void (*block_hopes)(tp_list blocks, tp_weighting weighting, tp_noise noise, float *hopes);
+    void (*token_hopes)(tp_list tokens, tp_weighting weighting, tp_noise noise, float *hopes);
+} tp_kernels;
+
+/* Functions rather than objects, since C and C++ share no way to declare a static object twice. */
+TP_INTERNAL const tp_kernels *tp_kernels_scalar(void);
+#if defined(TP_X86_64)
+TP_INTERNAL const tp_kernels *tp_kernels_avx2(void);
+TP_INTERNAL const tp_kernels *tp_kernels_avx512(void);
+#elif defined(TP_AARCH64)
+TP_INTERNAL const tp_kernels *tp_kernels_neon(void);
+#endif
+
+#endif

@@ -1,0 +1,99 @@
+/* The primitives for AVX-512 F, VL, BW and DQ. scalar.h says what each does. */
+#include "kernels/x86.h"
+
+#define SIMD_TARGET TP_TARGET("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma,f16c,popcnt")
+#define SIMD_INLINE TP_INLINE SIMD_TARGET
+#define SIMD_KERNEL static SIMD_TARGET
+#define SIMD_LANES 16
+#define SIMD_DOUBLE_LANES 8
+
+typedef __m512 floats;
+typedef __m512i words;
+typedef __m512d doubles;
+typedef __mmask16 lane_set;
+typedef __mmask16 nan_watch; /* the lanes that have had no NaN */
+
+SIMD_INLINE void simd_leave(void) { _mm256_zeroupper(); }
+
+SIMD_INLINE floats f_set(float value) { return _mm512_set1_ps(value); }
+SIMD_INLINE floats f_load(const void *from) { return _mm512_loadu_ps(from); }
+SIMD_INLINE floats f_load_f16(const void *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_epi16(from));
+}
+SIMD_INLINE floats f_load_bf16(const void *from) {
+    __m512i wide = _mm512_cvtepu16_epi32(_mm256_loadu_epi16(from));
+    return _mm512_castsi512_ps(_mm512_slli_epi32(wide, 16));
+}
+SIMD_INLINE void f_store(void *to, floats a) { _mm512_storeu_ps(to, a); }
+
+SIMD_INLINE floats f_add(floats a, floats b) { return _mm512_add_ps(a, b); }
+SIMD_INLINE floats f_sub(floats a, floats b) { return _mm512_sub_ps(a, b); }
+SIMD_INLINE floats f_mul(floats a, floats b) { return _mm512_mul_ps(a, b); }
+SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
+SIMD_INLINE floats f_max(floats a, floats b) { return _mm512_max_ps(a, b); }
+SIMD_INLINE floats f_min(floats a, floats b) { return _mm512_min_ps(a, b); }
+SIMD_INLINE float f_largest(floats a) { return _mm512_reduce_max_ps(a); }
+
+SIMD_INLINE void f_store_largest(float *to, floats a, floats b, floats c, floats d) {
+    floats ab = f_max(_mm512_unpacklo_ps(a, b), _mm512_unpackhi_ps(a, b));
+    floats cd = f_max(_mm512_unpacklo_ps(c, d), _mm512_unpackhi_ps(c, d));
+    floats abcd = f_max(_mm512_shuffle_ps(ab, cd, 0x44), _mm512_shuffle_ps(ab, cd, 0xee));
+    __m256 half = _mm256_max_ps(_mm512_castps512_ps256(abcd), _mm512_extractf32x8_ps(abcd, 1));
+    _mm_storeu_ps(to, _mm_max_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1)));
+}
+
+SIMD_INLINE lane_set f_at_least(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
+SIMD_INLINE lane_set f_above(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
+SIMD_INLINE lane_set f_equal(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+SIMD_INLINE floats f_choose(lane_set lanes, floats a, floats others) {
+    return _mm512_mask_mov_ps(others, lanes, a);
+}
+SIMD_INLINE floats f_only(lane_set lanes, floats a) { return _mm512_maskz_mov_ps(lanes, a); }
+SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
+    lane_set allowed;
+    memcpy(&allowed, (const char *)mask + first / 8, sizeof allowed);
+    return f_choose(allowed, a, f_set(-INFINITY));
+}
+/* On Zen 4, compressing to memory is microcoded, and the zeroing form has a false dependency. */
+SIMD_INLINE floats f_compress(lane_set lanes, floats a) {
+    return _mm512_mask_compress_ps(a, lanes, a);
+}
+
+SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return _kand_mask16(a, b); }
+SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return _cvtmask16_u32(lanes); }
+SIMD_INLINE size_t lanes_count(lane_set lanes) { return (size_t)_mm_popcnt_u32(lanes_bits(lanes)); }
+
+SIMD_INLINE nan_watch nan_start(void) { return 0xffff; }
+SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
+    return _mm512_mask_cmp_ps_mask(watch, a, b, _CMP_ORD_Q);
+}
+SIMD_INLINE bool nan_seen(nan_watch watch) { return watch != 0xffff; }
+
+SIMD_INLINE words w_set(uint32_t value) { return _mm512_set1_epi32((int)value); }
+SIMD_INLINE words w_lane_numbers(void) {
+    return _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+}
+SIMD_INLINE words w_add(words a, words b) { return _mm512_add_epi32(a, b); }
+SIMD_INLINE words w_and(words a, words b) { return _mm512_and_si512(a, b); }
+SIMD_INLINE words w_xor(words a, words b) { return _mm512_xor_si512(a, b); }
+/* Macros, since the counts must be constants even without optimisation. */
+#define w_shift_left(a, bits) _mm512_slli_epi32(a, bits)
+#define w_shift_right(a, bits) _mm512_srli_epi32(a, bits)
+#define w_rotate(a, bits) _mm512_rol_epi32(a, bits)
+SIMD_INLINE lane_set w_equal(words a, words b) { return _mm512_cmpeq_epi32_mask(a, b); }
+SIMD_INLINE words w_bits_of(floats a) { return _mm512_castps_si512(a); }
+SIMD_INLINE floats f_from_bits(words a) { return _mm512_castsi512_ps(a); }
+SIMD_INLINE lane_set w_above(words a, words b) { return _mm512_cmpgt_epi32_mask(a, b); }
+SIMD_INLINE words w_truncate(floats a) { return _mm512_cvttps_epi32(a); }
+SIMD_INLINE floats f_convert(words a) { return _mm512_cvtepi32_ps(a); }
+
+SIMD_INLINE doubles d_set(double value) { return _mm512_set1_pd(value); }
+SIMD_INLINE doubles d_load_floats(const float *from) {
+    return _mm512_cvtps_pd(_mm256_loadu_ps(from));
+}
+SIMD_INLINE void d_store_floats(float *to, doubles a) { _mm256_storeu_ps(to, _mm512_cvtpd_ps(a)); }
+SIMD_INLINE void d_store(double *to, doubles a) { _mm512_storeu_pd(to, a); }
+SIMD_INLINE doubles d_add(doubles a, doubles b) { return _mm512_add_pd(a, b); }
+SIMD_INLINE doubles d_mul(doubles a, doubles b) { return _mm512_mul_pd(a, b); }
+
+#define SIMD_SLEEF_EXP Sleef_expd8_u10avx512f

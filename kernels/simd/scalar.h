@@ -1,0 +1,96 @@
+/* The primitives in portable C, as vectors of one lane. This file is also their specification:
+ * every other instruction set defines the same names, and does the same in each lane. */
+
+#define SIMD_INLINE TP_INLINE
+#define SIMD_KERNEL static
+#define SIMD_LANES 1
+#define SIMD_DOUBLE_LANES 1
+
+typedef float floats;
+typedef uint32_t words;
+typedef double doubles;
+typedef bool lane_set;
+typedef uint32_t nan_watch;
+
+/* Called before a kernel returns to code that was compiled for the baseline. */
+SIMD_INLINE void simd_leave(void) {}
+
+/* Loads and stores take any alignment. */
+SIMD_INLINE floats f_set(float value) { return value; }
+SIMD_INLINE floats f_load(const void *from) { return tp_raw_logit(from, TOKPICK_F32, 0); }
+SIMD_INLINE floats f_load_f16(const void *from) { return tp_raw_logit(from, TOKPICK_F16, 0); }
+SIMD_INLINE floats f_load_bf16(const void *from) { return tp_raw_logit(from, TOKPICK_BF16, 0); }
+SIMD_INLINE void f_store(void *to, floats a) { memcpy(to, &a, sizeof a); }
+
+SIMD_INLINE floats f_add(floats a, floats b) { return a + b; }
+SIMD_INLINE floats f_sub(floats a, floats b) { return a - b; }
+SIMD_INLINE floats f_mul(floats a, floats b) { return a * b; }
+/* Rounded once or twice, whichever is quicker. */
+SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return a * b + c; }
+/* Either operand, if one is NaN. */
+SIMD_INLINE floats f_max(floats a, floats b) { return a > b ? a : b; }
+SIMD_INLINE floats f_min(floats a, floats b) { return a < b ? a : b; }
+SIMD_INLINE float f_largest(floats a) { return a; }
+
+/* Stores the largest lane of each. */
+SIMD_INLINE void f_store_largest(float *to, floats a, floats b, floats c, floats d) {
+    to[0] = a;
+    to[1] = b;
+    to[2] = c;
+    to[3] = d;
+}
+
+SIMD_INLINE lane_set f_at_least(floats a, floats b) { return a >= b; }
+SIMD_INLINE lane_set f_above(floats a, floats b) { return a > b; }
+SIMD_INLINE lane_set f_equal(floats a, floats b) { return a == b; }
+SIMD_INLINE floats f_choose(lane_set lanes, floats a, floats others) { return lanes ? a : others; }
+/* 0 in the other lanes. */
+SIMD_INLINE floats f_only(lane_set lanes, floats a) {
+    return tp_float_of(tp_bits_of(a) & (0u - lanes));
+}
+/* -inf where the mask's bit is 0. Lane 0 has bit `first`, a multiple of SIMD_LANES. */
+SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
+    uint32_t allowed = 0u - tp_bit(mask, first);
+    return tp_float_of((tp_bits_of(a) & allowed) | ((TP_SIGN | TP_EXPONENT) & ~allowed));
+}
+/* Moves the lanes to the front, and leaves anything behind them. */
+SIMD_INLINE floats f_compress(lane_set lanes, floats a) {
+    (void)lanes;
+    return a;
+}
+
+SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return a & b; }
+SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return lanes; }
+SIMD_INLINE size_t lanes_count(lane_set lanes) { return lanes; }
+
+SIMD_INLINE nan_watch nan_start(void) { return 0; }
+SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
+    return watch | (uint32_t)isunordered(a, b);
+}
+SIMD_INLINE bool nan_seen(nan_watch watch) { return watch != 0; }
+
+SIMD_INLINE words w_set(uint32_t value) { return value; }
+SIMD_INLINE words w_lane_numbers(void) { return 0; }
+SIMD_INLINE words w_add(words a, words b) { return a + b; }
+SIMD_INLINE words w_and(words a, words b) { return a & b; }
+SIMD_INLINE words w_xor(words a, words b) { return a ^ b; }
+SIMD_INLINE words w_shift_left(words a, int bits) { return a << bits; }
+SIMD_INLINE words w_shift_right(words a, int bits) { return a >> bits; }
+SIMD_INLINE words w_rotate(words a, int bits) { return a << bits | a >> (32 - bits); }
+SIMD_INLINE lane_set w_equal(words a, words b) { return a == b; }
+SIMD_INLINE words w_bits_of(floats a) { return tp_bits_of(a); }
+SIMD_INLINE floats f_from_bits(words a) { return tp_float_of(a); }
+/* These three take values from 0 to 2^31 - 1. */
+SIMD_INLINE lane_set w_above(words a, words b) { return a > b; }
+SIMD_INLINE words w_truncate(floats a) { return (words)(int32_t)a; }
+SIMD_INLINE floats f_convert(words a) { return (floats)(int32_t)a; }
+
+SIMD_INLINE doubles d_set(double value) { return value; }
+SIMD_INLINE doubles d_load_floats(const float *from) { return *from; }
+SIMD_INLINE void d_store_floats(float *to, doubles a) { *to = (float)a; }
+SIMD_INLINE void d_store(double *to, doubles a) { *to = a; }
+SIMD_INLINE doubles d_add(doubles a, doubles b) { return a + b; }
+SIMD_INLINE doubles d_mul(doubles a, doubles b) { return a * b; }
+
+/* SLEEF's 1-ULP exp on doubles. */
+#define SIMD_SLEEF_EXP Sleef_exp_u10

@@ -1,0 +1,56 @@
+/* A row as the kernels read it: logits of any type, behind a mask and sparse edits. */
+#ifndef TOKPICK_KERNELS_SOURCE_H
+#define TOKPICK_KERNELS_SOURCE_H
+
+#include "kernels/floats.h"
+
+/* Tokens in a block. The draw's noise is defined on such blocks, so this can never change. */
+#define TP_BLOCK_BITS 7
+#define TP_BLOCK (1 << TP_BLOCK_BITS)
+#define TP_BLOCK_WORDS (TP_BLOCK / 32)
+
+/* A padded array has this many -inf after its end, so that a kernel needs no tail loop. */
+#define TP_PADDING 16
+
+typedef union tp_cell {
+    float logit;
+    int32_t index;
+} tp_cell;
+
+typedef struct tp_source {
+    const void *logits;
+    size_t length;
+    tokpick_dtype dtype;
+    bool padded;
+    const uint32_t *mask;   /* covers `length`; or NULL */
+    const uint32_t *edited; /* laid out as a mask of whole blocks; or NULL */
+    const tp_cell *edits;   /* by id, valid where `edited` is set */
+} tp_source;
+
+TP_INLINE size_t tp_block_count(size_t length) { return (length + TP_BLOCK - 1) / TP_BLOCK; }
+
+TP_INLINE size_t tp_dtype_size(tokpick_dtype dtype) { return dtype == TOKPICK_F32 ? 4 : 2; }
+
+TP_INLINE bool tp_bit(const uint32_t *words, size_t index) {
+    return words[index / 32] >> index % 32 & 1;
+}
+
+/* One logit, before the mask and the edits. */
+TP_INLINE float tp_raw_logit(const void *logits, tokpick_dtype dtype, size_t id) {
+    const char *bytes = (const char *)logits + id * tp_dtype_size(dtype);
+    if (dtype == TOKPICK_F32) {
+        float logit;
+        memcpy(&logit, bytes, sizeof logit);
+        return logit;
+    }
+    uint16_t half;
+    memcpy(&half, bytes, sizeof half);
+    return dtype == TOKPICK_F16 ? tp_widen_f16(half) : tp_float_of((uint32_t)half << 16);
+}
+
+TP_INLINE tp_source tp_padded_source(const float *values, size_t count) {
+    tp_source source = {values, count, TOKPICK_F32, true, NULL, NULL, NULL};
+    return source;
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* What the x86 instruction sets share. */
+#ifndef TOKPICK_KERNELS_X86_H
+#define TOKPICK_KERNELS_X86_H
+
+#include "kernels/base.h"
+
+#if defined(TP_X86_64)
+#if defined(__GNUC__) && !defined(__clang__) && defined(__cplusplus)
+/* g++ 12 warns about its own _mm512_undefined_ps. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#else
+#include <immintrin.h>
+#endif
+
+#if defined(__GNUC__)
+#define TP_TARGET(features) __attribute__((target(features)))
+#else
+#define TP_TARGET(features)
+#endif
+
+#if defined(_WIN32) && defined(__GNUC__) && !defined(__clang__)
+/* MinGW spills vectors with aligned moves to a stack that it does not align (gcc bug 54412). */
+#define TP_UNALIGN(from, to) ".macro " from " operands:vararg\n" to " \\operands\n.endm\n"
+__asm__(TP_UNALIGN("vmovaps", "vmovups") TP_UNALIGN("vmovapd", "vmovupd"));
+__asm__(TP_UNALIGN("vmovdqa", "vmovdqu"));
+__asm__(TP_UNALIGN("vmovdqa32", "vmovdqu32") TP_UNALIGN("vmovdqa64", "vmovdqu64"));
+#endif
+#endif
+
+#endif
