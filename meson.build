@@ -63,18 +63,13 @@ tokpick_private_dep = declare_dependency(
   dependencies: [libm, sleef],
 )
 
-fs = import('fs')
 if get_option('python')
   subdir('integrations/python')
 elif not meson.is_subproject()
   subdir('tools')
-  if fs.exists('integrations/llama/meson.build')
-    subdir('integrations/llama')
-  endif
+  subdir('integrations/llama')
   subdir('examples')
-  if fs.exists('examples/llama/meson.build')
-    subdir('examples/llama')
-  endif
+  subdir('examples/llama')
   subdir('bench')
   subdir('tests')
   add_test_setup('quick', exclude_suites: ['models', 'peers'], is_default: true)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "decode/rows.h"
-#include "decode/trie.h"
+#include "sampler/trie.h"
 
 /* Keeps every score finite: (2^24 tokens)^32 is 2^768, and a sum is below 2^154. */
 #define TP_MAX_LENGTH_PENALTY 32.0
@@ -37,7 +37,7 @@ struct tokpick_beams {
     /* A step's scratch. Of one row's tokens, `row_capacity` always include `width` that go on. */
     size_t row_capacity, ranked_count;
     int32_t *row_tokens;
-    double *row_logprobs;
+    float *row_logprobs;
     beam_continuation *ranked, *merged; /* room for `width` that end and `width` that do not */
 };
 
@@ -76,14 +76,11 @@ static tokpick_status rank_continuations(tokpick_beams *beams, tokpick_workspace
     beams->ranked_count = 0;
     for (size_t beam = 0; beam < beams->live; beam++) {
         size_t count;
-        float logits[2 * TOKPICK_MAX_BEAMS];
         tokpick_status status =
             tokpick_logprobs(ws, tp_row_at(rows, row_stride, beam), NULL, 0, NULL,
-                             beams->row_capacity, beams->row_tokens, logits, &count);
+                             beams->row_capacity, beams->row_tokens, beams->row_logprobs, &count);
         if (status != TOKPICK_OK && status != TOKPICK_NO_CANDIDATE)
             return status;
-        for (size_t i = 0; i < count; i++)
-            beams->row_logprobs[i] = logits[i];
         merge_continuations(beams, beam, count);
     }
     if (beams->ranked_count == 0)
@@ -211,7 +208,7 @@ static tokpick_status build_beams(tokpick_beams *beams, const tokpick_beam_param
     beams->links = (beam_link *)malloc(width * params->max_tokens * sizeof(beam_link));
     beams->results = (beam_result *)malloc(width * sizeof(beam_result));
     beams->row_tokens = (int32_t *)malloc(beams->row_capacity * sizeof(int32_t));
-    beams->row_logprobs = (double *)malloc(beams->row_capacity * sizeof(double));
+    beams->row_logprobs = (float *)malloc(beams->row_capacity * sizeof(float));
     beams->ranked = (beam_continuation *)malloc(2 * width * sizeof(beam_continuation));
     beams->merged = (beam_continuation *)malloc(2 * width * sizeof(beam_continuation));
     if (!beams->sums || !beams->links || !beams->results || !beams->row_tokens ||

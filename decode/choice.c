@@ -1,7 +1,7 @@
 /* Constraints as masks: an allow-list of ids, and a choice among labels. */
 #include <stdlib.h>
 
-#include "decode/trie.h"
+#include "sampler/trie.h"
 
 struct tokpick_choice {
     tp_trie labels;

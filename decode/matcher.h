@@ -3,7 +3,7 @@
 #ifndef TOKPICK_DECODE_MATCHER_H
 #define TOKPICK_DECODE_MATCHER_H
 
-#include "decode/trie.h"
+#include "sampler/trie.h"
 
 /* A state is the longest suffix of the stream that begins a string: a node of the strings' trie. */
 typedef struct tp_match_state {

@@ -1,1 +1,1 @@
-library_sources += files('beams.c', 'choice.c', 'matcher.c', 'stopper.c', 'trie.c')
+library_sources += files('beams.c', 'choice.c', 'matcher.c', 'speculation.c', 'stopper.c')

@@ -1,1 +1,1 @@
-library_sources += files('status.c')
+library_sources += files('cpu.c', 'isa.c', 'status.c')

@@ -1,0 +1,1 @@
+executable('minimal', 'minimal.c', dependencies: tokpick_dep)

@@ -43,6 +43,7 @@
 #define TOKPICK_MAX_VOCAB 16777216   /* tokens in a row */
 #define TOKPICK_MAX_HISTORY 16777216 /* tokens in a sequence; entries in any list of ids */
 #define TOKPICK_MAX_BEAMS 1024       /* beams in a search; end tokens of a search */
+#define TOKPICK_MAX_BREAKER 64       /* tokens in one of DRY's breakers */
 #define TOKPICK_MAX_STOP_BYTES 65536 /* bytes in all stop strings together; bytes in a token */
 
 #ifdef __cplusplus

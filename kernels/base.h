@@ -78,6 +78,8 @@ TP_INLINE size_t tp_lowest_bit(uint64_t bits) {
 #endif
 }
 
+#define TP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
 TP_INLINE size_t tp_min_size(size_t a, size_t b) { return a < b ? a : b; }
 
 #endif

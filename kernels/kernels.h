@@ -66,9 +66,10 @@ typedef struct tp_moments {
 #define TP_ESTIMATE_EXCESS 1.062
 
 typedef struct tp_kernels {
-    /* scan.h, exact. Both return whether they met NaN. The scan ignores edits. */
+    /* scan.h, exact. The scan returns whether it met NaN. A block's logits come padded and
+     * flushed, and the result is their maximum, or NaN if one is. */
     bool (*scan)(const tp_source *row, float *block_maxima);
-    bool (*read_block)(const tp_source *row, size_t block, float *logits);
+    float (*read_block)(const tp_source *row, size_t block, float *logits);
 
     /* search.h, exact. Each returns the first such index, or `count`; `nth` counts from 1. */
     size_t (*argmax)(const float *values, size_t count);

@@ -7,7 +7,7 @@
 
 #define TP_THREEFRY_ROUND(ops, low, high, turn)                                                    \
     low = ops##add(low, high);                                                                     \
-    high = ops##xor(ops##rotate(high, turn), low)
+    high = ops## xor (ops##rotate(high, turn), low)
 
 #define TP_THREEFRY_STAGE(ops, low, high, a, b, c, d, low_key, high_key)                           \
     TP_THREEFRY_ROUND(ops, low, high, a);                                                          \

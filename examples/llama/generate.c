@@ -58,7 +58,8 @@ static const char *stream(model *llm, struct llama_sampler *sampler, tokpick_sto
         if (tokpick_llama_error(sampler))
             return tokpick_llama_error(sampler);
 
-        int32_t piece_length = llama_token_to_piece(llm->vocab, token, piece, sizeof piece, 0, true);
+        int32_t piece_length =
+            llama_token_to_piece(llm->vocab, token, piece, sizeof piece, 0, true);
         const char *text;
         size_t length;
         tokpick_stop_reason reason;

@@ -57,9 +57,8 @@ SIMD_KERNEL size_t keep_window(tp_list list, tp_window window) {
         lane_set early = w_above(w_set((uint32_t)window.first.id), ids);
         lane_set late = w_above(ids, w_set((uint32_t)window.last.id));
         lane_set under_top = f_at_least(f_choose(early, below_top, top), logits);
-        lane_set over_bottom =
-            lanes_and(f_at_least(logits, bottom),
-                      f_above(logits, f_choose(late, bottom, f_set(-INFINITY))));
+        lane_set over_bottom = lanes_and(f_at_least(logits, bottom),
+                                         f_above(logits, f_choose(late, bottom, f_set(-INFINITY))));
         out.count = append_lanes(out, lanes_and(under_top, over_bottom), logits, ids);
     }
     return finish_list(out);

@@ -1,7 +1,7 @@
 /* Upper bounds on scores in the race. They only prune: sampler/race.c scores the survivors.
  *
- * A score is exponent - log2(E), and E is made of terms -ln(1 - u), each at least u. So lower bounds
- * on the uniforms u, and on the logarithm, give an upper bound on the score. */
+ * A score is exponent - log2(E), and E is made of terms -ln(1 - u), each at least u. So lower
+ * bounds on the uniforms u, and on the logarithm, give an upper bound on the score. */
 
 /* Covers every rounding here: exponents are above -102, so each costs less than 2^-14. */
 #define SIMD_HOPE_MARGIN 0x1p-8f
@@ -25,8 +25,8 @@ SIMD_INLINE floats uniform_floor(noise_bits bits) {
 /* A float's bits, read as a number, trace chords that lie below its log2. A block's maximum may be
  * above the top of the candidates, hence the limit of 0. */
 SIMD_INLINE floats hopes_of(floats logits, tp_weighting weighting, floats times) {
-    floats luck = f_mul_add(f_convert(w_bits_of(times)), f_set(-0x1p-23f),
-                            f_set(127 + SIMD_HOPE_MARGIN));
+    floats luck =
+        f_mul_add(f_convert(w_bits_of(times)), f_set(-0x1p-23f), f_set(127 + SIMD_HOPE_MARGIN));
     return f_add(f_min(exponents_of(logits, weighting), f_set(0)), luck);
 }
 

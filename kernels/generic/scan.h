@@ -87,16 +87,14 @@ SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
     return has_nan;
 }
 
-SIMD_KERNEL bool read_block(const tp_source *row, size_t block, float *out) {
+SIMD_KERNEL float read_block(const tp_source *row, size_t block, float *out) {
     const float *logits = load_block(row, block, out);
-    nan_watch watch = nan_start();
-    for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES) {
-        floats flushed = f_flush(f_load(logits + i));
-        watch = nan_note(watch, flushed, flushed);
-        f_store(out + i, flushed);
-    }
+    for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES)
+        f_store(out + i, f_flush(f_load(logits + i)));
     store_padding(out + TP_BLOCK);
+    nan_watch watch = nan_start();
+    float largest = f_largest(scan_block((const char *)out, TOKPICK_F32, NULL, &watch));
     bool has_nan = nan_seen(watch);
     simd_leave();
-    return has_nan;
+    return has_nan ? NAN : largest;
 }

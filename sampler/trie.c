@@ -1,4 +1,4 @@
-#include "decode/trie.h"
+#include "sampler/trie.h"
 
 #include <stdlib.h>
 

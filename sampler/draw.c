@@ -1,0 +1,94 @@
+/* Drawing under a deferred top-p. A filter that keeps the winner does not change it, so race first,
+ * and ask only whether the winner is in the nucleus. Rough sums answer that, unless it is close. */
+#include "sampler/race.h"
+
+/* Each miss leaves a smaller race, but past this many the exact nucleus is the safer cost. */
+#define TP_MAX_MISSES 6
+
+/* Covers the rounding of two estimates, the tokens that they skip, and TP_AS_TYPED. */
+#define TP_ESTIMATE_SLACK 4e-4
+
+typedef enum nucleus_verdict { TP_INSIDE, TP_OUTSIDE, TP_TOO_CLOSE } nucleus_verdict;
+
+typedef struct nucleus_judge {
+    tp_candidates *set;
+    tp_weighting weighting;
+    double total; /* an estimate; 0 until it is needed */
+} nucleus_judge;
+
+static double estimate_view(const nucleus_judge *judge, const tp_view *view, float floor) {
+    tp_weighting weighting = judge->weighting;
+    weighting.floor = tp_max_float(weighting.floor, floor);
+    return judge->set->kernels->estimate_mass(view, weighting);
+}
+
+static double estimate_row(const nucleus_judge *judge, float floor) {
+    tp_view view = tp_blocks_reaching(judge->set, floor);
+    return estimate_view(judge, &view, floor);
+}
+
+/* What the block maxima below `logit` weigh: a part of all that is below it. */
+static double estimate_maxima_below(const nucleus_judge *judge, float logit) {
+    size_t count = judge->set->block_count;
+    tp_view maxima = {tp_padded_source(judge->set->ws->block_maxima, count), NULL,
+                      tp_block_count(count)};
+    return estimate_view(judge, &maxima, judge->set->deferred.floor) -
+           estimate_view(judge, &maxima, logit);
+}
+
+/* Skips tokens that cannot add up to e^-10 of the top one. */
+static double estimate_total(const nucleus_judge *judge) {
+    const tp_candidates *set = judge->set;
+    double reach = set->deferred.temperature * (10 + log((double)set->row.length));
+    return estimate_row(
+        judge, tp_max_float(set->deferred.floor, tp_floor_from(set->window.first.logit - reach)));
+}
+
+/* A token is inside if (1 - p) * the mass above it is less than p * the rest. `from_own` estimates
+ * the mass from its logit up, and `below` some or all of the mass under that. */
+static bool is_surely_inside(double p, double own, double from_own, double below) {
+    double above = from_own * (1 + TP_ESTIMATE_SLACK) - own;
+    double rest = own + below / TP_ESTIMATE_EXCESS - TP_ESTIMATE_SLACK * (from_own + below);
+    return (1 - p) * above < p * rest;
+}
+
+static bool is_surely_outside(double p, double higher, double total) {
+    double above = higher / TP_ESTIMATE_EXCESS * (1 - TP_ESTIMATE_SLACK);
+    double rest = total - higher + TP_ESTIMATE_SLACK * total;
+    return (1 - p) * above > p * rest;
+}
+
+static nucleus_verdict judge_winner(nucleus_judge *judge, tp_place winner) {
+    const tp_candidates *set = judge->set;
+    if (winner.id == set->window.first.id)
+        return TP_INSIDE;
+    double p = set->deferred.top_p, from_own = estimate_row(judge, winner.logit);
+    double own = exp(((double)winner.logit - set->window.first.logit) / set->deferred.temperature);
+    if (judge->total == 0) {
+        if (is_surely_inside(p, own, from_own, estimate_maxima_below(judge, winner.logit)))
+            return TP_INSIDE;
+        judge->total = estimate_total(judge);
+    }
+    if (is_surely_inside(p, own, from_own, judge->total - from_own))
+        return TP_INSIDE;
+    double higher = estimate_row(judge, tp_float_above(winner.logit));
+    return is_surely_outside(p, higher, judge->total) ? TP_OUTSIDE : TP_TOO_CLOSE;
+}
+
+tp_place tp_draw(tp_candidates *set, tp_noise noise) {
+    if (set->deferred.pending) {
+        nucleus_judge judge = {
+            set, tp_weighting_at(set->window.first.logit, set->deferred.temperature), 0};
+        for (int misses = 0; misses < TP_MAX_MISSES; misses++) {
+            tp_place winner = tp_race(set, noise, NULL);
+            nucleus_verdict verdict = judge_winner(&judge, winner);
+            if (verdict == TP_INSIDE)
+                return winner;
+            if (verdict == TP_TOO_CLOSE)
+                break;
+            tp_narrow(set, tp_place_at_floor(tp_float_above(winner.logit)));
+        }
+        tp_settle(set);
+    }
+    return tp_race(set, noise, NULL);
+}

@@ -1,0 +1,44 @@
+/* The noise of the draw, as docs/sampling.md defines it. A seed's tokens depend on every bit. */
+#ifndef TOKPICK_SAMPLER_NOISE_H
+#define TOKPICK_SAMPLER_NOISE_H
+
+#include "sampler/numerics.h"
+
+typedef enum tp_purpose { TP_FOR_DRAW, TP_FOR_ACCEPTANCE, TP_FOR_RECOVERY, TP_FOR_XTC } tp_purpose;
+
+TP_INLINE uint32_t tp_word_set(uint32_t a) { return a; }
+TP_INLINE uint32_t tp_word_add(uint32_t a, uint32_t b) { return a + b; }
+TP_INLINE uint32_t tp_word_xor(uint32_t a, uint32_t b) { return a ^ b; }
+TP_INLINE uint32_t tp_word_rotate(uint32_t a, int bits) { return a << bits | a >> (32 - bits); }
+
+TP_INLINE uint64_t tp_threefry(uint64_t key, uint32_t low, uint32_t high) {
+    TP_THREEFRY(tp_word_, low, high, key);
+    return (uint64_t)high << 32 | low;
+}
+
+TP_INLINE tp_noise tp_noise_for(uint64_t seed, uint64_t position, tp_purpose purpose) {
+    tp_noise noise = {tp_threefry(seed, (uint32_t)position, (uint32_t)(position >> 32)),
+                      2 * (uint32_t)purpose};
+    return noise;
+}
+
+/* One of 2^52 values strictly between 0 and 1. Every operation is exact, and so is 1 - u. */
+TP_INLINE double tp_uniform(uint64_t bits) {
+    return ((double)(int64_t)(bits >> 12) + 0.5) * 0x1p-52;
+}
+
+TP_INLINE double tp_coin(tp_noise noise) {
+    return tp_uniform(tp_threefry(noise.key, 0, noise.level));
+}
+
+/* A token's exponential time. Its block starts at the least of TP_BLOCK such times, when the
+ * block's leader finishes; by memorylessness each other token then needs a time of its own. */
+TP_INLINE double tp_finishing_time(tp_noise noise, int32_t id) {
+    uint64_t block = tp_threefry(noise.key, (uint32_t)id / TP_BLOCK, noise.level);
+    uint64_t own = tp_threefry(noise.key, (uint32_t)id, noise.level + 1);
+    double start = tp_log(1 - tp_uniform(block)) * (-1.0 / TP_BLOCK);
+    return block % TP_BLOCK == (uint32_t)id % TP_BLOCK ? start
+                                                       : start - tp_log(1 - tp_uniform(own));
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* Arithmetic in double that gives the same bits on every CPU, which libm's does not. */
+#ifndef TOKPICK_SAMPLER_NUMERICS_H
+#define TOKPICK_SAMPLER_NUMERICS_H
+
+#include "kernels/kernels.h"
+
+/* A total or a probability within one part in 2^22 of its line has reached it. */
+#define TP_AS_TYPED (1 - 0x1p-22)
+
+/* For a normal x above 0. Within 2 ULP. */
+TP_INTERNAL double tp_log(double x);
+
+/* For x of 0 or less; 0 below -700. Within 2 ULP. */
+TP_INTERNAL double tp_exp(double x);
+
+/* The lowest flushed float that is at least `line`, and at least -FLT_MAX. */
+TP_INTERNAL float tp_floor_from(double line);
+
+/* Weights at a temperature from tp_usable_temperature. */
+TP_INTERNAL tp_weighting tp_weighting_at(float top, double temperature);
+
+TP_INLINE double tp_clamp(double value, double lowest, double highest) {
+    value = value > lowest ? value : lowest;
+    return value < highest ? value : highest;
+}
+
+/* Logits differ by 1e-45 to 1e39, so no temperature beyond these acts differently from them. */
+TP_INLINE double tp_usable_temperature(double temperature) {
+    return tp_clamp(temperature, 1e-100, 1e100);
+}
+
+/* Outside this range a weighting rescales the logits, and its exponents are good only as weights.
+ */
+TP_INLINE bool tp_is_ordinary_temperature(double temperature) {
+    return temperature >= 0x1p-40 && temperature <= 0x1p40;
+}
+
+#endif

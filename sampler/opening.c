@@ -1,0 +1,58 @@
+/* From a caller's row to its candidates. */
+#include "sampler/candidates.h"
+#include "sampler/row.h"
+
+tokpick_status tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
+    tokpick_row own;
+    TP_TRY(tp_read_row(&own, row, ws));
+    size_t length =
+        own.mask && own.mask_words <= own.length / 32 ? 32 * own.mask_words : own.length;
+    tp_source source = {own.logits, length, own.dtype, false, own.mask, NULL, NULL};
+    set->ws = ws;
+    set->kernels = ws->kernels;
+    set->vocab = own.length;
+    set->row = source;
+    set->block_count = tp_block_count(length);
+    set->may_hold_nan = set->kernels->scan(&set->row, ws->block_maxima);
+    return TOKPICK_OK;
+}
+
+/* A NaN spoils the maxima around it, but is no error if an edit has banned its token. */
+static tokpick_status rescan_for_nan(tp_candidates *set) {
+    for (size_t block = 0; block < set->block_count; block++) {
+        float logits[TP_BLOCK + TP_PADDING];
+        set->ws->block_maxima[block] = set->kernels->read_block(&set->row, block, logits);
+        if (tp_is_nan(set->ws->block_maxima[block]))
+            return tp_fail(TOKPICK_NAN_LOGIT, "a logit is NaN");
+    }
+    return TOKPICK_OK;
+}
+
+tokpick_status tp_find_top(tp_candidates *set) {
+    if (set->may_hold_nan)
+        TP_TRY(rescan_for_nan(set));
+    tokpick_workspace *ws = set->ws;
+    size_t block = set->kernels->argmax(ws->block_maxima, set->block_count);
+    float top = ws->block_maxima[block], logits[TP_BLOCK + TP_PADDING];
+    if (top == -INFINITY)
+        return tp_fail(TOKPICK_NO_CANDIDATE, "every token is masked or banned");
+    set->kernels->read_block(&set->row, block, logits);
+    size_t id = block * TP_BLOCK + set->kernels->find_at_least(logits, TP_BLOCK, 0, top);
+
+    tp_window window = {{top, (int32_t)id}, tp_place_at_floor(-FLT_MAX)};
+    tp_list list = {ws->logits, ws->ids, 0};
+    set->window = window;
+    set->list = list;
+    set->temperature = 1;
+    set->lost_top = set->deferred.pending = set->has_list = set->forced = false;
+    return TOKPICK_OK;
+}
+
+void tp_keep_forced(tp_candidates *set) {
+    if (set->window.first.logit != INFINITY)
+        return;
+    memset(set->list.logits, 0, tp_list_down_to(set, INFINITY) * sizeof(float));
+    set->window.first.logit = 0;
+    set->list_floor = -FLT_MAX;
+    set->forced = true;
+}

@@ -1,0 +1,29 @@
+/* Writing the candidates out. Each function is the last that may use its set. */
+#ifndef TOKPICK_SAMPLER_OUTPUTS_H
+#define TOKPICK_SAMPLER_OUTPUTS_H
+
+#include "sampler/candidates.h"
+
+/* ranking.c: the best `capacity` candidates, best first, in the workspace. */
+TP_INTERNAL tp_list tp_rank_best(tp_candidates *set, size_t capacity);
+
+/* Each writes set->vocab floats, which may be the row's own. */
+TP_INTERNAL void tp_write_probabilities(tp_candidates *set, float *probs);
+TP_INTERNAL void tp_write_logprobs(tp_candidates *set, float *logprobs);
+
+/* A candidate's probability, bit for bit as tp_write_probabilities gives it. This one leaves the
+ * set as it is. */
+TP_INTERNAL float tp_probability(const tp_candidates *set, double mass, float logit);
+
+/* As tokpick_shortlist and tokpick_logprobs. Each returns the count. */
+TP_INTERNAL size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32_t *ids,
+                                      float *logits, float *probs);
+TP_INTERNAL size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob,
+                                         size_t top_n, int32_t *top_ids, float *top_logprobs);
+
+TP_INLINE void tp_fill(float *values, size_t from, size_t to, float value) {
+    for (size_t i = from; i < to; i++)
+        values[i] = value;
+}
+
+#endif

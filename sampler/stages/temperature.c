@@ -1,0 +1,25 @@
+/* Temperature: fixed, or moved within a range by the candidates' entropy. */
+#include "sampler/stages.h"
+
+static double dynamic_temperature(tp_candidates *set, const tokpick_params *params) {
+    size_t count = tp_list_all(set);
+    if (count == 1)
+        return 1;
+    double mass = tp_mass(set), entropy = tp_log(mass) + tp_mean_surprise(set, mass);
+    double spread = tp_clamp(entropy / tp_log((double)count), 0, 1);
+    double heat = spread > 0 ? tp_exp(tp_product(params->dynatemp_exponent, tp_log(spread)))
+                             : params->dynatemp_exponent == 0;
+    double low = tp_clamp(params->temperature - params->dynatemp_range, 0, DBL_MAX);
+    double high = tp_clamp(params->temperature + params->dynatemp_range, 0, DBL_MAX);
+    return low + tp_product(high - low, heat);
+}
+
+void tp_temperature(tp_candidates *set, const tp_step *step) {
+    const tokpick_params *params = step->params;
+    double temperature =
+        params->dynatemp_range > 0 ? dynamic_temperature(set, params) : params->temperature;
+    if (temperature == 0)
+        tp_narrow(set, set->window.first);
+    else
+        set->temperature = tp_usable_temperature(temperature);
+}

@@ -1,0 +1,114 @@
+/* The kernels, one at a time: no edits, and no other stage. */
+#include "sampler/outputs.h"
+#include "sampler/params.h"
+#include "sampler/step.h"
+
+static tokpick_status open_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
+    TP_TRY(tp_scan_row(set, ws, row));
+    return tp_find_top(set);
+}
+
+static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
+                                 double temperature, double top_p, double min_p) {
+    tokpick_params given = TOKPICK_PARAMS_INIT, params;
+    given.temperature = temperature;
+    given.top_p = top_p;
+    given.min_p = min_p;
+    TP_TRY(tp_read_params(&params, &given));
+    tp_step step = {&params, 0, NULL, NULL, 0};
+    return tp_run_step(set, ws, row, &step);
+}
+
+tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row, int32_t *token) {
+    TP_REQUIRE(token, "token is NULL");
+    *token = -1;
+    tp_candidates set;
+    TP_TRY(open_row(&set, ws, row));
+    *token = set.window.first.id;
+    return TOKPICK_OK;
+}
+
+tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k, int32_t *ids,
+                             float *logits, size_t *count) {
+    TP_REQUIRE(count, "count is NULL");
+    *count = 0;
+    tp_candidates set;
+    TP_TRY(open_row(&set, ws, row));
+    *count = tp_write_shortlist(&set, k, ids, logits, NULL);
+    return TOKPICK_OK;
+}
+
+static tokpick_status write_kept_ids(tokpick_workspace *ws, const tokpick_row *row,
+                                     double temperature, double top_p, double min_p, int32_t *ids,
+                                     size_t *count) {
+    TP_REQUIRE(count, "count is NULL");
+    *count = 0;
+    TP_REQUIRE(ids, "ids is NULL");
+    tp_candidates set;
+    TP_TRY(filter_row(&set, ws, row, temperature, top_p, min_p));
+    *count = tp_list_all(&set);
+    memcpy(ids, set.list.ids, *count * sizeof *ids);
+    return TOKPICK_OK;
+}
+
+tokpick_status tokpick_top_p(tokpick_workspace *ws, const tokpick_row *row, double temperature,
+                             double top_p, int32_t *ids, size_t *count) {
+    return write_kept_ids(ws, row, temperature, top_p, 0, ids, count);
+}
+
+tokpick_status tokpick_min_p(tokpick_workspace *ws, const tokpick_row *row, double temperature,
+                             double min_p, int32_t *ids, size_t *count) {
+    return write_kept_ids(ws, row, temperature, 1, min_p, ids, count);
+}
+
+tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row, double *result) {
+    TP_REQUIRE(result, "result is NULL");
+    tp_candidates set;
+    TP_TRY(open_row(&set, ws, row));
+    float top = set.window.first.logit;
+    *result = top == INFINITY ? top : top + tp_log(tp_mass(&set));
+    return TOKPICK_OK;
+}
+
+static tokpick_status any_softmax(tokpick_workspace *ws, const tokpick_row *row, double temperature,
+                                  bool as_logs, bool precise, float *out) {
+    TP_REQUIRE(out, as_logs ? "logprobs is NULL" : "probs is NULL");
+    tp_candidates set;
+    TP_TRY(filter_row(&set, ws, row, temperature, 1, 0));
+    const tp_kernels *kernels = set.kernels;
+    if (precise && !kernels->softmax_precise)
+        return tp_fail(TOKPICK_NOT_BUILT, "the precise softmax needs a build with SLEEF");
+
+    /* The dense kernels take neither a one-hot nor infinite logits. */
+    if (set.forced || !tp_is_floor_alone(&set) ||
+        !(precise || tp_is_ordinary_temperature(set.temperature))) {
+        (as_logs ? tp_write_logprobs : tp_write_probabilities)(&set, out);
+        return TOKPICK_OK;
+    }
+    if (precise)
+        kernels->softmax_precise(&set.row, set.window.first.logit, set.temperature, as_logs, out);
+    else
+        (as_logs ? kernels->log_softmax : kernels->softmax)(&set.row, tp_weighting_of(&set), out);
+    tp_fill(out, set.row.length, set.vocab, as_logs ? -INFINITY : 0);
+    return TOKPICK_OK;
+}
+
+tokpick_status tokpick_softmax(tokpick_workspace *ws, const tokpick_row *row, double temperature,
+                               float *probs) {
+    return any_softmax(ws, row, temperature, false, false, probs);
+}
+
+tokpick_status tokpick_log_softmax(tokpick_workspace *ws, const tokpick_row *row,
+                                   double temperature, float *logprobs) {
+    return any_softmax(ws, row, temperature, true, false, logprobs);
+}
+
+tokpick_status tokpick_softmax_precise(tokpick_workspace *ws, const tokpick_row *row,
+                                       double temperature, float *probs) {
+    return any_softmax(ws, row, temperature, false, true, probs);
+}
+
+tokpick_status tokpick_log_softmax_precise(tokpick_workspace *ws, const tokpick_row *row,
+                                           double temperature, float *logprobs) {
+    return any_softmax(ws, row, temperature, true, true, logprobs);
+}
