@@ -30,5 +30,6 @@ double tp_mean_surprise(tp_candidates *set, double mass) {
 
 tp_place tp_place_at_weight(const tp_candidates *set, double log_weight) {
     double gap = tp_product(set->temperature, log_weight - (1 - TP_AS_TYPED));
-    return tp_place_at_floor(tp_floor_from(set->window.first.logit + gap));
+    float top = set->window.first.logit; /* which may be so large that it absorbs the gap */
+    return tp_place_at_floor(gap > 0 ? tp_float_above(top) : tp_floor_from(top + gap));
 }

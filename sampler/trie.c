@@ -75,7 +75,7 @@ static tokpick_status build_trie(tp_trie *trie, const int32_t *symbols, size_t l
     trie->has_duplicates = false;
     if (!cursors || !trie->nodes) {
         free(cursors);
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for labels, stop strings or end tokens");
+        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for an index of tokens or strings");
     }
     append_trie_node(trie, -1);
     count = split_words(symbols, length, longest, cursors);

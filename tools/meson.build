@@ -17,3 +17,22 @@ sampling_flags_dep = declare_dependency(
   ),
   include_directories: ['cli', public_include],
 )
+
+embedded_rows = custom_target(
+  input: files(
+    'rows/data/flan-t5-small.npy',
+    'rows/data/smollm2.npy',
+    'rows/data/gpt2.npy',
+    'rows/data/xlm-roberta.npy',
+  ),
+  output: 'embedded_rows.c',
+  command: [find_program('rows/embed.py'), '@OUTPUT@', '@INPUT@'],
+)
+rows_dep = declare_dependency(
+  link_with: static_library('rows', 'rows/shapes.c', embedded_rows,
+    include_directories: ['rows', public_include],
+    build_by_default: false,
+  ),
+  include_directories: 'rows',
+  dependencies: [logits_dep, libm],
+)

@@ -16,3 +16,20 @@ allocations_dep = disabler()
 if cc.has_link_argument('-Wl,--wrap=absent')
   allocations_dep = declare_dependency(sources: files('allocations.c'), link_args: wrap_flags)
 endif
+
+# Unfused, so that every build invents the same scenarios.
+reference_dep = declare_dependency(
+  link_with: static_library('reference',
+    'reference_edits.c',
+    'reference_filters.c',
+    'reference_noise.c',
+    'scenario.c',
+    'scenario_check.c',
+    c_args: cc.get_supported_arguments('-ffp-contract=off'),
+    include_directories: public_include,
+    dependencies: rows_dep,
+  ),
+  include_directories: support_include,
+  dependencies: rows_dep,
+)
+test_deps = [harness_dep, reference_dep, tokpick_private_dep]

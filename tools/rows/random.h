@@ -1,6 +1,6 @@
 /* Seeded random numbers (SplitMix64). Start one with `rng random = {seed};`. */
-#ifndef TOKPICK_TESTS_RANDOM_H
-#define TOKPICK_TESTS_RANDOM_H
+#ifndef TOKPICK_TOOLS_RANDOM_H
+#define TOKPICK_TOOLS_RANDOM_H
 
 #include <math.h>
 #include <stdbool.h>
