@@ -1,0 +1,53 @@
+bench = disabler()
+if not add_languages('cpp', native: false, required: get_option('bench'))
+  subdir_done()
+endif
+google_benchmark = dependency('benchmark', required: get_option('bench'))
+if not google_benchmark.found()
+  subdir_done()
+endif
+
+bench_sources = files(
+  'check.c',
+  'engine_batch.c',
+  'engine_decode.c',
+  'engine_sort.c',
+  'engine_step.c',
+  'main.c',
+  'measure.c',
+  'peers/selection.cpp',
+  'read.c',
+  'rows.c',
+  'shim.cpp',
+  'table.c',
+  'tasks.c',
+)
+bench_deps = [tokpick_dep, rows_dep, sampling_flags_dep, google_benchmark, dependency('threads')]
+bench_args = [library_args, '-DBENCH_COMPILER="@0@ @1@"'.format(cc.get_id(), cc.version())]
+bench_rpath = ''
+
+if sleef.found()
+  bench_sources += files('peers/sleef.c')
+  bench_deps += sleef
+  bench_args += '-DBENCH_SLEEF_VERSION="@0@"'.format(sleef.version())
+endif
+
+if peers_prefix != ''
+  bench_sources += files('peers/highway.cpp', 'peers/llama.c', 'peers/onednn.cpp')
+  bench_args += ['-DBENCH_PEERS="@0@"'.format(peers_prefix), '-isystem' + peers_prefix / 'include']
+  bench_rpath = peers_prefix / 'lib'
+  bench_deps += dependency('dl')
+  # The peers' own libstdc++ is newer than the system's.
+  foreach name : ['dnnl', 'omp', 'hwy', 'hwy_contrib', 'stdc++']
+    bench_deps += cc.find_library(name, dirs: bench_rpath)
+  endforeach
+endif
+
+bench = executable('tokpick-bench', bench_sources,
+  c_args: bench_args,
+  cpp_args: bench_args,
+  dependencies: bench_deps,
+  build_rpath: bench_rpath,
+  install_rpath: bench_rpath,
+  install: true,
+)

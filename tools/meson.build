@@ -13,7 +13,7 @@ logits_dep = declare_dependency(
 
 sampling_flags_dep = declare_dependency(
   link_with: static_library('flags', 'cli/flags.c', 'cli/sampling_flags.c',
-    include_directories: public_include,
+    dependencies: tokpick_dep,
   ),
   include_directories: ['cli', public_include],
 )

@@ -10,37 +10,24 @@
 
 #define PROGRAM "tokpick-generate"
 
-enum { MAX_STRINGS = 64 };
-
-typedef struct string_list {
-    const char *items[MAX_STRINGS];
-    size_t count;
-} string_list;
+enum { MAX_END_TOKENS = 64 };
 
 typedef struct options {
     const char *model, *prompt;
     uint64_t count;
     int64_t threads;
-    string_list stops, breakers;
+    text_list stops, breakers;
     bool speed, help;
 } options;
-
-static const char *flag_string_list(const char *text, void *field) {
-    string_list *list = field;
-    if (list->count == MAX_STRINGS)
-        return "given at most 64 times";
-    list->items[list->count++] = text;
-    return NULL;
-}
 
 static const flag program_flags[] = {
     {'m', "model", NULL, "FILE", flag_text, offsetof(options, model), "the GGUF model"},
     {0, "prompt", NULL, "TEXT", flag_text, offsetof(options, prompt), "the text to continue"},
     {'n', "num", NULL, "N", flag_unsigned, offsetof(options, count),
      "the most tokens to generate; 0 fills the context [128]"},
-    {0, "stop", NULL, "TEXT", flag_string_list, offsetof(options, stops),
+    {0, "stop", NULL, "TEXT", flag_texts, offsetof(options, stops),
      "stop before this text; repeatable"},
-    {0, "dry-sequence-breaker", NULL, "TEXT", flag_string_list, offsetof(options, breakers),
+    {0, "dry-sequence-breaker", NULL, "TEXT", flag_texts, offsetof(options, breakers),
      "a DRY breaker; repeatable; '' for none [newline : \" *]"},
     {0, "threads", NULL, "N", flag_integer, offsetof(options, threads), "the model's threads [4]"},
     {0, "speed", NULL, NULL, flag_switch, offsetof(options, speed),
@@ -115,11 +102,11 @@ static const char *run(model *llm, const tokpick_params *params, const options *
 
 /* End tokens and DRY's breakers come from the vocabulary, unless flags gave their ids. */
 static const char *run_with_vocabulary(model *llm, tokpick_params params, const options *opts) {
-    int32_t end_tokens[MAX_STRINGS], *breakers = NULL;
+    int32_t end_tokens[MAX_END_TOKENS], *breakers = NULL;
     if (params.end_token_count == 0) {
         params.end_tokens = end_tokens;
         for (llama_token token = 0; token < llama_vocab_n_tokens(llm->vocab); token++)
-            if (llama_vocab_is_eog(llm->vocab, token) && params.end_token_count < MAX_STRINGS)
+            if (llama_vocab_is_eog(llm->vocab, token) && params.end_token_count < MAX_END_TOKENS)
                 end_tokens[params.end_token_count++] = token;
     }
     if (params.dry_multiplier > 0 && params.dry_breakers_length == 0) {
@@ -137,7 +124,7 @@ static const char *load_and_run(const tokpick_params *params, options *opts) {
     if (!opts->model)
         return "name a GGUF file with --model; see --help";
     if (opts->breakers.count == 0)
-        opts->breakers = (string_list){{"\n", ":", "\"", "*"}, 4};
+        opts->breakers = (text_list){{"\n", ":", "\"", "*"}, 4};
     model llm;
     const char *error = model_open(&llm, opts->model, opts->prompt, opts->threads);
     if (!error)

@@ -144,10 +144,10 @@ static void describe(const trial *t) {
     fprintf(stderr,
             "kept %zu of %zu from %g down; order %d, T %g, k %g, p %g, min-p %g, min_keep %g, "
             "sigma %g, typical %g, epsilon %g, eta %g, XTC %g %g, dynatemp %g %g, Mirostat %g\n",
-            t->kept, t->step->row.length, t->kept ? t->listed_logits[0] : NAN, p->order, p->temperature, (double)p->top_k, p->top_p,
-            p->min_p, (double)p->min_keep, p->top_n_sigma, p->typical_p, p->epsilon_cutoff,
-            p->eta_cutoff, p->xtc_probability, p->xtc_threshold, p->dynatemp_range,
-            p->dynatemp_exponent, p->mirostat_tau);
+            t->kept, t->step->row.length, t->kept ? t->listed_logits[0] : NAN, p->order,
+            p->temperature, (double)p->top_k, p->top_p, p->min_p, (double)p->min_keep,
+            p->top_n_sigma, p->typical_p, p->epsilon_cutoff, p->eta_cutoff, p->xtc_probability,
+            p->xtc_threshold, p->dynatemp_range, p->dynatemp_exponent, p->mirostat_tau);
 }
 
 verdict scenario_check(const scenario *self, tokpick_workspace *ws, size_t draws) {

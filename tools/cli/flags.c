@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tokpick.h"
+
 enum { MAX_NAMES = 128, FIRST_LONG_CODE = 256, HELP_COLUMN = 30 };
 
 const char *flag_switch(const char *text, void *field) {
@@ -19,6 +21,18 @@ const char *flag_switch(const char *text, void *field) {
 const char *flag_text(const char *text, void *field) {
     *(const char **)field = text;
     return NULL;
+}
+
+const char *flag_texts(const char *text, void *field) {
+    text_list *list = field;
+    if (list->count == MAX_TEXTS)
+        return "to be given at most 64 times";
+    list->items[list->count++] = text;
+    return NULL;
+}
+
+const char *flag_isa(const char *text, void *field) {
+    return tokpick_isa_from_name(text, field) ? "auto, scalar, avx2, avx512 or neon" : NULL;
 }
 
 const char *flag_number(const char *text, void *field) {

@@ -31,10 +31,19 @@ typedef struct id_list {
     size_t count;
 } id_list;
 
+enum { MAX_TEXTS = 64 };
+
+typedef struct text_list {
+    const char *items[MAX_TEXTS];
+    size_t count;
+} text_list;
+
 bool id_list_append(id_list *list, int32_t id);
 
 flag_reader flag_switch;   /* bool */
 flag_reader flag_text;     /* const char * */
+flag_reader flag_texts;    /* text_list: appends */
+flag_reader flag_isa;      /* tokpick_isa */
 flag_reader flag_number;   /* double */
 flag_reader flag_integer;  /* int64_t */
 flag_reader flag_unsigned; /* uint64_t */

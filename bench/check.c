@@ -1,0 +1,61 @@
+/* A peer's time counts only if its answer is right. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bench.h"
+
+/* The token must be one that tokpick keeps, allowing for a peer's rounding at top-p's line. */
+static bool token_agrees(const job *work, float *probs) {
+    tokpick_params params = work->params;
+    params.top_p = fmin(1, params.top_p + 0.002);
+    if (params.mirostat_tau > 0) /* mu has moved since the first call */
+        params.mirostat_tau = 0;
+    size_t count;
+    int32_t *tokens = task_tokens(work->what, work->row.length, &count);
+    tokpick_sampler *sampler;
+    bench_require(tokpick_sampler_create(&params, work->row.length, count, &sampler));
+    for (size_t i = 0; i < count; i++)
+        bench_require(tokpick_sampler_accept(sampler, tokens[i]));
+    bench_require(tokpick_sampler_filter(sampler, work->ws, &work->row, probs));
+    tokpick_sampler_destroy(sampler);
+    free(tokens);
+
+    /* Peers break ties their own way. */
+    const float *logits = work->row.logits;
+    for (size_t id = 0; (size_t)work->token < work->row.length && id < work->row.length; id++)
+        if (probs[id] > 0 && logits[id] == logits[work->token])
+            return true;
+    return false;
+}
+
+static bool softmax_agrees(const job *work, float *probs) {
+    bench_require(tokpick_softmax(work->ws, &work->row, 1, probs));
+    for (size_t id = 0; id < work->row.length; id++)
+        if (!(fabsf(work->values[id] - probs[id]) <= 2e-3f * probs[id] + 1e-30f))
+            return false;
+    return true;
+}
+
+static bool top_k_agrees(const job *work, float *best) {
+    const float *logits = work->row.logits;
+    size_t count;
+    bench_require(
+        tokpick_top_k(work->ws, &work->row, (size_t)work->params.top_k, NULL, best, &count));
+    for (size_t rank = 0; rank < count; rank++)
+        if (logits[work->ids[rank]] != best[rank])
+            return false;
+    return true;
+}
+
+void check_peer(const job *work, const char *name) {
+    float *expected = bench_allocate(work->row.length * sizeof(float));
+    bool agrees = work->what->call == CALL_SAMPLE  ? token_agrees(work, expected)
+                  : work->what->call == CALL_TOP_K ? top_k_agrees(work, expected)
+                                                   : softmax_agrees(work, expected);
+    free(expected);
+    if (!agrees) {
+        fprintf(stderr, "\ntokpick-bench: %s disagrees with tokpick\n", name);
+        exit(EXIT_FAILURE);
+    }
+}

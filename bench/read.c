@@ -1,0 +1,53 @@
+/* The floor that everything is measured against: loading every byte of the row, and no more. */
+#include "bench.h"
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+/* Volatile loads need no arithmetic to keep them alive, so nothing but the caches limits them. */
+#define DEFINE_READ(name, width)                                                                   \
+    static void name(const void *bytes, size_t count) {                                            \
+        typedef uint32_t vector __attribute__((vector_size(width), aligned(1), may_alias));        \
+        const volatile vector *next = bytes, *end = next + count / (width);                        \
+        for (; end - next >= 4; next += 4) {                                                       \
+            vector a = next[0], b = next[1], c = next[2], d = next[3];                             \
+            (void)a, (void)b, (void)c, (void)d;                                                    \
+        }                                                                                          \
+    }
+
+DEFINE_READ(read_128, 16)
+#if defined(__x86_64__)
+__attribute__((target("avx2"))) DEFINE_READ(read_256, 32) __attribute__((target("avx512f")))
+DEFINE_READ(read_512, 64)
+#endif
+
+    void read_bytes(tokpick_isa isa, const void *bytes, size_t count) {
+#if defined(__x86_64__)
+    static int has_avx512 = -1, has_avx2;
+    if (has_avx512 < 0) {
+        has_avx512 = tokpick_isa_supported(TOKPICK_ISA_AVX512);
+        has_avx2 = tokpick_isa_supported(TOKPICK_ISA_AVX2);
+    }
+    (has_avx512 && isa != TOKPICK_ISA_AVX2 ? read_512
+     : has_avx2                            ? read_256
+                                           : read_128)(bytes, count);
+#else
+    (void)isa;
+    read_128(bytes, count);
+#endif
+}
+
+void evict_bytes(const void *bytes, size_t count) {
+    for (const char *line = bytes; line < (const char *)bytes + count; line += 64) {
+#if defined(__x86_64__)
+        _mm_clflush(line);
+#elif defined(__aarch64__)
+        __asm__ volatile("dc civac, %0" : : "r"(line) : "memory");
+#endif
+    }
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+#if defined(__x86_64__)
+    _mm_mfence();
+#endif
+}

@@ -1,0 +1,147 @@
+/* What is timed. docs/benchmarks.md describes each task. */
+#include <stdio.h>
+
+#include "bench.h"
+#include "random.h"
+
+static task all_tasks[160];
+static size_t task_count;
+
+static task *add_task(const char *name, task_call call, unsigned uses, double temperature) {
+    task *added = &all_tasks[task_count++];
+    *added = (task){.call = call, .uses = uses, .is_quick = true, .params = TOKPICK_PARAMS_INIT};
+    snprintf(added->name, sizeof added->name, "%s", name);
+    added->params.temperature = temperature;
+    return added;
+}
+
+static task *add_variant(const task *base, const char *suffix, unsigned uses) {
+    task *added = &all_tasks[task_count++];
+    *added = *base;
+    snprintf(added->name, sizeof added->name, "%.23s+%.23s", base->name, suffix);
+    added->uses = uses;
+    added->is_quick = false;
+    return added;
+}
+
+static const task *add_recipes(void) {
+    const task *recipes = add_task("greedy", CALL_SAMPLE, ON_GRID | ON_HARD | ON_HUGE, 0);
+    add_task("min-p", CALL_SAMPLE, recipes->uses, 1)->params.min_p = 0.05;
+    task *chain = add_task("top-k-chain", CALL_SAMPLE, recipes->uses, 0.8);
+    chain->params.top_k = 40;
+    chain->params.top_p = 0.95;
+    chain->params.min_p = 0.05;
+    add_task("temperature", CALL_SAMPLE, recipes->uses, 0.8);
+    add_task("top-p", CALL_SAMPLE, recipes->uses, 0.9)->params.top_p = 0.95;
+
+    for (const task *recipe = recipes; recipe < recipes + 5; recipe++) {
+        add_variant(recipe, "cold", ON_LARGE)->cold = true;
+        add_variant(recipe, "f16", ON_FEATURES)->dtype = TOKPICK_F16;
+        add_variant(recipe, "bf16", ON_FEATURES)->dtype = TOKPICK_BF16;
+        add_variant(recipe, "unaligned", ON_FEATURES)->unaligned = true;
+        add_variant(recipe, "mask", ON_FEATURES)->allowed_share = 0.5;
+        add_variant(recipe, "sparse-mask", ON_FEATURES)->allowed_share = 0.001;
+    }
+    return chain;
+}
+
+static void add_kernels(void) {
+    add_task("argmax", CALL_ARGMAX, ON_GRID, 0);
+    add_task("softmax", CALL_SOFTMAX, ON_GRID, 1);
+    add_task("softmax-precise", CALL_SOFTMAX_PRECISE, ON_FEATURES, 1);
+    add_task("log-softmax", CALL_LOG_SOFTMAX, ON_GRID, 1);
+    add_task("logsumexp", CALL_LOGSUMEXP, ON_GRID, 1);
+    add_task("top-1000", CALL_TOP_K, ON_GRID | ON_HARD, 1)->params.top_k = 1000;
+    add_task("top-p-set", CALL_FILTER, ON_GRID | ON_HUGE, 0.9)->params.top_p = 0.95;
+    add_task("min-p-set", CALL_MIN_P, ON_GRID, 1)->params.min_p = 0.05;
+}
+
+static void add_extreme_parameters(void) {
+    task *first = add_task("top-k-half", CALL_SAMPLE, ON_HARD | ON_HUGE, 1);
+    first->half_k = true;
+    add_task("top-p-0.9999", CALL_SAMPLE, ON_HARD, 1)->params.top_p = 0.9999;
+    add_task("top-p-1e-6", CALL_SAMPLE, ON_HARD, 1)->params.top_p = 1e-6;
+    for (task *added = first; added < all_tasks + task_count; added++)
+        added->is_quick = false;
+}
+
+static task *add_dry(const char *name, task_history history) {
+    task *dry = add_task(name, CALL_SAMPLE, ON_FEATURES, 1);
+    dry->params.dry_multiplier = 0.8;
+    dry->history = history;
+    return dry;
+}
+
+/* Each alone, and after top-k 40. */
+static void add_samplers(void) {
+    add_task("k40", CALL_SAMPLE, ON_FEATURES, 1)->params.top_k = 40;
+    const task *first = &all_tasks[task_count];
+    add_task("typical", CALL_SAMPLE, ON_FEATURES, 1)->params.typical_p = 0.9;
+    add_task("top-n-sigma", CALL_SAMPLE, ON_FEATURES, 1)->params.top_n_sigma = 1;
+    add_task("epsilon", CALL_SAMPLE, ON_FEATURES, 1)->params.epsilon_cutoff = 3e-4;
+    add_task("eta", CALL_SAMPLE, ON_FEATURES, 1)->params.eta_cutoff = 3e-4;
+    add_task("xtc", CALL_SAMPLE, ON_FEATURES, 1)->params.xtc_probability = 1;
+    add_task("dynatemp", CALL_SAMPLE, ON_FEATURES, 1)->params.dynatemp_range = 0.5;
+    add_task("mirostat", CALL_SAMPLE, ON_FEATURES, 1)->params.mirostat_tau = 5;
+    const task *last = add_dry("dry", REPEATING_TEXT);
+    for (const task *sampler = first; sampler <= last; sampler++)
+        add_variant(sampler, "k40", ON_FEATURES)->params.top_k = 40;
+    add_dry("dry-32768-same", ONE_TOKEN)->is_quick = false;
+}
+
+static task *add_with_chain(const task *chain, const char *name, task_call call) {
+    task *added = add_task(name, call, ON_FEATURES, 0);
+    added->params = chain->params;
+    return added;
+}
+
+static void add_decoding(const task *chain) {
+    task *penalties = add_with_chain(chain, "penalties", CALL_SAMPLE);
+    penalties->params.repetition_penalty = 1.1;
+    penalties->params.presence_penalty = 0.2;
+    penalties->params.frequency_penalty = 0.1;
+    penalties->history = DISTINCT_TOKENS;
+    task *ngrams = add_with_chain(chain, "no-repeat-ngram", CALL_SAMPLE);
+    ngrams->params.no_repeat_ngram = 3;
+    ngrams->history = REPEATING_TEXT;
+
+    add_with_chain(chain, "shortlist", CALL_SHORTLIST);
+    add_task("logprobs", CALL_LOGPROBS, ON_FEATURES, 1);
+    add_with_chain(chain, "batch-1-thread", CALL_BATCH)->threads = 1;
+    add_with_chain(chain, "batch-2-threads", CALL_BATCH)->threads = 2;
+    add_task("stop-strings", CALL_STOP, ON_FEATURES, 0);
+    add_with_chain(chain, "choice", CALL_CHOICE);
+    add_task("beam-step", CALL_BEAMS, ON_FEATURES, 1);
+    add_with_chain(chain, "speculate-match", CALL_MATCH);
+    add_with_chain(chain, "speculate-ratio", CALL_RATIO);
+}
+
+size_t tasks_list(const task **tasks) {
+    const task *chain = add_recipes();
+    add_kernels();
+    add_extreme_parameters();
+    add_samplers();
+    add_decoding(chain);
+    *tasks = all_tasks;
+    return task_count;
+}
+
+bool is_plain(const task *what, task_call call) {
+    return what->call == call && what->dtype == TOKPICK_F32 && what->allowed_share == 0 &&
+           !what->unaligned && !what->cold;
+}
+
+/* The repeating text is 1,024 tokens from 200, and copies its own past a third of the time. */
+int32_t *task_tokens(const task *what, size_t length, size_t *count) {
+    static const size_t counts[] = {
+        [DISTINCT_TOKENS] = 1000, [REPEATING_TEXT] = 1024, [ONE_TOKEN] = 32768};
+    *count = counts[what->history];
+    int32_t *tokens = bench_allocate(*count * sizeof *tokens);
+    rng random = {length};
+    for (size_t i = 0; i < *count && what->history != ONE_TOKEN; i++) {
+        size_t word = what->history == DISTINCT_TOKENS ? i : rng_below(&random, 200);
+        bool copies = what->history == REPEATING_TEXT && i >= 100 && (*count - 1 - i) % 18 < 6;
+        tokens[i] = copies ? tokens[i - 100] : (int32_t)(word * 104729 % length);
+    }
+    return tokens;
+}
