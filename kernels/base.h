@@ -42,10 +42,13 @@
 
 #if defined(__clang__)
 #define TP_UNROLL _Pragma("unroll")
+#define TP_NO_UNROLL _Pragma("nounroll")
 #elif defined(__GNUC__)
-#define TP_UNROLL _Pragma("GCC unroll 16")
+#define TP_UNROLL _Pragma("GCC unroll 32")
+#define TP_NO_UNROLL _Pragma("GCC unroll 1")
 #else
 #define TP_UNROLL
+#define TP_NO_UNROLL
 #endif
 
 /* Hides a variable's origin, so that a product in it is never fused into a later sum. */
@@ -58,6 +61,15 @@
 #else
 #pragma fp_contract(off)
 #define TP_OPAQUE(x) (void)(x)
+#endif
+
+/* The same, and also keeps the compiler from moving such places past each other. */
+#if defined(__GNUC__) && defined(TP_X86_64)
+#define TP_IN_ORDER(x) __asm__ volatile("" : "+v"(x))
+#elif defined(__GNUC__) && defined(TP_AARCH64)
+#define TP_IN_ORDER(x) __asm__ volatile("" : "+w"(x))
+#else
+#define TP_IN_ORDER(x) (void)(x)
 #endif
 
 /* a * b, rounded before anything is added to it. */

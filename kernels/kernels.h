@@ -89,7 +89,7 @@ typedef struct tp_kernels {
     double (*mass)(const tp_view *view, tp_weighting weighting);
     double (*surprise)(const tp_view *view, tp_weighting weighting);
     double (*estimate_mass)(const tp_view *view, tp_weighting weighting);
-    tp_moments (*moments)(const tp_source *source, float top);
+    tp_moments (*moments)(const tp_source *row, float top);
 
     /* softmax.h. Each writes source->length floats, which may be its own logits. Only the first,
      * weight * factor, is exact. */

@@ -10,7 +10,7 @@
 #define TP_BLOCK_WORDS (TP_BLOCK / 32)
 
 /* A padded array has this many -inf after its end, so that a kernel needs no tail loop. */
-#define TP_PADDING 16
+#define TP_PADDING 64
 
 typedef union tp_cell {
     float logit;

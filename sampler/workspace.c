@@ -19,8 +19,8 @@ static void *take_lines(line_arena *arena, size_t bytes) {
 static void lay_out_arrays(tokpick_workspace *ws, line_arena *arena, size_t max_vocab) {
     size_t blocks = tp_block_count(max_vocab);
     /* The odd number of lines keeps neighbouring arrays out of each other's cache sets. */
-    size_t by_token = (blocks * TP_BLOCK + 9 * TP_PADDING) * sizeof(float);
-    size_t by_block = (blocks + 2 * TP_PADDING) * sizeof(float);
+    size_t by_token = (blocks * TP_BLOCK + TP_PADDING) * sizeof(float) + 5 * TP_CACHE_LINE;
+    size_t by_block = (blocks + TP_PADDING) * sizeof(float);
     ws->block_maxima = (float *)take_lines(arena, by_block);
     ws->live_maxima = (float *)take_lines(arena, by_block);
     ws->live_hopes = (float *)take_lines(arena, by_block);

@@ -17,7 +17,9 @@ SIMD_INLINE void widen_logits(const char *block, tokpick_dtype dtype, const uint
 }
 
 SIMD_INLINE bool block_has_bits(const uint32_t *bits) {
-    return (bits[0] | bits[1] | bits[2] | bits[3]) != 0;
+    uint64_t halves[2];
+    memcpy(halves, bits, sizeof halves);
+    return (halves[0] | halves[1]) != 0;
 }
 
 /* Fills `out` with a block; -inf past the source's end. */
@@ -55,10 +57,9 @@ SIMD_KERNEL void build_block(const tp_source *source, size_t block, float *out) 
     }
 }
 
-/* How many of a block's logits to read: a multiple of TP_PADDING. */
+/* How many of a block's logits to read. Rounding that up to a whole bundle is safe. */
 SIMD_INLINE size_t block_length(const tp_source *source, size_t block) {
-    size_t rest = source->length - block * TP_BLOCK;
-    return rest < TP_BLOCK ? (rest + TP_PADDING - 1) / TP_PADDING * TP_PADDING : TP_BLOCK;
+    return tp_min_size(source->length - block * TP_BLOCK, TP_BLOCK);
 }
 
 /* A block's logits, not flushed: where they lie if they can be used as they are, else in `buffer`.

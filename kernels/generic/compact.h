@@ -1,5 +1,7 @@
 /* Copying the tokens that pass a test into a list, in order. */
 
+#define SIMD_SPAN 64
+
 SIMD_INLINE size_t append_lanes(tp_list list, lane_set lanes, floats logits, words ids) {
     f_store(list.logits + list.count, f_compress(lanes, logits));
     f_store(list.ids + list.count, f_compress(lanes, f_from_bits(ids)));
@@ -12,15 +14,39 @@ SIMD_INLINE size_t finish_list(tp_list list) {
     return list.count;
 }
 
+/* Appends those of 64 values that reach `floor`. Mostly they are very few, and it is quicker to
+ * copy two without a branch, whether or not they count, than to compress every vector. */
+SIMD_INLINE size_t append_span(tp_list list, const float *values, size_t first_id, floats floor) {
+    uint64_t hits = 0;
+    SIMD_EACH (k, SIMD_SPAN / SIMD_LANES) {
+        lane_set lanes = f_at_least(f_load(values + k * SIMD_LANES), floor);
+        hits |= (uint64_t)lanes_bits(lanes) << k * SIMD_LANES;
+    }
+    size_t count = list.count;
+    SIMD_EACH (copy, 2) {
+        size_t i = tp_lowest_bit(hits | (uint64_t)1 << 63);
+        list.logits[count] = values[i];
+        list.ids[count] = (int32_t)(first_id + i);
+        count += hits != 0;
+        hits &= hits - 1;
+    }
+    if (hits == 0)
+        return count;
+
+    words ids = w_sequence(first_id);
+    SIMD_EACH (k, SIMD_SPAN / SIMD_LANES) {
+        floats some = f_load(values + k * SIMD_LANES);
+        list.count = append_lanes(list, f_at_least(some, floor), some, ids);
+        ids = w_add(ids, w_set(SIMD_LANES));
+    }
+    return list.count;
+}
+
 SIMD_KERNEL size_t sift_values(const float *values, size_t count, float floor, float *kept,
                                int32_t *indices) {
     tp_list out = {kept, indices, 0};
-    words next = w_lane_numbers();
-    for (size_t i = 0; i < count; i += SIMD_LANES) {
-        floats some = f_load(values + i);
-        out.count = append_lanes(out, f_at_least(some, f_set(floor)), some, next);
-        next = w_add(next, w_set(SIMD_LANES));
-    }
+    for (size_t i = 0; i < count; i += SIMD_SPAN)
+        out.count = append_span(out, values + i, i, f_set(floor));
     return finish_list(out);
 }
 
@@ -33,13 +59,8 @@ SIMD_KERNEL size_t gather_tokens(const tp_view *view, const float *floors, size_
         size_t block = block_in_view(view, v);
         const float *logits = load_block(&source, block, buffer);
         floats floor = f_set(tp_unflushed_floor(floors[v * floor_step]));
-        words ids = w_sequence(block * TP_BLOCK);
-        TP_UNROLL
-        for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES) {
-            floats some = f_load(logits + i);
-            out.count = append_lanes(out, f_at_least(some, floor), some, ids);
-            ids = w_add(ids, w_set(SIMD_LANES));
-        }
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_SPAN)
+            out.count = append_span(out, logits + i, block * TP_BLOCK + i, floor);
     }
     flush_and_pad(out.logits, out.count);
     simd_leave();

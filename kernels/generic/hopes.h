@@ -6,20 +6,15 @@
 /* Covers every rounding here: exponents are above -102, so each costs less than 2^-14. */
 #define SIMD_HOPE_MARGIN 0x1p-8f
 
-typedef struct noise_bits {
-    words low, high;
-} noise_bits;
-
-SIMD_INLINE noise_bits noise_at(words indices, uint64_t key, uint32_t level) {
-    words low = indices, high = w_set(level);
-    TP_THREEFRY(w_, low, high, key);
-    noise_bits bits = {low, high};
-    return bits;
-}
+#if SIMD_LANES > 1
+#define w_in_order(a) TP_IN_ORDER(a)
+#else
+#define w_in_order(a) (void)(a)
+#endif
 
 /* From the leading 31 bits; no uniform is below 2^-53. */
-SIMD_INLINE floats uniform_floor(noise_bits bits) {
-    return f_mul_add(f_convert(w_shift_right(bits.high, 1)), f_set(0x1p-31f), f_set(0x1p-53f));
+SIMD_INLINE floats uniform_floor(words high) {
+    return f_mul_add(f_convert(w_shift_right(high, 1)), f_set(0x1p-31f), f_set(0x1p-53f));
 }
 
 /* A float's bits, read as a number, trace chords that lie below its log2. A block's maximum may be
@@ -31,24 +26,41 @@ SIMD_INLINE floats hopes_of(floats logits, tp_weighting weighting, floats times)
 }
 
 SIMD_KERNEL void block_hopes(tp_list blocks, tp_weighting weighting, tp_noise noise, float *hopes) {
-    for (size_t i = 0; i < blocks.count; i += SIMD_LANES) {
-        noise_bits bits = noise_at(w_load(blocks.ids + i), noise.key, noise.level);
-        floats starts = f_mul(uniform_floor(bits), f_set(1.0f / TP_BLOCK));
-        f_store(hopes + i, hopes_of(f_load(blocks.logits + i), weighting, starts));
+    for (size_t i = 0; i < blocks.count; i += SIMD_BUNDLE_LANES) {
+        words low[SIMD_BUNDLE], high[SIMD_BUNDLE];
+        SIMD_EACH (k, SIMD_BUNDLE) {
+            low[k] = w_load(blocks.ids + i + k * SIMD_LANES);
+            high[k] = w_set(noise.level);
+        }
+        TP_THREEFRY(w_, low, high, SIMD_BUNDLE, noise.key);
+        SIMD_EACH (k, SIMD_BUNDLE) {
+            size_t at = i + k * SIMD_LANES;
+            floats starts = f_mul(uniform_floor(high[k]), f_set(1.0f / TP_BLOCK));
+            f_store(hopes + at, hopes_of(f_load(blocks.logits + at), weighting, starts));
+        }
     }
     store_padding(hopes + blocks.count);
     simd_leave();
 }
 
+/* Two vectors of tokens at a time, each with its blocks' noise at 2k and its own at 2k + 1. */
 SIMD_KERNEL void token_hopes(tp_list tokens, tp_weighting weighting, tp_noise noise, float *hopes) {
-    for (size_t i = 0; i < tokens.count; i += SIMD_LANES) {
-        words ids = w_load(tokens.ids + i);
-        noise_bits block = noise_at(w_shift_right(ids, TP_BLOCK_BITS), noise.key, noise.level);
-        noise_bits own = noise_at(ids, noise.key, noise.level + 1);
-        lane_set leads = w_equal(w_and(w_xor(block.low, ids), w_set(TP_BLOCK - 1)), w_set(0));
-        floats lags = f_choose(leads, f_set(0), uniform_floor(own));
-        floats times = f_mul_add(uniform_floor(block), f_set(1.0f / TP_BLOCK), lags);
-        f_store(hopes + i, hopes_of(f_load(tokens.logits + i), weighting, times));
+    for (size_t i = 0; i < tokens.count; i += 2 * SIMD_LANES) {
+        words low[4], high[4];
+        SIMD_EACH (k, 2) {
+            low[2 * k + 1] = w_load(tokens.ids + i + k * SIMD_LANES);
+            low[2 * k] = w_shift_right(low[2 * k + 1], TP_BLOCK_BITS);
+            high[2 * k] = w_set(noise.level);
+            high[2 * k + 1] = w_set(noise.level + 1);
+        }
+        TP_THREEFRY(w_, low, high, 4, noise.key);
+        SIMD_EACH (k, 2) {
+            size_t at = i + k * SIMD_LANES;
+            words apart = w_and(w_xor(low[2 * k], w_load(tokens.ids + at)), w_set(TP_BLOCK - 1));
+            floats lags = f_only(w_above(apart, w_set(0)), uniform_floor(high[2 * k + 1]));
+            floats times = f_mul_add(uniform_floor(high[2 * k]), f_set(1.0f / TP_BLOCK), lags);
+            f_store(hopes + at, hopes_of(f_load(tokens.logits + at), weighting, times));
+        }
     }
     store_padding(hopes + tokens.count);
     simd_leave();

@@ -9,12 +9,16 @@ SIMD_INLINE double sum_weights(const tp_view *view, tp_weighting weighting, bool
         size_t block = block_in_view(view, v), length = block_length(&source, block);
         const float *logits = load_block(&source, block, buffer);
         tally_reserve(&lanes, &total);
-        for (size_t i = 0; i < length; i += SIMD_LANES) {
-            floats some = f_load(logits + i), exponents = exponents_of(some, weighting);
-            floats terms = exact_exp2(exponents);
-            if (times_surprise) /* x 2^-x is at most 0.54 */
-                terms = f_product(terms, f_sub(f_set(0), exponents));
-            tally_add(&lanes, f_only(lanes_with_weight(some, weighting), terms));
+        for (size_t i = 0; i < length; i += SIMD_BUNDLE_LANES) {
+            floats terms[SIMD_BUNDLE];
+            weigh(logits + i, SIMD_BUNDLE, weighting, true, terms);
+            SIMD_EACH (k, SIMD_BUNDLE) {
+                if (times_surprise) { /* x 2^-x is at most 0.54; the limit avoids 0 * inf */
+                    floats exponents = exponents_of(f_load(logits + i + k * SIMD_LANES), weighting);
+                    terms[k] = f_product(terms[k], f_min(f_sub(f_set(0), exponents), f_set(128)));
+                }
+                tally_add(&lanes, terms[k]);
+            }
         }
     }
     tally_carry(&lanes, &total);
@@ -48,9 +52,10 @@ SIMD_KERNEL double estimate_mass(const tp_view *view, tp_weighting weighting) {
             float buffer[TP_BLOCK];
             size_t block = block_in_view(view, v), length = block_length(&source, block);
             const float *logits = load_block(&source, block, buffer);
-            for (size_t i = 0; i < length; i += TP_PADDING) {
+            for (size_t i = 0; i < length; i += SIMD_BUNDLE_LANES) {
                 floats some = rough_weights(f_load(logits + i), weighting);
-                for (size_t j = SIMD_LANES; j < TP_PADDING; j += SIMD_LANES)
+                TP_UNROLL
+                for (size_t j = SIMD_LANES; j < SIMD_BUNDLE_LANES; j += SIMD_LANES)
                     some = f_add(some, rough_weights(f_load(logits + i + j), weighting));
                 sum = f_add(sum, some);
             }
@@ -84,7 +89,7 @@ SIMD_KERNEL tp_moments sum_moments(const tp_source *source, float top) {
         float buffer[TP_BLOCK];
         size_t length = block_length(source, block);
         const float *logits = load_block(source, block, buffer);
-        for (size_t i = 0; i < length; i += SIMD_LANES) {
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES) {
             floats some = f_load(logits + i);
             lane_set present = f_above(some, f_set(-INFINITY));
             count += lanes_count(present);

@@ -1,7 +1,33 @@
 /* The one pass over the whole row: each block's maximum, and whether there is a NaN. */
 
-/* Blocks whose lanes are reduced together. */
-#define SIMD_SCAN_GROUP 4
+/* Blocks whose lanes are reduced together, after a loop that only reads. Unrolling that loop over
+ * several blocks defeats the stride prefetcher: 1.7 reads on Zen 5, against 1.05. */
+#define SIMD_SCAN_GROUP 16
+
+/* Several watches, so that none waits for its own last result. */
+#define SIMD_WATCHES (SIMD_LANES > 1 ? 4 : 1)
+
+typedef struct nan_watches {
+    nan_watch each[SIMD_WATCHES];
+    words halves[2]; /* the greatest 16-bit patterns, among which is any negative NaN */
+} nan_watches;
+
+SIMD_INLINE nan_watches start_watches(void) {
+    nan_watches watches;
+    TP_UNROLL
+    for (size_t i = 0; i < SIMD_WATCHES; i++)
+        watches.each[i] = nan_start();
+    watches.halves[0] = watches.halves[1] = w_set(0);
+    return watches;
+}
+
+SIMD_INLINE bool any_nan_seen(const nan_watches *watches) {
+    bool seen = false;
+    TP_UNROLL
+    for (size_t i = 0; i < SIMD_WATCHES; i++)
+        seen |= nan_seen(watches->each[i]);
+    return seen;
+}
 
 SIMD_INLINE floats max_and_watch(floats a, floats b, nan_watch *watch) {
 #ifndef SIMD_MAX_KEEPS_NAN
@@ -14,12 +40,8 @@ SIMD_INLINE floats max_and_watch(floats a, floats b, nan_watch *watch) {
 
 /* The larger of two vectors of a block, from token `first` on. */
 SIMD_INLINE floats scan_pair(const char *block, tokpick_dtype dtype, const uint32_t *mask,
-                             size_t first, nan_watch *watch) {
-    if (dtype == TOKPICK_BF16 && !mask) { /* order is of no account, so no shuffle is needed */
-        words pairs = w_load(block + 2 * first);
-        return max_and_watch(f_from_bits(w_shift_left(pairs, 16)),
-                             f_from_bits(w_and(pairs, w_set(0xffff0000u))), watch);
-    }
+                             size_t first, nan_watches *watches) {
+    nan_watch *watch = &watches->each[first / (2 * SIMD_LANES) % SIMD_WATCHES];
     floats a = load_logits(block, dtype, mask, first);
     floats b = load_logits(block, dtype, mask, first + SIMD_LANES);
     TP_OPAQUE(a); /* or each is loaded twice */
@@ -29,33 +51,78 @@ SIMD_INLINE floats scan_pair(const char *block, tokpick_dtype dtype, const uint3
 
 /* Each lane's maximum over a block. */
 SIMD_INLINE floats scan_block(const char *block, tokpick_dtype dtype, const uint32_t *mask,
-                              nan_watch *watch) {
-    floats even = scan_pair(block, dtype, mask, 0, watch);
-    floats odd = scan_pair(block, dtype, mask, 2 * SIMD_LANES, watch);
+                              nan_watches *watches) {
+    floats even = scan_pair(block, dtype, mask, 0, watches);
+    floats odd = scan_pair(block, dtype, mask, 2 * SIMD_LANES, watches);
     TP_UNROLL
     for (size_t i = 4 * SIMD_LANES; i < TP_BLOCK; i += 4 * SIMD_LANES) {
-        even = f_max(even, scan_pair(block, dtype, mask, i, watch));
-        odd = f_max(odd, scan_pair(block, dtype, mask, i + 2 * SIMD_LANES, watch));
+        even = f_max(even, scan_pair(block, dtype, mask, i, watches));
+        odd = f_max(odd, scan_pair(block, dtype, mask, i + 2 * SIMD_LANES, watches));
     }
+    floats lanes = f_max(even, odd);
 #ifdef SIMD_MAX_KEEPS_NAN
-    *watch = nan_note(*watch, even, odd);
+    watches->each[0] = nan_note(watches->each[0], lanes, lanes);
 #endif
-    return f_max(even, odd);
+    return lanes;
 }
 
+#if SIMD_LANES > 1
+SIMD_INLINE floats widen_and_watch(words halves, tokpick_dtype dtype, nan_watch *watch) {
+    char bytes[sizeof halves];
+    f_store(bytes, f_from_bits(halves));
+    floats a = load_logits(bytes, dtype, NULL, 0), b = load_logits(bytes, dtype, NULL, SIMD_LANES);
+    *watch = nan_note(*watch, a, b);
+    return f_max(a, b);
+}
+
+/* The same for 16-bit logits, without widening them all. Read as signed integers, the best of them
+ * is the greatest, unless all are negative: then it is the least. */
+SIMD_INLINE floats scan_halves(const char *block, tokpick_dtype dtype, nan_watches *watches) {
+    words greatest = w_load(block), least = greatest;
+    SIMD_EACH (i, TP_BLOCK * sizeof(uint16_t) / sizeof(words)) {
+        words some = w_load(block + i * sizeof(words));
+        TP_OPAQUE(some);
+        greatest = i > 0 ? h_max(greatest, some) : some;
+        least = i > 0 ? h_min(least, some) : some;
+        watches->halves[i % 2] = h_max_unsigned(watches->halves[i % 2], some);
+    }
+    /* A lane with no negative logit must keep `greatest`, so lift its `least` out of the way. */
+    words best = h_min_unsigned(greatest, h_max_unsigned(least, w_set(0x80008000u)));
+    return widen_and_watch(best, dtype, &watches->each[0]);
+}
+#endif
+
+SIMD_INLINE floats scan_any_block(const char *block, tokpick_dtype dtype, const uint32_t *mask,
+                                  nan_watches *watches) {
+    if (mask && !block_has_bits(mask))
+        return f_set(-INFINITY);
+#if SIMD_LANES > 1
+    if (dtype != TOKPICK_F32 && !mask)
+        return scan_halves(block, dtype, watches);
+#endif
+    return scan_block(block, dtype, mask, watches);
+}
+
+/* `block_count` is a multiple of 4. */
 SIMD_INLINE bool scan_groups(const char *logits, tokpick_dtype dtype, const uint32_t *mask,
                              size_t block_count, float *maxima) {
-    nan_watch watches[SIMD_SCAN_GROUP] = {nan_start(), nan_start(), nan_start(), nan_start()};
+    nan_watches watches = start_watches();
     for (size_t first = 0; first < block_count; first += SIMD_SCAN_GROUP) {
         floats lanes[SIMD_SCAN_GROUP];
-        TP_UNROLL
-        for (size_t i = 0; i < SIMD_SCAN_GROUP; i++)
-            lanes[i] = scan_block(logits + (first + i) * TP_BLOCK * tp_dtype_size(dtype), dtype,
-                                  mask ? mask + (first + i) * TP_BLOCK_WORDS : NULL, &watches[i]);
-        f_store_largest(maxima + first, lanes[0], lanes[1], lanes[2], lanes[3]);
+        size_t count = tp_min_size(block_count - first, SIMD_SCAN_GROUP);
+        TP_NO_UNROLL
+        for (size_t i = 0; i < count; i++)
+            lanes[i] = scan_any_block(logits + (first + i) * TP_BLOCK * tp_dtype_size(dtype), dtype,
+                                      mask ? mask + (first + i) * TP_BLOCK_WORDS : NULL, &watches);
+        for (size_t i = 0; i + 4 <= count; i += 4)
+            f_store_largest(maxima + first + i, lanes[i], lanes[i + 1], lanes[i + 2], lanes[i + 3]);
     }
-    return nan_seen(watches[0]) || nan_seen(watches[1]) || nan_seen(watches[2]) ||
-           nan_seen(watches[3]);
+#if SIMD_LANES > 1
+    if (dtype != TOKPICK_F32)
+        widen_and_watch(h_max_unsigned(watches.halves[0], watches.halves[1]), dtype,
+                        &watches.each[0]);
+#endif
+    return any_nan_seen(&watches);
 }
 
 /* Gives each type its own loop, with and without a mask. */
@@ -70,19 +137,19 @@ SIMD_INLINE bool scan_typed(const tp_source *row, const uint32_t *mask, size_t b
 }
 
 SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
-    size_t grouped = row->length / (SIMD_SCAN_GROUP * TP_BLOCK) * SIMD_SCAN_GROUP;
+    size_t grouped = row->length / (4 * TP_BLOCK) * 4;
     bool has_nan = row->mask ? scan_typed(row, row->mask, grouped, maxima)
                              : scan_typed(row, NULL, grouped, maxima);
 
-    nan_watch watch = nan_start();
+    nan_watches watches = start_watches();
     size_t block_count = tp_block_count(row->length);
     for (size_t block = grouped; block < block_count; block++) {
         float buffer[TP_BLOCK];
         const float *logits = load_block(row, block, buffer);
-        maxima[block] = f_largest(scan_block((const char *)logits, TOKPICK_F32, NULL, &watch));
+        maxima[block] = f_largest(scan_block((const char *)logits, TOKPICK_F32, NULL, &watches));
     }
     flush_and_pad(maxima, block_count);
-    has_nan |= nan_seen(watch);
+    has_nan |= any_nan_seen(&watches);
     simd_leave();
     return has_nan;
 }
@@ -92,9 +159,9 @@ SIMD_KERNEL float read_block(const tp_source *row, size_t block, float *out) {
     for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES)
         f_store(out + i, f_flush(f_load(logits + i)));
     store_padding(out + TP_BLOCK);
-    nan_watch watch = nan_start();
-    float largest = f_largest(scan_block((const char *)out, TOKPICK_F32, NULL, &watch));
-    bool has_nan = nan_seen(watch);
+    nan_watches watches = start_watches();
+    float largest = f_largest(scan_block((const char *)out, TOKPICK_F32, NULL, &watches));
+    bool has_nan = any_nan_seen(&watches);
     simd_leave();
     return has_nan ? NAN : largest;
 }

@@ -17,11 +17,13 @@ SIMD_INLINE floats keys_of(floats logits, const tp_goal *goal, bool centred) {
 /* The highest of a few keys at which the count or mass from the top is about `amount`. */
 SIMD_INLINE float rank_few(const float *logits, size_t count, const tp_goal *goal, bool centred,
                            bool by_mass, float amount) {
-    float keys[SIMD_FEW + TP_PADDING], weights[SIMD_FEW + TP_PADDING];
+    float keys[SIMD_FEW], weights[SIMD_FEW];
     for (size_t i = 0; i < count; i += SIMD_LANES) {
-        floats some = f_load(logits + i);
-        f_store(keys + i, keys_of(some, goal, centred));
-        f_store(weights + i, by_mass ? exact_weights(some, goal->weighting) : f_set(1));
+        floats some = f_set(1);
+        if (by_mass)
+            weigh(logits + i, 1, goal->weighting, false, &some);
+        f_store(weights + i, some);
+        f_store(keys + i, keys_of(f_load(logits + i), goal, centred));
     }
     floats best = f_set(-INFINITY);
     for (size_t i = 0; i < count; i += SIMD_LANES) {
@@ -60,41 +62,42 @@ typedef struct split {
     size_t ties;
 } split;
 
-SIMD_INLINE split measure_split(const float *logits, size_t count, const tp_goal *goal,
-                                bool centred, bool by_mass, float pivot) {
+SIMD_INLINE split count_split(const float *logits, size_t count, const tp_goal *goal, bool centred,
+                              float pivot) {
+    size_t higher = 0, ties = 0;
+    for (size_t i = 0; i < count; i += SIMD_LANES) {
+        floats keys = keys_of(f_load(logits + i), goal, centred);
+        higher += lanes_count(f_above(keys, f_set(pivot)));
+        ties += lanes_count(f_equal(keys, f_set(pivot)));
+    }
+    split sides = {{(int64_t)higher << 23, 0}, {(int64_t)ties << 23, 0}, ties};
+    return sides;
+}
+
+/* Ties are mostly rare, so a bundle tallies them only if it has any. */
+SIMD_INLINE split weigh_split(const float *logits, size_t count, const tp_goal *goal, bool centred,
+                              float pivot) {
     split sides = {{0, 0}, {0, 0}, 0};
     tally above = tally_start(), tied = tally_start();
-    size_t higher = 0;
-    for (size_t i = 0; i < count;) {
+    for (size_t i = 0; i < count; i += SIMD_BUNDLE_LANES) {
+        floats weights[SIMD_BUNDLE], keys[SIMD_BUNDLE];
+        size_t ties = 0;
         tally_reserve(&above, &sides.above);
+        weigh(logits + i, SIMD_BUNDLE, goal->weighting, true, weights);
+        SIMD_EACH (k, SIMD_BUNDLE) {
+            keys[k] = keys_of(f_load(logits + i + k * SIMD_LANES), goal, centred);
+            tally_add(&above, f_only(f_above(keys[k], f_set(pivot)), weights[k]));
+            ties += lanes_count(f_equal(keys[k], f_set(pivot)));
+        }
+        if (ties == 0)
+            continue;
+        sides.ties += ties;
         tally_reserve(&tied, &sides.tied);
-        for (size_t end = by_mass ? tp_min_size(i + TP_BLOCK, count) : count; i < end;
-             i += SIMD_LANES) {
-            floats some = f_load(logits + i), keys = keys_of(some, goal, centred);
-            lane_set is_above = f_above(keys, f_set(pivot)), is_tied = f_equal(keys, f_set(pivot));
-            sides.ties += lanes_count(is_tied);
-            if (by_mass) {
-                floats weights = exact_weights(some, goal->weighting);
-                tally_add(&above, f_only(is_above, weights));
-                if (centred) /* one key can stand for two weights */
-                    tally_add(&tied, f_only(is_tied, weights));
-            } else {
-                higher += lanes_count(is_above);
-            }
+        SIMD_EACH (k, SIMD_BUNDLE) {
+            tally_add(&tied, f_only(f_equal(keys[k], f_set(pivot)), weights[k]));
         }
     }
-    if (!by_mass) {
-        sides.above.coarse = (int64_t)higher << 23;
-        sides.tied.coarse = (int64_t)sides.ties << 23;
-        return sides;
-    }
     tally_carry(&above, &sides.above);
-    if (!centred && sides.ties) {
-        tally_add(&tied, exact_weights(f_set(pivot), goal->weighting));
-        tally_carry(&tied, &sides.tied);
-        sides.tied.coarse = sides.tied.coarse / SIMD_LANES * (int64_t)sides.ties;
-        sides.tied.fine = sides.tied.fine / SIMD_LANES * (int64_t)sides.ties;
-    }
     tally_carry(&tied, &sides.tied);
     return sides;
 }
@@ -135,7 +138,8 @@ SIMD_INLINE tp_line select_with(const float *logits, size_t count, const tp_goal
             pivot = tp_float_at((int32_t)(to - (to - from) / 2));
         }
 
-        split sides = measure_split(logits, count, &goal, centred, by_mass, pivot);
+        split sides = by_mass ? weigh_split(logits, count, &goal, centred, pivot)
+                              : count_split(logits, count, &goal, centred, pivot);
         fixed_point above = fixed_add(passed, sides.above), through = fixed_add(above, sides.tied);
         if (fixed_value(above) >= goal.amount) {
             low = pivot;

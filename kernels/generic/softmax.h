@@ -10,8 +10,14 @@ SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weight
         float buffer[TP_BLOCK];
         const float *logits = load_block(&source, block, buffer);
         float *to = output_block(&source, block, out, buffer);
-        for (size_t i = 0, length = block_length(&source, block); i < length; i += SIMD_LANES)
-            f_store(to + i, f_mul(exact_weights(f_load(logits + i), weighting), f_set(factor)));
+        for (size_t i = 0, length = block_length(&source, block); i < length;
+             i += SIMD_BUNDLE_LANES) {
+            floats weights[SIMD_BUNDLE];
+            weigh(logits + i, SIMD_BUNDLE, weighting, true, weights);
+            SIMD_EACH (k, SIMD_BUNDLE) {
+                f_store(to + i + k * SIMD_LANES, f_mul(weights[k], f_set(factor)));
+            }
+        }
         store_block(&source, block, out, buffer);
     }
     simd_leave();
@@ -26,14 +32,14 @@ SIMD_INLINE double sum_quick_weights(const tp_source *source, tp_weighting weigh
         float *to = out ? output_block(source, block, out, buffer) : NULL;
         for (size_t run = 0; run < TP_BLOCK; run += SIMD_FLOAT_RUN * SIMD_LANES) {
             floats sum = f_set(0);
-            TP_UNROLL
-            for (size_t i = 0; i < SIMD_FLOAT_RUN * SIMD_LANES; i += SIMD_LANES) {
-                floats some = f_load(logits + run + i);
-                floats weights = f_only(lanes_with_weight(some, weighting),
-                                        quick_exp2(exponents_of(some, weighting)));
-                sum = f_add(sum, weights);
-                if (out)
-                    f_store(to + run + i, weights);
+            for (size_t i = run; i < run + SIMD_FLOAT_RUN * SIMD_LANES; i += SIMD_BUNDLE_LANES) {
+                floats weights[SIMD_BUNDLE];
+                weigh(logits + i, SIMD_BUNDLE, weighting, false, weights);
+                SIMD_EACH (k, SIMD_BUNDLE) {
+                    sum = f_add(sum, weights[k]);
+                    if (out)
+                        f_store(to + i + k * SIMD_LANES, weights[k]);
+                }
             }
             total = d_accumulate(total, sum);
         }

@@ -1,5 +1,11 @@
 /* Small operations that are built from the primitives. */
 
+/* A polynomial or a cipher is one long chain of dependent operations, too long for a CPU to overlap
+ * with the next. So this many vectors go through it in step. */
+#define SIMD_BUNDLE 4
+#define SIMD_BUNDLE_LANES (SIMD_BUNDLE * SIMD_LANES)
+#define SIMD_EACH(k, count) TP_UNROLL for (size_t k = 0; k < (count); k++)
+
 SIMD_INLINE words w_load(const void *from) { return w_bits_of(f_load(from)); }
 
 SIMD_INLINE words w_sequence(size_t first) {

@@ -13,38 +13,50 @@ SIMD_INLINE lane_set lanes_with_weight(floats logits, tp_weighting weighting) {
     return f_at_least(logits, f_set(tp_unflushed_floor(weighting.floor)));
 }
 
-/* value * 2^n, where `rounded` is n + SIMD_ROUNDER. */
-SIMD_INLINE floats scale_by_power(floats value, floats rounded) {
-    return f_from_bits(w_add(w_bits_of(value), w_shift_left(w_bits_of(rounded), 23)));
+/* Replaces `count` vectors of exponents from -125 to 0 by 2^exponent, within 2e-7.
+ *
+ * If `exact`, these are the same bits on every CPU: they define the kept sets, and must never
+ * change. Subtracting 1 makes x a multiple of 2^-23, so that each step of the polynomial fits a
+ * double's 53 bits, and a CPU without FMA can round it just as one with. */
+SIMD_INLINE void raise_two(floats *values, size_t count, bool exact) {
+    static const float terms[] = {1.532647293e-4f,
+                                  1.339080743e-3f,
+                                  9.618505836e-3f,
+                                  5.550359935e-2f,
+                                  0.2402264774f,
+                                  0.6931471825f,
+                                  1};
+    floats rounded[SIMD_BUNDLE], x[SIMD_BUNDLE], rounder = f_set(SIMD_ROUNDER + exact);
+    SIMD_EACH (k, count) {
+        floats lowered = exact ? f_sub(values[k], f_set(1)) : values[k];
+        rounded[k] = f_add(lowered, rounder);
+        x[k] = f_sub(lowered, f_sub(rounded[k], rounder)); /* -0.5 to 0.5 */
+        values[k] = f_set(terms[0]);
+    }
+    SIMD_EACH (t, TP_COUNT(terms) - 1) {
+        SIMD_EACH (k, count) {
+            floats term = f_set(terms[t + 1]);
+            values[k] = exact ? f_fused(values[k], x[k], term) : f_mul_add(values[k], x[k], term);
+            TP_IN_ORDER(values[k]);
+        }
+    }
+    SIMD_EACH (k, count) {
+        words power = w_shift_left(w_bits_of(rounded[k]), 23);
+        values[k] = f_from_bits(w_add(w_bits_of(values[k]), power));
+    }
 }
 
-/* 2^exponent from -126 to 0, within 2e-7. Every operation rounds once, so these are the same bits
- * on every CPU: they define the kept sets, and must never change. */
-SIMD_INLINE floats exact_exp2(floats exponents) {
-    floats rounded = f_add(exponents, f_set(SIMD_ROUNDER));
-    floats x = f_sub(exponents, f_sub(rounded, f_set(SIMD_ROUNDER))); /* -0.5 to 0.5 */
-    floats sum = f_add(f_product(f_set(1.532647293e-4f), x), f_set(1.339080743e-3f));
-    sum = f_add(f_product(sum, x), f_set(9.618505836e-3f));
-    sum = f_add(f_product(sum, x), f_set(5.550359935e-2f));
-    sum = f_add(f_product(sum, x), f_set(0.2402264774f));
-    sum = f_add(f_product(sum, x), f_set(0.6931471825f));
-    return scale_by_power(f_add(f_product(sum, x), f_set(1)), rounded);
-}
-
-/* The same in half the operations, within 3e-7, for results that may differ between CPUs. */
-SIMD_INLINE floats quick_exp2(floats exponents) {
-    floats rounded = f_add(exponents, f_set(SIMD_ROUNDER));
-    floats x = f_sub(exponents, f_sub(rounded, f_set(SIMD_ROUNDER)));
-    floats sum = f_mul_add(f_set(1.326940604e-3f), x, f_set(9.671294130e-3f));
-    sum = f_mul_add(sum, x, f_set(5.550711229e-2f));
-    sum = f_mul_add(sum, x, f_set(0.2402224690f));
-    sum = f_mul_add(sum, x, f_set(0.6931470037f));
-    return scale_by_power(f_mul_add(sum, x, f_set(1)), rounded);
-}
-
-SIMD_INLINE floats exact_weights(floats logits, tp_weighting weighting) {
-    floats weights = exact_exp2(exponents_of(logits, weighting));
-    return f_only(lanes_with_weight(logits, weighting), weights);
+/* The weights of `count` vectors of logits, at most a bundle. */
+SIMD_INLINE void weigh(const float *logits, size_t count, tp_weighting weighting, bool exact,
+                       floats *weights) {
+    SIMD_EACH (k, count) {
+        weights[k] = exponents_of(f_load(logits + k * SIMD_LANES), weighting);
+    }
+    raise_two(weights, count, exact);
+    SIMD_EACH (k, count) {
+        weights[k] =
+            f_only(lanes_with_weight(f_load(logits + k * SIMD_LANES), weighting), weights[k]);
+    }
 }
 
 /* A sum in integers: whole units of 2^-23, and the remainders in units of 2^-46. */

@@ -11,7 +11,9 @@ typedef __m256 floats;
 typedef __m256i words;
 typedef __m256d doubles;
 typedef __m256 lane_set;
-typedef __m256 nan_watch;
+typedef struct nan_watch {
+    __m256 first, second;
+} nan_watch;
 
 SIMD_INLINE void simd_leave(void) { _mm256_zeroupper(); }
 
@@ -30,6 +32,7 @@ SIMD_INLINE floats f_add(floats a, floats b) { return _mm256_add_ps(a, b); }
 SIMD_INLINE floats f_sub(floats a, floats b) { return _mm256_sub_ps(a, b); }
 SIMD_INLINE floats f_mul(floats a, floats b) { return _mm256_mul_ps(a, b); }
 SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return _mm256_fmadd_ps(a, b, c); }
+SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return f_mul_add(a, b, c); }
 SIMD_INLINE floats f_max(floats a, floats b) { return _mm256_max_ps(a, b); }
 SIMD_INLINE floats f_min(floats a, floats b) { return _mm256_min_ps(a, b); }
 SIMD_INLINE float f_largest(floats a) {
@@ -110,11 +113,19 @@ SIMD_INLINE floats f_compress(lane_set lanes, floats a) {
     return _mm256_permutevar8x32_ps(a, _mm256_srlv_epi32(digits, places));
 }
 
-SIMD_INLINE nan_watch nan_start(void) { return _mm256_setzero_ps(); }
-SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
-    return _mm256_or_ps(watch, _mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+/* A sum of squares is NaN only if a term is. Unlike a comparison, it leaves the maximum's ports
+ * free on Zen. Starting at 1 keeps it clear of the subnormals. */
+SIMD_INLINE nan_watch nan_start(void) {
+    nan_watch watch = {f_set(1), f_set(1)};
+    return watch;
 }
-SIMD_INLINE bool nan_seen(nan_watch watch) { return lanes_bits(watch) != 0; }
+SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
+    nan_watch next = {f_mul_add(a, a, watch.first), f_mul_add(b, b, watch.second)};
+    return next;
+}
+SIMD_INLINE bool nan_seen(nan_watch watch) {
+    return lanes_bits(_mm256_cmp_ps(watch.first, watch.second, _CMP_UNORD_Q)) != 0;
+}
 
 SIMD_INLINE words w_set(uint32_t value) { return _mm256_set1_epi32((int)value); }
 SIMD_INLINE words w_lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
@@ -128,10 +139,14 @@ SIMD_INLINE words w_rotate(words a, int bits) {
 }
 SIMD_INLINE words w_bits_of(floats a) { return _mm256_castps_si256(a); }
 SIMD_INLINE floats f_from_bits(words a) { return _mm256_castsi256_ps(a); }
-SIMD_INLINE lane_set w_equal(words a, words b) { return f_from_bits(_mm256_cmpeq_epi32(a, b)); }
 SIMD_INLINE lane_set w_above(words a, words b) { return f_from_bits(_mm256_cmpgt_epi32(a, b)); }
 SIMD_INLINE words w_truncate(floats a) { return _mm256_cvttps_epi32(a); }
 SIMD_INLINE floats f_convert(words a) { return _mm256_cvtepi32_ps(a); }
+
+SIMD_INLINE words h_max(words a, words b) { return _mm256_max_epi16(a, b); }
+SIMD_INLINE words h_min(words a, words b) { return _mm256_min_epi16(a, b); }
+SIMD_INLINE words h_max_unsigned(words a, words b) { return _mm256_max_epu16(a, b); }
+SIMD_INLINE words h_min_unsigned(words a, words b) { return _mm256_min_epu16(a, b); }
 
 SIMD_INLINE doubles d_set(double value) { return _mm256_set1_pd(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }

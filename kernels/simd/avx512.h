@@ -30,6 +30,7 @@ SIMD_INLINE floats f_add(floats a, floats b) { return _mm512_add_ps(a, b); }
 SIMD_INLINE floats f_sub(floats a, floats b) { return _mm512_sub_ps(a, b); }
 SIMD_INLINE floats f_mul(floats a, floats b) { return _mm512_mul_ps(a, b); }
 SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
+SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return f_mul_add(a, b, c); }
 SIMD_INLINE floats f_max(floats a, floats b) { return _mm512_max_ps(a, b); }
 SIMD_INLINE floats f_min(floats a, floats b) { return _mm512_min_ps(a, b); }
 SIMD_INLINE float f_largest(floats a) { return _mm512_reduce_max_ps(a); }
@@ -52,6 +53,12 @@ SIMD_INLINE floats f_only(lane_set lanes, floats a) { return _mm512_maskz_mov_ps
 SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
     lane_set allowed;
     memcpy(&allowed, (const char *)mask + first / 8, sizeof allowed);
+#if defined(__GNUC__) && !defined(__clang__) /* or gcc 12 loads it by way of an integer register   \
+                                              */
+    __asm__("kmovw %1, %0"
+            : "=k"(allowed)
+            : "m"(*(const char(*)[2])((const char *)mask + first / 8)));
+#endif
     return f_choose(allowed, a, f_set(-INFINITY));
 }
 /* On Zen 4, compressing to memory is microcoded, and the zeroing form has a false dependency. */
@@ -80,12 +87,16 @@ SIMD_INLINE words w_xor(words a, words b) { return _mm512_xor_si512(a, b); }
 #define w_shift_left(a, bits) _mm512_slli_epi32(a, bits)
 #define w_shift_right(a, bits) _mm512_srli_epi32(a, bits)
 #define w_rotate(a, bits) _mm512_rol_epi32(a, bits)
-SIMD_INLINE lane_set w_equal(words a, words b) { return _mm512_cmpeq_epi32_mask(a, b); }
 SIMD_INLINE words w_bits_of(floats a) { return _mm512_castps_si512(a); }
 SIMD_INLINE floats f_from_bits(words a) { return _mm512_castsi512_ps(a); }
 SIMD_INLINE lane_set w_above(words a, words b) { return _mm512_cmpgt_epi32_mask(a, b); }
 SIMD_INLINE words w_truncate(floats a) { return _mm512_cvttps_epi32(a); }
 SIMD_INLINE floats f_convert(words a) { return _mm512_cvtepi32_ps(a); }
+
+SIMD_INLINE words h_max(words a, words b) { return _mm512_max_epi16(a, b); }
+SIMD_INLINE words h_min(words a, words b) { return _mm512_min_epi16(a, b); }
+SIMD_INLINE words h_max_unsigned(words a, words b) { return _mm512_max_epu16(a, b); }
+SIMD_INLINE words h_min_unsigned(words a, words b) { return _mm512_min_epu16(a, b); }
 
 SIMD_INLINE doubles d_set(double value) { return _mm512_set1_pd(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) {

@@ -32,6 +32,7 @@ SIMD_INLINE floats f_add(floats a, floats b) { return vaddq_f32(a, b); }
 SIMD_INLINE floats f_sub(floats a, floats b) { return vsubq_f32(a, b); }
 SIMD_INLINE floats f_mul(floats a, floats b) { return vmulq_f32(a, b); }
 SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
+SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return f_mul_add(a, b, c); }
 SIMD_INLINE floats f_max(floats a, floats b) { return vmaxq_f32(a, b); }
 SIMD_INLINE floats f_min(floats a, floats b) { return vminq_f32(a, b); }
 SIMD_INLINE float f_largest(floats a) { return vmaxvq_f32(a); }
@@ -52,7 +53,6 @@ SIMD_INLINE words w_xor(words a, words b) { return veorq_u32(a, b); }
 #define w_shift_left(a, bits) vshlq_n_u32(a, bits)
 #define w_shift_right(a, bits) vshrq_n_u32(a, bits)
 #define w_rotate(a, bits) vsriq_n_u32(vshlq_n_u32(a, bits), a, 32 - (bits))
-SIMD_INLINE lane_set w_equal(words a, words b) { return vceqq_u32(a, b); }
 SIMD_INLINE words w_bits_of(floats a) { return vreinterpretq_u32_f32(a); }
 SIMD_INLINE floats f_from_bits(words a) { return vreinterpretq_f32_u32(a); }
 SIMD_INLINE lane_set w_above(words a, words b) { return vcgtq_u32(a, b); }
@@ -106,6 +106,19 @@ SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
     return f_max(watch, f_max(a, b));
 }
 SIMD_INLINE bool nan_seen(nan_watch watch) { return tp_is_nan(f_largest(watch)); }
+
+SIMD_INLINE words h_max(words a, words b) {
+    return vreinterpretq_u32_s16(vmaxq_s16(vreinterpretq_s16_u32(a), vreinterpretq_s16_u32(b)));
+}
+SIMD_INLINE words h_min(words a, words b) {
+    return vreinterpretq_u32_s16(vminq_s16(vreinterpretq_s16_u32(a), vreinterpretq_s16_u32(b)));
+}
+SIMD_INLINE words h_max_unsigned(words a, words b) {
+    return vreinterpretq_u32_u16(vmaxq_u16(vreinterpretq_u16_u32(a), vreinterpretq_u16_u32(b)));
+}
+SIMD_INLINE words h_min_unsigned(words a, words b) {
+    return vreinterpretq_u32_u16(vminq_u16(vreinterpretq_u16_u32(a), vreinterpretq_u16_u32(b)));
+}
 
 SIMD_INLINE doubles d_set(double value) { return vdupq_n_f64(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) { return vcvt_f64_f32(vld1_f32(from)); }

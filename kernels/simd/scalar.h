@@ -27,6 +27,8 @@ SIMD_INLINE floats f_sub(floats a, floats b) { return a - b; }
 SIMD_INLINE floats f_mul(floats a, floats b) { return a * b; }
 /* Rounded once or twice, whichever is quicker. */
 SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return a * b + c; }
+/* Rounded once, provided that the unrounded result fits a double. */
+SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return (float)((double)a * b + c); }
 /* Either operand, if one is NaN. */
 SIMD_INLINE floats f_max(floats a, floats b) { return a > b ? a : b; }
 SIMD_INLINE floats f_min(floats a, floats b) { return a < b ? a : b; }
@@ -77,13 +79,15 @@ SIMD_INLINE words w_xor(words a, words b) { return a ^ b; }
 SIMD_INLINE words w_shift_left(words a, int bits) { return a << bits; }
 SIMD_INLINE words w_shift_right(words a, int bits) { return a >> bits; }
 SIMD_INLINE words w_rotate(words a, int bits) { return a << bits | a >> (32 - bits); }
-SIMD_INLINE lane_set w_equal(words a, words b) { return a == b; }
 SIMD_INLINE words w_bits_of(floats a) { return tp_bits_of(a); }
 SIMD_INLINE floats f_from_bits(words a) { return tp_float_of(a); }
 /* These three take values from 0 to 2^31 - 1. */
 SIMD_INLINE lane_set w_above(words a, words b) { return a > b; }
 SIMD_INLINE words w_truncate(floats a) { return (words)(int32_t)a; }
 SIMD_INLINE floats f_convert(words a) { return (floats)(int32_t)a; }
+
+/* Real vectors also have h_max, h_min, h_max_unsigned and h_min_unsigned, on words as pairs of
+ * 16-bit integers. */
 
 SIMD_INLINE doubles d_set(double value) { return value; }
 SIMD_INLINE doubles d_load_floats(const float *from) { return *from; }
