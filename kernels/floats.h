@@ -28,6 +28,10 @@ TP_INLINE bool tp_is_nan(float value) { return (tp_bits_of(value) & ~TP_SIGN) > 
 
 TP_INLINE bool tp_is_finite(float value) { return (~tp_bits_of(value) & TP_EXPONENT) != 0; }
 
+TP_INLINE bool tp_is_normal(float value) {
+    return (tp_bits_of(value) & TP_EXPONENT) - (TP_FRACTION + 1) < TP_EXPONENT - (TP_FRACTION + 1);
+}
+
 TP_INLINE float tp_flush(float value) { return tp_bits_of(value) & TP_EXPONENT ? value : 0.0f; }
 
 /* What to compare logits that are not flushed with, to find those of at least `floor`. */

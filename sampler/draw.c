@@ -22,9 +22,12 @@ static double estimate_view(const nucleus_judge *judge, const tp_view *view, flo
     return judge->set->kernels->estimate_mass(view, weighting);
 }
 
-static double estimate_row(const nucleus_judge *judge, float floor) {
-    tp_view view = tp_blocks_reaching(judge->set, floor);
-    return estimate_view(judge, &view, floor);
+/* Blocks `from` to `to` - 1 of a view. */
+static double estimate_part(const nucleus_judge *judge, tp_view view, size_t from, size_t to,
+                            float floor) {
+    view.blocks += from;
+    view.block_count = to - from;
+    return from < to ? estimate_view(judge, &view, floor) : 0;
 }
 
 /* What the block maxima below `logit` weigh: a part of all that is below it. */
@@ -40,12 +43,14 @@ static double estimate_maxima_below(const nucleus_judge *judge, float logit) {
 static double estimate_total(const nucleus_judge *judge) {
     const tp_candidates *set = judge->set;
     double reach = set->deferred.temperature * (10 + log((double)set->row.length));
-    return estimate_row(
-        judge, tp_max_float(set->deferred.floor, tp_floor_from(set->window.first.logit - reach)));
+    float floor = tp_max_float(set->deferred.floor, tp_floor_from(set->window.first.logit - reach));
+    tp_view view = tp_blocks_reaching(set, floor);
+    return estimate_view(judge, &view, floor);
 }
 
 /* A token is inside if (1 - p) * the mass above it is less than p * the rest. `from_own` estimates
- * the mass from its logit up, and `below` some or all of the mass under that. */
+ * a mass that holds the token and all above it, and `below` some or all of the other tokens' mass.
+ */
 static bool is_surely_inside(double p, double own, double from_own, double below) {
     double above = from_own * (1 + TP_ESTIMATE_SLACK) - own;
     double rest = own + below / TP_ESTIMATE_EXCESS - TP_ESTIMATE_SLACK * (from_own + below);
@@ -62,7 +67,18 @@ static nucleus_verdict judge_winner(nucleus_judge *judge, tp_place winner) {
     const tp_candidates *set = judge->set;
     if (winner.id == set->window.first.id)
         return TP_INSIDE;
-    double p = set->deferred.top_p, from_own = estimate_row(judge, winner.logit);
+    /* Its ties rank above it in earlier blocks and below it in later ones. */
+    tp_view view = tp_blocks_reaching(set, winner.logit);
+    size_t home = 0;
+    while (view.blocks[home] < winner.id / TP_BLOCK)
+        home++;
+    float next = tp_float_above(winner.logit);
+    double elsewhere = estimate_part(judge, view, 0, home, winner.logit) +
+                       estimate_part(judge, view, home + 1, view.block_count, next);
+    double from_own = elsewhere + estimate_part(judge, view, home, home + 1, winner.logit);
+    double higher = elsewhere + estimate_part(judge, view, home, home + 1, next);
+
+    double p = set->deferred.top_p;
     double own = exp(((double)winner.logit - set->window.first.logit) / set->deferred.temperature);
     if (judge->total == 0) {
         if (is_surely_inside(p, own, from_own, estimate_maxima_below(judge, winner.logit)))
@@ -71,8 +87,13 @@ static nucleus_verdict judge_winner(nucleus_judge *judge, tp_place winner) {
     }
     if (is_surely_inside(p, own, from_own, judge->total - from_own))
         return TP_INSIDE;
-    double higher = estimate_row(judge, tp_float_above(winner.logit));
+
     return is_surely_outside(p, higher, judge->total) ? TP_OUTSIDE : TP_TOO_CLOSE;
+}
+
+static tp_place place_above(tp_place token) {
+    tp_place before = {token.logit, token.id - 1};
+    return token.id > 0 ? before : tp_place_at_floor(tp_float_above(token.logit));
 }
 
 tp_place tp_draw(tp_candidates *set, tp_noise noise) {
@@ -86,7 +107,7 @@ tp_place tp_draw(tp_candidates *set, tp_noise noise) {
                 return winner;
             if (verdict == TP_TOO_CLOSE)
                 break;
-            tp_narrow(set, tp_place_at_floor(tp_float_above(winner.logit)));
+            tp_narrow(set, place_above(winner));
         }
         tp_settle(set);
     }

@@ -6,7 +6,8 @@
 #include "sampler/repeats.h"
 
 typedef struct edit_rules {
-    bool has_penalties, prompt_counts;
+    bool has_penalties;
+    uint32_t prompt_mask;           /* all ones if presence and frequency count the prompt */
     double divisors[2], factors[2]; /* for a logit of 0 or less, and above; tables save a branch */
     double presence[2], frequency;  /* presence for a count of 0, and above */
 } edit_rules;
@@ -17,7 +18,7 @@ static edit_rules rules_of(const tp_step *step) {
     edit_rules rules = {
         step->history && step->history->seen_count > 0 &&
             (repetition != 1 || params->presence_penalty != 0 || params->frequency_penalty != 0),
-        params->order == TOKPICK_ORDER_LLAMA_CPP,
+        params->order == TOKPICK_ORDER_LLAMA_CPP ? ~0u : 0,
         {1, repetition},
         {repetition, 1},
         {0, params->presence_penalty},
@@ -27,7 +28,7 @@ static edit_rules rules_of(const tp_step *step) {
 }
 
 TP_INLINE double penalised(const edit_rules *rules, const tp_seen *seen, double logit) {
-    int32_t count = (int32_t)(seen->in_answer + (rules->prompt_counts ? seen->in_prompt : 0));
+    int32_t count = (int32_t)(seen->in_answer + (seen->in_prompt & rules->prompt_mask));
     logit = tp_product(logit / rules->divisors[logit > 0], rules->factors[logit > 0]);
     return logit - rules->presence[count > 0] - tp_product(rules->frequency, count);
 }
@@ -82,17 +83,25 @@ static void edit_dry_tokens(tp_overlay *overlay, const tp_step *step, const edit
     }
 }
 
-/* What is left has only penalties. This loop can be long, so it works on copies, in registers. */
-static void edit_seen_tokens(tp_overlay *given, const tp_history *history, edit_rules rules) {
-    tp_overlay overlay = *given;
-    const tp_seen *end = history->seen + history->seen_count;
-    for (const tp_seen *seen = history->seen; seen < end; seen++) {
-        if (tp_overlay_covers(&overlay, seen->id) && !tp_overlay_has(&overlay, seen->id)) {
-            float raw = tp_overlay_raw(&overlay, seen->id);
-            store_edit(&overlay, seen->id, raw, penalised(&rules, seen, raw));
-        }
+/* What is left has only penalties. If `plain`, the row is f32 with no mask and no edit yet. */
+TP_INLINE void penalise_rest(tp_overlay *given, const tp_step *step, const edit_rules *rules,
+                             bool plain) {
+    tp_overlay overlay = *given; /* a copy stays in registers */
+    const tp_seen *seen = step->history->seen, *end = seen + step->history->seen_count;
+    for (; seen < end; seen++) {
+        int32_t id = seen->id;
+        if (plain ? (size_t)id >= overlay.row.length
+                  : !tp_overlay_covers(&overlay, id) || tp_overlay_has(&overlay, id))
+            continue;
+        float raw =
+            tp_raw_logit(overlay.row.logits, plain ? TOKPICK_F32 : overlay.row.dtype, (size_t)id);
+        float logit = (float)penalised(rules, seen, raw);
+        if (tp_is_normal(raw) && tp_is_normal(logit)) /* nothing to flush or to limit */
+            tp_overlay_set(&overlay, id, raw, logit);
+        else
+            store_edit(&overlay, id, tp_flush(raw), penalised(rules, seen, tp_flush(raw)));
     }
-    *given = overlay;
+    given->stale_count = overlay.stale_count;
 }
 
 tokpick_status tp_apply_edits(tp_candidates *set, const tp_step *step) {
@@ -109,8 +118,12 @@ tokpick_status tp_apply_edits(tp_candidates *set, const tp_step *step) {
     tp_overlay overlay = tp_overlay_begin(set);
     edit_biased_tokens(&overlay, step, &rules, set->ws);
     edit_dry_tokens(&overlay, step, &rules, dry_count);
-    if (rules.has_penalties)
-        edit_seen_tokens(&overlay, step->history, rules);
+    bool plain =
+        set->row.dtype == TOKPICK_F32 && !set->row.mask && params->bias_count + dry_count == 0;
+    if (rules.has_penalties && plain)
+        penalise_rest(&overlay, step, &rules, true);
+    else if (rules.has_penalties)
+        penalise_rest(&overlay, step, &rules, false);
     tp_apply_bans(&overlay, step);
     tp_overlay_end(&overlay, set);
     return TOKPICK_OK;

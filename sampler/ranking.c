@@ -4,7 +4,8 @@
 
 #define TP_LONGEST_INSERTION_SORT 48
 #define TP_DIGITS 4
-#define TP_RADIX 256
+#define TP_DIGIT_BITS 9
+#define TP_RADIX (1 << TP_DIGIT_BITS)
 
 static void insertion_sort(tp_list list) {
     for (size_t i = 1; i < list.count; i++) {
@@ -19,30 +20,35 @@ static void insertion_sort(tp_list list) {
     }
 }
 
-/* A digit of a number that rises as the logit falls. */
-TP_INLINE size_t digit_of(float logit, int place) {
-    uint32_t bits = tp_bits_of(logit), flip = ((bits >> 31) - 1) >> 1;
-    return (bits ^ flip) >> 8 * place & (TP_RADIX - 1);
+/* A number that rises as the logit falls. */
+TP_INLINE uint32_t depth_of(float logit) {
+    uint32_t bits = tp_bits_of(logit);
+    return bits ^ ((bits >> 31) - 1) >> 1;
+}
+
+/* Counting from the top logit mostly leaves the last digit 0, which saves a pass. */
+TP_INLINE size_t digit_of(float logit, uint32_t top, int place) {
+    return (depth_of(logit) - top) >> TP_DIGIT_BITS * place & (TP_RADIX - 1);
 }
 
 /* Returns whichever of the two lists holds the result. */
-static tp_list radix_sort(tp_list list, tp_list spare) {
+static tp_list radix_sort(tp_list list, tp_list spare, uint32_t top) {
     uint32_t starts[TP_DIGITS][TP_RADIX] = {{0}};
     for (size_t i = 0; i < list.count; i++) {
         TP_UNROLL
         for (int place = 0; place < TP_DIGITS; place++)
-            starts[place][digit_of(list.logits[i], place)]++;
+            starts[place][digit_of(list.logits[i], top, place)]++;
     }
     for (int place = 0; place < TP_DIGITS; place++) {
         uint32_t *next = starts[place], total = 0;
-        if (next[digit_of(list.logits[0], place)] == list.count)
+        if (next[digit_of(list.logits[0], top, place)] == list.count)
             continue;
         for (size_t digit = 0; digit < TP_RADIX; digit++) {
             total += next[digit];
             next[digit] = total - next[digit];
         }
         for (size_t i = 0; i < list.count; i++) {
-            uint32_t to = next[digit_of(list.logits[i], place)]++;
+            uint32_t to = next[digit_of(list.logits[i], top, place)]++;
             spare.logits[to] = list.logits[i];
             spare.ids[to] = list.ids[i];
         }
@@ -67,5 +73,5 @@ tp_list tp_rank_best(tp_candidates *set, size_t capacity) {
     }
     /* The row is not read again, so its edits can go. */
     tp_list spare = {set->ws->scratch, (int32_t *)(void *)set->ws->edits, set->list.count};
-    return radix_sort(set->list, spare);
+    return radix_sort(set->list, spare, depth_of(set->window.first.logit));
 }

@@ -6,11 +6,14 @@ size_t tp_match_history(tp_history *history, size_t span) {
     const int32_t *end = history->tokens + history->length;
     uint32_t *matches = history->matches;
     size_t longest = 0, from = 0, to = 0; /* the match that reaches furthest back */
-    for (size_t back = 1; back <= span; back++) {
+    memset(matches, 0, (span + 1) * sizeof *matches);
+    for (size_t back = 1; back < span; back++) {
+        if (*(end - 1 - back) != end[-1]) /* as for most tokens */
+            continue;
         size_t length = back < to ? tp_min_size(matches[back - from], to - back) : 0;
         while (back + length < span && *(end - 1 - length) == *(end - 1 - length - back))
             length++;
-        if (length > 0 && back + length > to) {
+        if (back + length > to) {
             from = back;
             to = back + length;
         }
@@ -50,9 +53,11 @@ size_t tp_find_dry_repeats(const tp_step *step) {
     if (limit < allowed || (limit = since_breaker(step, span, limit)) < allowed)
         return 0;
     for (size_t back = 1; back <= span; back++) {
+        if (history->matches[back] < allowed)
+            continue;
         uint32_t repeat = (uint32_t)tp_min_size(history->matches[back], limit);
         int32_t id = history->tokens[history->length - back];
-        if (repeat < allowed || (size_t)id >= history->vocab || repeat <= history->dry_repeats[id])
+        if ((size_t)id >= history->vocab || repeat <= history->dry_repeats[id])
             continue;
         if (history->dry_repeats[id] == 0) {
             if (tp_trie_find(step->dry_breakers, id) >= 0)

@@ -6,12 +6,6 @@
 /* Covers every rounding here: exponents are above -102, so each costs less than 2^-14. */
 #define SIMD_HOPE_MARGIN 0x1p-8f
 
-#if SIMD_LANES > 1
-#define w_in_order(a) TP_IN_ORDER(a)
-#else
-#define w_in_order(a) (void)(a)
-#endif
-
 /* From the leading 31 bits; no uniform is below 2^-53. */
 SIMD_INLINE floats uniform_floor(words high) {
     return f_mul_add(f_convert(w_shift_right(high, 1)), f_set(0x1p-31f), f_set(0x1p-53f));

@@ -37,7 +37,7 @@ SIMD_KERNEL double sum_surprise(const tp_view *view, tp_weighting weighting) {
 /* Writing an exponent straight into a float's bits joins the powers of two by chords, which lie
  * above 2^x by at most 6.15%. */
 SIMD_INLINE floats rough_weights(floats logits, tp_weighting weighting) {
-    floats gaps = f_mul_add(logits, f_set(weighting.prescale), f_set(weighting.offset));
+    floats gaps = gaps_of(logits, weighting);
     floats bits = f_mul_add(gaps, f_set(weighting.scale * 0x1p23f), f_set(127 * 0x1p23f));
     return f_from_bits(w_truncate(f_only(lanes_with_weight(logits, weighting), bits)));
 }

@@ -6,6 +6,14 @@
 #define SIMD_BUNDLE_LANES (SIMD_BUNDLE * SIMD_LANES)
 #define SIMD_EACH(k, count) TP_UNROLL for (size_t k = 0; k < (count); k++)
 
+/* Holds a bundle in step. Scalar code is left free, so that the compiler may vectorise it. */
+#if SIMD_LANES > 1
+#define w_in_order(a) TP_IN_ORDER(a)
+#else
+#define w_in_order(a) (void)(a)
+#endif
+#define f_in_order(a) w_in_order(a)
+
 SIMD_INLINE words w_load(const void *from) { return w_bits_of(f_load(from)); }
 
 SIMD_INLINE words w_sequence(size_t first) {

@@ -4,58 +4,71 @@
 #define SIMD_ROUNDER 0x1.8p23f
 
 /* The product with prescale is exact, so it does not matter whether it is fused. */
+SIMD_INLINE floats gaps_of(floats logits, tp_weighting weighting) {
+    return f_mul_add(logits, f_set(weighting.prescale), f_set(weighting.offset));
+}
+
 SIMD_INLINE floats exponents_of(floats logits, tp_weighting weighting) {
-    floats gaps = f_mul_add(logits, f_set(weighting.prescale), f_set(weighting.offset));
-    return f_product(gaps, f_set(weighting.scale));
+    return f_product(gaps_of(logits, weighting), f_set(weighting.scale));
 }
 
 SIMD_INLINE lane_set lanes_with_weight(floats logits, tp_weighting weighting) {
     return f_at_least(logits, f_set(tp_unflushed_floor(weighting.floor)));
 }
 
-/* Replaces `count` vectors of exponents from -125 to 0 by 2^exponent, within 2e-7.
- *
- * If `exact`, these are the same bits on every CPU: they define the kept sets, and must never
- * change. Subtracting 1 makes x a multiple of 2^-23, so that each step of the polynomial fits a
- * double's 53 bits, and a CPU without FMA can round it just as one with. */
-SIMD_INLINE void raise_two(floats *values, size_t count, bool exact) {
-    static const float terms[] = {1.532647293e-4f,
-                                  1.339080743e-3f,
-                                  9.618505836e-3f,
-                                  5.550359935e-2f,
-                                  0.2402264774f,
-                                  0.6931471825f,
-                                  1};
-    floats rounded[SIMD_BUNDLE], x[SIMD_BUNDLE], rounder = f_set(SIMD_ROUNDER + exact);
-    SIMD_EACH (k, count) {
-        floats lowered = exact ? f_sub(values[k], f_set(1)) : values[k];
-        rounded[k] = f_add(lowered, rounder);
-        x[k] = f_sub(lowered, f_sub(rounded[k], rounder)); /* -0.5 to 0.5 */
-        values[k] = f_set(terms[0]);
+/* An exponent as a whole number, in the low bits of `rounded`, and a rest from -0.5 to 0.5. */
+typedef struct parts {
+    floats rounded, rest;
+} parts;
+
+/* If `exact`, subtracting 1 makes the rest a multiple of 2^-23. Each step of the polynomial then
+ * fits a double's 53 bits, so a CPU without FMA can round it just as one with. */
+SIMD_INLINE parts split_exponents(floats logits, tp_weighting weighting, bool exact) {
+    parts both;
+    if (exact) {
+        floats lowered = f_sub(exponents_of(logits, weighting), f_set(1));
+        both.rounded = f_add(lowered, f_set(SIMD_ROUNDER + 1));
+        both.rest = f_sub(lowered, f_sub(both.rounded, f_set(SIMD_ROUNDER + 1)));
+    } else {
+        floats gaps = gaps_of(logits, weighting), scale = f_set(weighting.scale);
+        both.rounded = f_mul_add(gaps, scale, f_set(SIMD_ROUNDER));
+        both.rest = f_mul_add(gaps, scale, f_sub(f_set(SIMD_ROUNDER), both.rounded));
     }
-    SIMD_EACH (t, TP_COUNT(terms) - 1) {
+    return both;
+}
+
+/* The weights of `count` vectors of logits, at most a bundle. Exact ones are the same bits on every
+ * CPU: they define the kept sets, and must never change. The polynomials are minimax fits of 2^x,
+ * within 9e-8 and 2e-7. */
+SIMD_INLINE void weigh(const float *logits, size_t count, tp_weighting weighting, bool exact,
+                       floats *weights) {
+    static const float exact_terms[] = {1.532647293e-4f,
+                                        1.339080743e-3f,
+                                        9.618505836e-3f,
+                                        5.550359935e-2f,
+                                        0.2402264774f,
+                                        0.6931471825f,
+                                        1};
+    static const float quick_terms[] = {1.326940604e-3f, 9.671294130e-3f, 5.550711229e-2f,
+                                        0.2402224690f,   0.6931470037f,   1};
+    const float *terms = exact ? exact_terms : quick_terms;
+    size_t degree = exact ? 6 : 5;
+    parts splits[SIMD_BUNDLE];
+    SIMD_EACH (k, count) {
+        splits[k] = split_exponents(f_load(logits + k * SIMD_LANES), weighting, exact);
+        weights[k] = f_set(terms[0]);
+    }
+    SIMD_EACH (t, degree) {
         SIMD_EACH (k, count) {
-            floats term = f_set(terms[t + 1]);
-            values[k] = exact ? f_fused(values[k], x[k], term) : f_mul_add(values[k], x[k], term);
-            TP_IN_ORDER(values[k]);
+            floats x = splits[k].rest, term = f_set(terms[t + 1]);
+            weights[k] = exact ? f_fused(weights[k], x, term) : f_mul_add(weights[k], x, term);
+            f_in_order(weights[k]);
         }
     }
     SIMD_EACH (k, count) {
-        words power = w_shift_left(w_bits_of(rounded[k]), 23);
-        values[k] = f_from_bits(w_add(w_bits_of(values[k]), power));
-    }
-}
-
-/* The weights of `count` vectors of logits, at most a bundle. */
-SIMD_INLINE void weigh(const float *logits, size_t count, tp_weighting weighting, bool exact,
-                       floats *weights) {
-    SIMD_EACH (k, count) {
-        weights[k] = exponents_of(f_load(logits + k * SIMD_LANES), weighting);
-    }
-    raise_two(weights, count, exact);
-    SIMD_EACH (k, count) {
-        weights[k] =
-            f_only(lanes_with_weight(f_load(logits + k * SIMD_LANES), weighting), weights[k]);
+        words scaled = w_add(w_bits_of(weights[k]), w_shift_left(w_bits_of(splits[k].rounded), 23));
+        weights[k] = f_only(lanes_with_weight(f_load(logits + k * SIMD_LANES), weighting),
+                            f_from_bits(scaled));
     }
 }
 
