@@ -18,6 +18,11 @@ sampling_flags_dep = declare_dependency(
   include_directories: ['cli', public_include],
 )
 
+cli = executable('tokpick', 'cli/main.c', 'cli/report.c',
+  dependencies: [tokpick_dep, logits_dep, sampling_flags_dep, libm],
+  install: true,
+)
+
 embedded_rows = custom_target(
   input: files(
     'rows/data/flan-t5-small.npy',

@@ -1,6 +1,7 @@
 /* Outputs as long as the source. */
 
-/* A lane sums this many weights in float, before they are carried into a double. */
+/* This many bundles are summed in float, which loses at most 6e-7, and then carried into doubles.
+ */
 #define SIMD_FLOAT_RUN 8
 
 SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weighting, float factor,
@@ -23,35 +24,37 @@ SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weight
     simd_leave();
 }
 
-/* Sums the weights of a source that is not padded, and writes them if `out` is given. */
-SIMD_INLINE double sum_quick_weights(const tp_source *source, tp_weighting weighting, float *out) {
+/* Sums the weights of a source that is not padded, and may write them out. */
+SIMD_INLINE double sum_quick_weights(const tp_source *source, tp_weighting weighting, bool writes,
+                                     float *out) {
     doubles total = d_set(0);
+    floats run = f_set(0);
+    size_t bundles = 0;
     for (size_t block = 0; block < tp_block_count(source->length); block++) {
         float buffer[TP_BLOCK];
         const float *logits = load_block(source, block, buffer);
-        float *to = out ? output_block(source, block, out, buffer) : NULL;
-        for (size_t run = 0; run < TP_BLOCK; run += SIMD_FLOAT_RUN * SIMD_LANES) {
-            floats sum = f_set(0);
-            for (size_t i = run; i < run + SIMD_FLOAT_RUN * SIMD_LANES; i += SIMD_BUNDLE_LANES) {
-                floats weights[SIMD_BUNDLE];
-                weigh(logits + i, SIMD_BUNDLE, weighting, false, weights);
-                SIMD_EACH (k, SIMD_BUNDLE) {
-                    sum = f_add(sum, weights[k]);
-                    if (out)
-                        f_store(to + i + k * SIMD_LANES, weights[k]);
-                }
+        float *to = writes ? output_block(source, block, out, buffer) : NULL;
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_BUNDLE_LANES) {
+            floats w[SIMD_BUNDLE];
+            weigh(logits + i, SIMD_BUNDLE, weighting, false, w);
+            SIMD_EACH (k, writes * SIMD_BUNDLE) {
+                f_store(to + i + k * SIMD_LANES, w[k]);
             }
-            total = d_accumulate(total, sum);
+            run = f_add(run, f_add(f_add(w[0], w[1]), f_add(w[2], w[3])));
+            if (++bundles % SIMD_FLOAT_RUN == 0) {
+                total = d_accumulate(total, run);
+                run = f_set(0);
+            }
         }
-        if (out)
+        if (writes)
             store_block(source, block, out, buffer);
     }
-    return d_sum(total);
+    return d_sum(d_accumulate(total, run));
 }
 
 SIMD_KERNEL void write_softmax(const tp_source *given, tp_weighting weighting, float *out) {
     const tp_source source = *given;
-    float factor = (float)(1 / sum_quick_weights(&source, weighting, out));
+    float factor = (float)(1 / sum_quick_weights(&source, weighting, true, out));
     size_t i = source.length;
     /* Backwards, since the latest weights are the likeliest to be in cache. */
     for (; i % SIMD_LANES; i--)
@@ -63,7 +66,7 @@ SIMD_KERNEL void write_softmax(const tp_source *given, tp_weighting weighting, f
 
 SIMD_KERNEL void write_log_softmax(const tp_source *given, tp_weighting weighting, float *out) {
     const tp_source source = *given;
-    double total = sum_quick_weights(&source, weighting, NULL);
+    double total = sum_quick_weights(&source, weighting, false, NULL);
     simd_leave();
     float log_total = (float)log(total);
     weighting.scale *= (float)TP_LN2;

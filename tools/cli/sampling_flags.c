@@ -160,3 +160,22 @@ tokpick_params sampling_settings_params(const sampling_settings *settings) {
     params.mirostat_tau = settings->mirostat ? settings->mirostat_tau : 0;
     return params;
 }
+
+const char *sampling_flag_of(const char *field, size_t length) {
+    static const char *const renamed[][2] = {
+        {"temperature", "temp"},          {"typical_p", "typical"},
+        {"bias_ids", "logit-bias"},       {"bad_words", "bad-word"},
+        {"dry_breakers", "dry-breaker"},  {"dynatemp_exponent", "dynatemp-exp"},
+        {"mirostat_tau", "mirostat-ent"}, {"mirostat_eta", "mirostat-lr"}};
+    for (size_t i = 0; i < sizeof renamed / sizeof *renamed; i++)
+        if (strlen(renamed[i][0]) == length && strncmp(renamed[i][0], field, length) == 0)
+            return renamed[i][1];
+    for (const flag *f = sampling_flags; f->name; f++) {
+        size_t same = 0;
+        while (same < length && f->name[same] == (field[same] == '_' ? '-' : field[same]))
+            same++;
+        if (same == length && !f->name[same])
+            return f->name;
+    }
+    return NULL;
+}

@@ -28,4 +28,7 @@ void sampling_settings_free(sampling_settings *settings);
 /* What the flags asked for. Its arrays belong to `settings`. */
 tokpick_params sampling_settings_params(const sampling_settings *settings);
 
+/* The flag that sets the field of tokpick_params with this name, or NULL. */
+const char *sampling_flag_of(const char *field, size_t length);
+
 #endif
