@@ -3,9 +3,8 @@ if not cmocka.found()
   subdir_done()
 endif
 
-# The folders below fill these in.
+# The folders below fill this in.
 isa_tests = {} # name: a program whose main calls run_on_every_isa
-fuzz_targets = {} # name: {'sources', 'dependencies', and optionally 'runs' and 'args'}
 
 subdir('support')
 subdir('core')

@@ -5,17 +5,18 @@ if '-fsanitize=fuzzer-no-link' not in get_option('c_args')
   subdir_done()
 endif
 
-foreach name, target : fuzz_targets
-  fuzzer = executable('fuzz-' + name, target['sources'],
-    dependencies: target['dependencies'],
-    include_directories: support_include,
-    c_args: '-fno-sanitize-recover=all',
+dictionary = '-dict=' + meson.current_source_dir() / 'words.dict'
+fuzzers = {
+  'step': ['step.c', [], ['-runs=30000', '-max_len=256']],
+  'stopper': ['stopper.c', [], ['-runs=100000', '-max_len=256']],
+  'text': ['reader.c', [], ['-runs=200000', '-max_len=256', dictionary]],
+  'npy': ['reader.c', ['-DFUZZ_NPY'], ['-runs=200000', '-max_len=256', dictionary]],
+}
+foreach name, target : fuzzers
+  fuzzer = executable('fuzz-' + name, target[0],
+    dependencies: [reference_dep, tokpick_dep],
+    c_args: target[1],
     link_args: '-fsanitize=fuzzer',
   )
-  test('fuzz-' + name, fuzzer,
-    args: ['-seed=1', '-runs=@0@'.format(target.get('runs', 20000))] + target.get('args', []),
-    env: {'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1'},
-    suite: 'fuzz',
-    timeout: 600,
-  )
+  test('fuzz-' + name, fuzzer, args: ['-seed=1', target[2]], suite: 'fuzz', timeout: 600)
 endforeach

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { EXIT_SKIPPED = 77, MAX_SCRATCH_BLOCKS = 4096 };
 
@@ -72,6 +73,15 @@ void check_status(tokpick_status actual, tokpick_status expected, const char *ca
     print_error("%s\n  gave \"%s\", not \"%s\" (latest error: %s)\n", call,
                 tokpick_status_message(actual), tokpick_status_message(expected),
                 tokpick_last_error());
+    _fail(file, line);
+}
+
+void check_refusal(tokpick_status actual, tokpick_status expected, const char *words,
+                   const char *call, const char *file, int line) {
+    check_status(actual, expected, call, file, line);
+    if (strstr(tokpick_last_error(), words))
+        return;
+    print_error("%s\n  says \"%s\", which lacks \"%s\"\n", call, tokpick_last_error(), words);
     _fail(file, line);
 }
 

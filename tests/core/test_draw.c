@@ -1,0 +1,205 @@
+/* The noise, and the statistics of the draw. */
+#include <string.h>
+
+#include "logits.h"
+#include "real.h"
+#include "reference.h"
+#include "sampler/noise.h"
+#include "sampler/workspace.h"
+#include "statistics.h"
+
+/* The known answers of the Random123 distribution. */
+static void threefry_gives_the_published_values(tokpick_workspace *ws) {
+    (void)ws;
+    static const uint64_t known[][3] = {
+        {0, 0, 0x8bd507319d1c5ec6},
+        {UINT64_MAX, UINT64_MAX, 0x2d17272cfd36d048},
+        {0x0370734413198a2e, 0x85a308d3243f6a88, 0xf27d669eba3e4725}};
+    for (size_t i = 0; i < COUNT(known); i++) {
+        uint64_t key = known[i][0], counter = known[i][1];
+        assert_int_equal(reference_threefry(key, counter), known[i][2]);
+        assert_int_equal(tp_threefry(key, (uint32_t)counter, (uint32_t)(counter >> 32)),
+                         known[i][2]);
+    }
+}
+
+static void own_log_and_exp_are_accurate(tokpick_workspace *ws) {
+    (void)ws;
+    rng random = {20};
+    for (size_t i = 0; i < scaled(100000); i++) {
+        double x = i % 2 ? -rng_uniform(&random, 0, 700) : -exp(rng_uniform(&random, -36, 0));
+        double y = i % 4 < 2 ? exp(x) : exp(-x);
+        assert_near(tp_exp(x), exp(x), 4.5e-16 * exp(x));
+        assert_near(tp_log(y), log(y), 4.5e-16 * fabs(log(y)));
+    }
+    assert_true(tp_log(1) == 0 && tp_exp(0) == 1 && tp_exp(-1e300) == 0);
+}
+
+/* A hope that is too low by a hair would change one token in thousands, so check each directly. */
+static void hopes_bound_the_scores(tokpick_workspace *ws) {
+    enum { COUNTED = 32 * TP_BLOCK };
+    float *block_hopes = ws->live_hopes, *hopes = ws->scratch;
+    rng random = {21};
+    for (uint64_t seed = 0; seed < scaled(100); seed++) {
+        tp_weighting weighting = tp_weighting_at(3, 0.7);
+        tp_list tokens = {ws->logits, ws->ids, COUNTED},
+                blocks = {ws->live_maxima, ws->live_blocks, 32};
+        for (int32_t id = 0; id < COUNTED + TP_PADDING; id++) {
+            tokens.ids[id] = id;
+            if (id % TP_BLOCK == 0)
+                blocks.logits[id / TP_BLOCK] = (float)rng_uniform(&random, -45, 3);
+            blocks.ids[id % TP_PADDING] = id % TP_PADDING;
+            tokens.logits[id] = blocks.logits[id / TP_BLOCK];
+        }
+        tp_noise noise = tp_noise_for(seed, 5, TP_FOR_RECOVERY);
+        ws->kernels->token_hopes(tokens, weighting, noise, hopes);
+        ws->kernels->block_hopes(blocks, weighting, noise, block_hopes);
+        for (int32_t id = 0; id < COUNTED; id++) {
+            double time = reference_time(seed, 5, FOR_RECOVERY, id);
+            double score = ((tokens.logits[id] - 3.0) / 0.7 - log(time)) / log(2);
+            assert_near(tp_finishing_time(noise, id), time, 1e-15 * time);
+            assert_true(hopes[id] >= score + 1e-3 && block_hopes[id / TP_BLOCK] >= score + 1e-3);
+            assert_true(time > 0.01 || hopes[id] < score + 1);
+        }
+    }
+}
+
+static void estimates_bracket_the_mass(tokpick_workspace *ws) {
+    float logits[TP_BLOCK];
+    tp_view view = {{logits, TP_BLOCK, TOKPICK_F32, false, NULL, NULL, NULL}, NULL, 1};
+    for (int step = 0; step < 2000; step++) {
+        for (size_t i = 0; i < TP_BLOCK; i++)
+            logits[i] = (float)step * -0.0173f;
+        double ratio = ws->kernels->estimate_mass(&view, tp_weighting_at(0, 1)) /
+                       (TP_BLOCK * exp((double)logits[0]));
+        assert_true(ratio > 1 - 1e-4 && ratio < TP_ESTIMATE_EXCESS);
+    }
+}
+
+static void check_fit(tokpick_workspace *ws, const tokpick_row *row, tokpick_params params,
+                      size_t draws) {
+    static float probs[TEST_MAX_VOCAB];
+    static double chances[TEST_MAX_VOCAB];
+    static size_t counts[TEST_MAX_VOCAB];
+    assert_ok(tokpick_filter(ws, row, &params, probs));
+    for (size_t id = 0; id < row->length; id++) {
+        chances[id] = probs[id];
+        counts[id] = 0;
+    }
+    for (uint64_t position = 0; position < draws; position++) {
+        int32_t token;
+        assert_ok(tokpick_sample(ws, row, &params, position, &token));
+        counts[token]++;
+    }
+    assert_fits(counts, chances, row->length, draws);
+}
+
+static void real_rows_fit_each_recipe(tokpick_workspace *ws) {
+    static const double recipes[][4] = {
+        {1, 0, 1, 0.05}, {0.8, 40, 0.95, 0.05}, {0.8, 0, 1, 0}, {0.9, 0, 0.95, 0}, {2, 0, 0.5, 0}};
+    float *logits = scratch(TEST_MAX_VOCAB, sizeof(float));
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    for (const embedded_file *file = embedded_files; file->name; file++) {
+        logits_table table;
+        logits_error error;
+        assert_true(logits_parse(file->bytes, file->size, &table, &error));
+        logits_narrow(&table, table.row_count - 1, 0, logits);
+        tokpick_row row = tokpick_row_f32(logits, table.length);
+        for (size_t r = 0; r < COUNT(recipes); r++, params.seed++) {
+            params.temperature = recipes[r][0];
+            params.top_k = (int64_t)recipes[r][1];
+            params.top_p = recipes[r][2];
+            params.min_p = recipes[r][3];
+            check_fit(ws, &row, params, scaled(200000000 / table.length));
+        }
+        logits_free(&table);
+    }
+}
+
+/* Tokens of one block share its start, and those of a short last block may have no leader. */
+static void ids_are_independent(tokpick_workspace *ws) {
+    float logits[300];
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 1;
+    for (int kind = 0; kind < 3; kind++) {
+        for (size_t id = 0; id < COUNT(logits); id++)
+            logits[id] = kind == 0 ? 0 : kind == 1 ? (float)(id % 5) : id % 64 < 2 ? 0 : -INFINITY;
+        tokpick_row row = tokpick_row_f32(logits, COUNT(logits));
+        check_fit(ws, &row, params, scaled(100000));
+    }
+}
+
+/* Pairs of draws whose seeds or positions differ by one step fill an 8 x 8 table evenly. */
+static void neighbours_are_independent(tokpick_workspace *ws) {
+    static const uint64_t steps[][2] = {
+        {1, 0}, {0, 1}, {1, UINT64_MAX}, {1ull << 32, 0}, {0, 1ull << 32}};
+    static const float logits[8];
+    tokpick_row row = tokpick_row_f32(logits, 8);
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 1;
+    double even[64];
+    for (size_t i = 0; i < 64; i++)
+        even[i] = 1.0 / 64;
+    for (size_t s = 0; s < COUNT(steps); s++) {
+        size_t counts[64] = {0}, pairs = scaled(60000);
+        for (uint64_t i = 0; i < pairs; i++) {
+            int32_t a, b;
+            params.seed = 2 * (i / 200);
+            assert_ok(tokpick_sample(ws, &row, &params, 2 * (i % 200), &a));
+            params.seed += steps[s][0];
+            assert_ok(tokpick_sample(ws, &row, &params, 2 * (i % 200) + steps[s][1], &b));
+            counts[8 * a + b]++;
+        }
+        assert_fits(counts, even, 64, pairs);
+    }
+}
+
+/* 129,279 e^-20 is 26.6 in 100,000. Noise of 24 bits would never draw these tokens. */
+static void the_far_tail_gets_its_share(tokpick_workspace *ws) {
+    enum { LENGTH = 129280 };
+    float *logits = scratch(LENGTH, sizeof(float));
+    for (size_t id = 1; id < LENGTH; id++)
+        logits[id] = -20;
+    tokpick_row row = tokpick_row_f32(logits, LENGTH);
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 1;
+    size_t lost = 0, draws = scaled(100000);
+    for (uint64_t position = 0; position < draws; position++) {
+        int32_t token;
+        assert_ok(tokpick_sample(ws, &row, &params, position, &token));
+        lost += token != 0;
+    }
+    double expected = 26.6e-5 * (double)draws;
+    print_message("%zu of %zu draws went to the tail\n", lost, draws);
+    assert_near((double)lost, expected, 3 * sqrt(expected) + 1);
+}
+
+static void the_token_ignores_the_rows_length(tokpick_workspace *ws) {
+    float logits[1000];
+    rng random = {22};
+    shape_fill(SHAPE_FLAT, &random, logits, COUNT(logits));
+    for (size_t id = 333; id < COUNT(logits); id++)
+        logits[id] = -INFINITY;
+    tokpick_row shorter = tokpick_row_f32(logits, 333), longer = tokpick_row_f32(logits, 1000);
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 2;
+    for (uint64_t position = 0; position < 500; position++) {
+        int32_t a, b;
+        assert_ok(tokpick_sample(ws, &shorter, &params, position, &a));
+        assert_ok(tokpick_sample(ws, &longer, &params, position, &b));
+        assert_int_equal(a, b);
+    }
+}
+
+int main(int argc, char **argv) {
+    const isa_test tests[] = {ISA_TEST(threefry_gives_the_published_values),
+                              ISA_TEST(own_log_and_exp_are_accurate),
+                              ISA_TEST(hopes_bound_the_scores),
+                              ISA_TEST(estimates_bracket_the_mass),
+                              ISA_TEST(real_rows_fit_each_recipe),
+                              ISA_TEST(ids_are_independent),
+                              ISA_TEST(neighbours_are_independent),
+                              ISA_TEST(the_far_tail_gets_its_share),
+                              ISA_TEST(the_token_ignores_the_rows_length)};
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}

@@ -1,0 +1,163 @@
+/* What hosts do to a library: odd CPUs, flush-to-zero, their own memory. */
+#include <string.h>
+
+#include "dispatch/cpu.h"
+#include "guard.h"
+#include "harness.h"
+#include "scenario.h"
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+static void invented_cpus_get_what_they_can_run(tokpick_workspace *ws) {
+    (void)ws;
+    const unsigned scalar = TP_ISA_BIT(TOKPICK_ISA_SCALAR),
+                   avx2 = scalar | TP_ISA_BIT(TOKPICK_ISA_AVX2);
+    const uint32_t ecx = 0x7ffefbff, ebx = 0xd39ffffb; /* a Skylake server */
+    assert_int_equal(tp_x86_isas((tp_x86_registers){ecx, ebx, 0xe7}),
+                     avx2 | TP_ISA_BIT(TOKPICK_ISA_AVX512));
+    assert_int_equal(tp_x86_isas((tp_x86_registers){ecx, ebx, 7}), avx2);
+    assert_int_equal(tp_x86_isas((tp_x86_registers){ecx, ebx, 0x67}), avx2);
+    assert_int_equal(tp_x86_isas((tp_x86_registers){ecx, ebx, 3}), scalar);
+    assert_int_equal(tp_x86_isas((tp_x86_registers){ecx, ebx & ~0x20u, 0xe7}), scalar);
+    const int fma_popcnt_osxsave_avx_f16c[] = {12, 23, 27, 28, 29}, f_dq_bw_vl[] = {16, 17, 30, 31};
+    for (size_t i = 0; i < 5; i++) {
+        uint32_t less = ecx & ~(1u << fma_popcnt_osxsave_avx_f16c[i]);
+        assert_int_equal(tp_x86_isas((tp_x86_registers){less, ebx, 0xe7}), scalar);
+        assert_int_equal(
+            tp_x86_isas((tp_x86_registers){ecx, ebx & ~(1u << f_dq_bw_vl[i % 4]), 0xe7}), avx2);
+    }
+}
+
+static void auto_is_the_best_and_nothing_falls_back(tokpick_workspace *ws) {
+    tokpick_isa best = TOKPICK_ISA_SCALAR, named;
+    for (tokpick_isa isa = TOKPICK_ISA_SCALAR; tokpick_isa_name(isa); isa++) {
+        assert_ok(tokpick_isa_from_name(tokpick_isa_name(isa), &named));
+        assert_status(tokpick_workspace_create(1, named, &ws),
+                      tokpick_isa_supported(isa) ? TOKPICK_OK : TOKPICK_UNSUPPORTED_ISA);
+        assert_int_equal(tokpick_workspace_isa(ws), ws ? isa : TOKPICK_ISA_AUTO);
+        best = ws ? isa : best;
+        tokpick_workspace_destroy(ws);
+    }
+#if defined(__x86_64__)
+    assert_int_equal(best, __builtin_cpu_supports("avx512vl") ? TOKPICK_ISA_AVX512
+                           : __builtin_cpu_supports("avx2")   ? TOKPICK_ISA_AVX2
+                                                              : TOKPICK_ISA_SCALAR);
+#elif defined(__aarch64__)
+    assert_int_equal(best, TOKPICK_ISA_NEON);
+#endif
+    assert_bad(tokpick_isa_from_name("sse", &named), "avx512");
+    assert_ok(tokpick_workspace_create(1, TOKPICK_ISA_AUTO, &ws));
+    assert_int_equal(tokpick_workspace_isa(ws), best);
+    tokpick_workspace_destroy(ws);
+}
+
+static void set_flush_to_zero(bool on) {
+#if defined(__x86_64__)
+    _mm_setcsr((_mm_getcsr() & ~0x8040u) | (on ? 0x8040u : 0));
+#elif defined(__aarch64__)
+    __asm__ volatile("msr fpcr, %0" : : "r"((uint64_t)on << 24));
+#else
+    (void)on;
+    skip();
+#endif
+}
+
+enum { LONGEST = 900 };
+
+typedef struct outcome {
+    tokpick_status status;
+    int32_t token;
+    size_t kept;
+    float probs[LONGEST];
+} outcome;
+
+static void take_step(const scenario *step, tokpick_workspace *ws, outcome *out) {
+    memset(out, 0, sizeof *out);
+    tokpick_sampler *sampler;
+    assert_ok(tokpick_sampler_create(&step->params, step->row.length, SCENARIO_MAX_IDS, &sampler));
+    for (size_t i = 0; i < step->history_length; i++)
+        assert_ok(tokpick_sampler_accept(sampler, step->history[i]));
+    out->status = tokpick_sampler_sample(sampler, ws, &step->row, &out->token);
+    tokpick_sampler_shortlist(sampler, ws, &step->row, SIZE_MAX, NULL, NULL, NULL, &out->kept);
+    tokpick_sampler_filter(sampler, ws, &step->row, out->probs);
+    tokpick_sampler_destroy(sampler);
+}
+
+/* Half the rows and temperatures are scaled down among the subnormals. */
+static void invent_step(scenario *step, rng *random, float *logits, void *stored, size_t length) {
+    bool tiny = rng_one_in(random, 2);
+    tokpick_dtype dtype = (tokpick_dtype)rng_below(random, 3);
+    scenario_fill_row(random, logits, length);
+    for (size_t id = 0; tiny && id < length; id++)
+        logits[id] *= dtype == TOKPICK_F16 ? 1e-5f : 6e-39f;
+    shape_store(dtype, logits, length, stored);
+    scenario_start(step, tokpick_row_of(dtype, stored, length), logits);
+    scenario_add_filters(step, random);
+    step->params.temperature *= !tiny ? 1 : rng_one_in(random, 4) ? 1e-320 : 1e-38;
+    if (rng_one_in(random, 3))
+        scenario_add_edits(step, random);
+}
+
+static void flush_to_zero_changes_nothing(tokpick_workspace *ws) {
+    float logits[LONGEST], stored[LONGEST];
+    rng random = {51};
+    for (size_t round = 0; round < scaled(10000); round++) {
+        scenario step;
+        outcome plain, flushed;
+        invent_step(&step, &random, logits, stored, 1 + rng_below(&random, LONGEST));
+        take_step(&step, ws, &plain);
+        set_flush_to_zero(true);
+        take_step(&step, ws, &flushed);
+        set_flush_to_zero(false);
+        assert_memory_equal(&plain, &flushed, sizeof plain);
+    }
+}
+
+/* A workspace of just the row's length, in dirty memory that ends at a guard page. */
+static void a_placed_workspace_needs_no_more_than_it_says(tokpick_workspace *ws) {
+    float logits[LONGEST], stored[LONGEST];
+    guarded memory = guarded_create(tokpick_workspace_size(LONGEST) + 64);
+    rng random = {52};
+    for (size_t round = 0; round < scaled(4000); round++) {
+        size_t length = round % 2 ? 128 * (1 + round % 7) : 1 + rng_below(&random, LONGEST);
+        size_t bytes = tokpick_workspace_size(length);
+        tokpick_workspace *placed;
+        void *dirty = memset(memory.end - bytes - round % 64, round % 3 ? 0xff : 0x7f, bytes);
+        assert_ok(
+            tokpick_workspace_place(dirty, bytes, length, tokpick_workspace_isa(ws), &placed));
+        scenario step;
+        outcome roomy, tight;
+        invent_step(&step, &random, logits, stored, length);
+        take_step(&step, ws, &roomy);
+        take_step(&step, placed, &tight);
+        assert_memory_equal(&roomy, &tight, sizeof roomy);
+        tokpick_workspace_destroy(placed);
+    }
+    guarded_destroy(memory);
+}
+
+static void the_longest_row_works(tokpick_workspace *ws) {
+    size_t length = scaled(TOKPICK_MAX_VOCAB) < TOKPICK_MAX_VOCAB ? 1 << 20 : TOKPICK_MAX_VOCAB,
+           count;
+    tokpick_row row = tokpick_row_bf16(scratch(length, 2), length);
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 1;
+    params.top_p = 0.125;
+    assert_ok(tokpick_workspace_create(length, tokpick_workspace_isa(ws), &ws));
+    int32_t token, *ids = scratch(length, sizeof *ids);
+    assert_ok(tokpick_top_p(ws, &row, 1, params.top_p, ids, &count));
+    assert_int_equal(count, length / 8);
+    assert_ok(tokpick_sample(ws, &row, &params, 0, &token));
+    assert_in_range(token, 0, count - 1);
+    tokpick_workspace_destroy(ws);
+}
+
+int main(int argc, char **argv) {
+    const isa_test tests[] = {
+        ISA_TEST(invented_cpus_get_what_they_can_run),
+        ISA_TEST(auto_is_the_best_and_nothing_falls_back), ISA_TEST(flush_to_zero_changes_nothing),
+        ISA_TEST(a_placed_workspace_needs_no_more_than_it_says), ISA_TEST(the_longest_row_works)};
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}
