@@ -9,6 +9,10 @@
 #include "kernels/source.h"
 #include "kernels/threefry.h"
 
+/* A helper and a kernel of the instruction set whose SIMD_TARGET is defined where they are used. */
+#define SIMD_INLINE TP_INLINE SIMD_TARGET
+#define SIMD_KERNEL static SIMD_TARGET
+
 /* A place in the ranking. An id of TP_LAST_ID comes after every token with that logit. */
 #define TP_LAST_ID INT32_MAX
 

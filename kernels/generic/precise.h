@@ -8,7 +8,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-doubles SIMD_SLEEF_EXP(doubles);
+SIMD_TARGET doubles SIMD_SLEEF_EXP(doubles);
 double Sleef_log1p_u10(double);
 #ifdef __cplusplus
 }

@@ -2,8 +2,6 @@
 #include "kernels/x86.h"
 
 #define SIMD_TARGET TP_TARGET("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma,f16c,popcnt")
-#define SIMD_INLINE TP_INLINE SIMD_TARGET
-#define SIMD_KERNEL static SIMD_TARGET
 #define SIMD_LANES 16
 #define SIMD_DOUBLE_LANES 8
 

@@ -1,8 +1,7 @@
 /* The primitives for AArch64's NEON. scalar.h says what each does. */
 #include <arm_neon.h>
 
-#define SIMD_INLINE TP_INLINE
-#define SIMD_KERNEL static
+#define SIMD_TARGET /* the baseline will do */
 #define SIMD_LANES 4
 #define SIMD_DOUBLE_LANES 2
 #define SIMD_MAX_KEEPS_NAN 1 /* so a scan need look for NaN only in its maxima */

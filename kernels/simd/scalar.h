@@ -1,8 +1,7 @@
 /* The primitives in portable C, as vectors of one lane. This file is also their specification:
  * every other instruction set defines the same names, and does the same in each lane. */
 
-#define SIMD_INLINE TP_INLINE
-#define SIMD_KERNEL static
+#define SIMD_TARGET /* the baseline will do */
 #define SIMD_LANES 1
 #define SIMD_DOUBLE_LANES 1
 

@@ -17,7 +17,7 @@ if cc.has_link_argument('-Wl,--wrap=absent')
   allocations_dep = declare_dependency(sources: files('allocations.c'), link_args: wrap_flags)
 endif
 
-# Unfused, so that every build invents the same scenarios.
+# Unfused, so that every build invents the same scenarios. A fuzzer need not explore this code.
 reference_dep = declare_dependency(
   link_with: static_library('reference',
     'reference_edits.c',
@@ -25,7 +25,7 @@ reference_dep = declare_dependency(
     'reference_noise.c',
     'scenario.c',
     'scenario_check.c',
-    c_args: cc.get_supported_arguments('-ffp-contract=off'),
+    c_args: cc.get_supported_arguments('-ffp-contract=off', '-fno-sanitize=fuzzer-no-link'),
     include_directories: public_include,
     dependencies: rows_dep,
   ),
