@@ -72,5 +72,6 @@ elif not meson.is_subproject()
   subdir('examples/llama')
   subdir('bench')
   subdir('tests')
-  add_test_setup('quick', exclude_suites: ['models', 'peers'], is_default: true)
+  add_test_setup('quick', exclude_suites: 'models', is_default: true)
+  add_test_setup('all')
 endif

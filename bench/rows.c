@@ -69,7 +69,8 @@ static row_set rows_of_file(const char *path) {
     if (!logits_read(path, &table, &error))
         refuse(path, error.message);
     const char *slash = strrchr(path, '/');
-    row_set set = rows_of_table(slash ? slash + 1 : path, ON_GRID | ON_LARGE | ON_FEATURES, &table);
+    unsigned features = table.length > 1000 ? ON_FEATURES : 0; /* or a history could ban them all */
+    row_set set = rows_of_table(slash ? slash + 1 : path, ON_GRID | ON_LARGE | features, &table);
     char *extension = strrchr(set.name, '.');
     if (extension && extension != set.name)
         *extension = '\0';

@@ -11,6 +11,7 @@ subdir('core')
 subdir('decode')
 subdir('tools')
 subdir('fuzz')
+subdir('llama')
 
 foreach name, program : isa_tests
   foreach isa : ['scalar', 'avx2', 'avx512', 'neon']

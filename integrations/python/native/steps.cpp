@@ -142,6 +142,8 @@ py::tuple sample_batch(const py::array &logits, const Mask &mask,
 
 Floats filter(const py::array &logits, const Mask &mask, const py::object &given) {
     Settings settings(given);
+    if (settings.loan)
+        Rows(logits, mask).only();
     return map_rows(logits, mask,
                     [&](tokpick_workspace *ws, const tokpick_row *row, size_t r, float *out) {
                         if (settings.loan)

@@ -1,0 +1,132 @@
+/* Kept sets against the real libllama, on every row of the corpus with its history. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "corpus.h"
+#include "harness.h"
+#include "stock_chain.h"
+
+static corpus text;
+static const char *const breakers[] = {"\n", ":", "\"", "*", "mind the"};
+
+typedef struct setting {
+    const char *name;
+    int64_t top_k, min_keep;
+    size_t offsets[2]; /* of doubles */
+    double values[2];
+} setting;
+
+#define AT(field) offsetof(tokpick_params, field)
+#define ONE(k, keep, field, value)                                                                 \
+    {                                                                                              \
+#field, k, keep, {AT(field), AT(field) }, { value, value }                                 \
+    }
+#define TWO(k, keep, a, x, b, y)                                                                   \
+    {                                                                                              \
+#a " and " #b, k, keep, {AT(a), AT(b) }, { x, y }                                          \
+    }
+
+static const setting settings[] = {TWO(40, 0, top_p, 0.95, min_p, 0.05),
+                                   ONE(0, 0, top_p, 0.8),
+                                   ONE(0, 0, min_p, 0.02),
+                                   TWO(200, 8, top_p, 0.5, min_p, 0.3),
+                                   ONE(0, 0, typical_p, 0.7),
+                                   ONE(100, 12, typical_p, 0.2),
+                                   ONE(0, 0, top_n_sigma, 1.5),
+                                   ONE(500, 0, xtc_probability, 1),
+                                   TWO(5, 4, xtc_probability, 1, xtc_threshold, 0.05),
+                                   TWO(100, 0, dynatemp_range, 0.5, dynatemp_exponent, 1.5),
+                                   ONE(0, 0, mirostat_tau, 4),
+                                   ONE(20, 0, repetition_penalty, 1.3),
+                                   TWO(20, 0, presence_penalty, 0.8, frequency_penalty, 0.4),
+                                   ONE(20, 0, dry_multiplier, 0.8),
+                                   TWO(20, 0, dry_multiplier, 0.05, dry_base, 300),
+                                   TWO(40, 0, temperature, 0, xtc_probability, 1)};
+
+/* Half the summed difference between the two distributions, and the mass of the tokens that only
+ * one side keeps. */
+typedef struct difference {
+    double distance, disputed;
+    size_t disputed_count;
+} difference;
+
+static difference compare(const llama_token_data_array *theirs, float *ours) {
+    difference found = {0, 0, 0};
+    double total = 0;
+    for (size_t i = 0; i < theirs->size; i++)
+        total += theirs->data[i].p;
+    for (size_t i = 0; i < theirs->size; i++) {
+        double p = theirs->data[i].p / total;
+        float *own = &ours[theirs->data[i].id];
+        found.distance += fabs(p - *own) / 2;
+        found.disputed_count += p > 1e-30 && *own == 0;
+        found.disputed += *own == 0 ? p : 0;
+        *own = p > 0 ? 0 : *own;
+    }
+    for (size_t id = 0; id < text.vocab; id++) {
+        found.disputed_count += ours[id] > 1e-30;
+        found.disputed += ours[id];
+    }
+    return found;
+}
+
+static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_params params) {
+    static llama_token_data storage[TEST_MAX_VOCAB];
+    static float probs[TEST_MAX_VOCAB];
+    params.top_k = s->top_k;
+    params.min_keep = s->min_keep;
+    for (size_t i = 0; i < 2; i++)
+        *(double *)((char *)&params + s->offsets[i]) = s->values[i];
+    tokpick_sampler *ours;
+    assert_ok(tokpick_sampler_create(&params, text.vocab, MODEL_MAX_CONTEXT, &ours));
+    struct llama_sampler *stock =
+        stock_chain(&params, text.llm.vocab, MODEL_MAX_CONTEXT, breakers, COUNT(breakers));
+
+    size_t differing = 0;
+    double worst = 0;
+    for (size_t r = 0; r < text.row_count; r++) {
+        llama_sampler_accept(stock, text.llm.prompt[r]);
+        assert_ok(tokpick_sampler_prompt(ours, &text.llm.prompt[r], 1));
+        tokpick_row row = tokpick_row_f32(corpus_row(&text, r), text.vocab);
+        assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
+        llama_token_data_array candidates = corpus_candidates(&text, r, storage);
+        llama_sampler_apply(stock, &candidates);
+        if (params.mirostat_tau > 0) /* it has learnt from its own draw */
+            llama_sampler_reset(stock);
+
+        difference found = compare(&candidates, probs);
+        differing += found.disputed_count > 0;
+        worst = fmax(worst, found.distance);
+        /* llama.cpp's float32 sums move a line that crosses a long tail. */
+        if (found.disputed > (s->top_k ? 0 : 2e-3) || found.distance > (s->top_k ? 1e-4 : 3e-3))
+            fail_msg("%s, row %zu: %zu tokens of mass %g are disputed; distance %g", s->name, r,
+                     found.disputed_count, found.disputed, found.distance);
+    }
+    print_message("%-40s %zu of %zu sets differ; distance at most %.1e\n", s->name, differing,
+                  text.row_count, worst);
+    llama_sampler_free(stock);
+    tokpick_sampler_destroy(ours);
+}
+
+static void kept_sets_are_llama_cpps(tokpick_workspace *ws) {
+    tokpick_params params = tokpick_llama_default_params();
+    params.top_p = 1;
+    params.min_p = 0;
+    int32_t *sequences;
+    assert_ok(tokpick_llama_dry_breakers(text.llm.vocab, breakers, COUNT(breakers), &sequences,
+                                         &params.dry_breakers_length));
+    params.dry_breakers = sequences;
+    assert_true(text.row_count >= 300);
+    for (size_t i = 0; i < COUNT(settings); i++)
+        check_setting(ws, &settings[i], params);
+    free(sequences);
+}
+
+int main(int argc, char **argv) {
+    corpus_open(&text);
+    corpus_compute_rows(&text, SIZE_MAX);
+    const isa_test tests[] = {ISA_TEST(kept_sets_are_llama_cpps)};
+    int status = run_on_every_isa(tests, COUNT(tests), argc, argv);
+    corpus_close(&text);
+    return status;
+}

@@ -1,0 +1,194 @@
+"""The Python package: that each call reaches the library, with the right arguments."""
+
+import copy
+import math
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+import tokpick
+import torch
+
+ROW = np.random.default_rng(0).normal(0, 2.5, 3000).astype(np.float32)
+HALVES = np.log([0.5, 0.25, 0.15, 0.1])
+
+
+def draws(logits, **params):
+    return [tokpick.sample(logits, position=p, temperature=1.5, **params) for p in range(30)]
+
+
+def test_every_container_gives_the_same_tokens():
+    exact = torch.tensor(ROW).bfloat16().half().float()
+    array = exact.numpy()
+    forms = [
+        exact,
+        exact.bfloat16(),
+        exact.half(),
+        exact.double(),
+        exact.clone().requires_grad_(),
+        array.tolist(),
+        array.astype(">f4"),
+        array.astype(np.float16),
+        np.repeat(array, 2)[::2],
+        array[::-1].copy()[::-1],
+    ]
+    for form in forms:
+        assert draws(form) == draws(array)
+    assert tokpick.sample([1, 5, 3]) == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_tensors_are_not_copied(dtype):
+    last_position = torch.zeros(4, 3, 100_000, dtype=dtype)[:, -1, :]
+    tracemalloc.start()
+    tokpick.sample(last_position)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000
+
+
+def test_top_p_filter_loses_nothing_near_1000():
+    probs = tokpick.top_p_filter([1000.0002, 1000.0001, 998.0], 1e-4, 0.9)
+    assert probs.dtype == np.float64
+    np.testing.assert_allclose(probs, [1 / (1 + math.exp(-1)), 1 / (1 + math.e), 0], rtol=1e-6)
+    assert np.count_nonzero(tokpick.top_p_filter(HALVES + 1000, 1, 0.75)) == 2
+
+
+def test_kernels():
+    wide = ROW.astype(np.float64) + 1000.123
+    expected = torch.tensor(wide).log_softmax(0).numpy()
+    assert tokpick.argmax(wide) == wide.argmax()
+    np.testing.assert_allclose(tokpick.log_softmax(wide), expected, atol=1e-5)
+    np.testing.assert_allclose(tokpick.softmax([2 * wide] * 2, 2)[1], np.exp(expected), rtol=2e-5)
+    assert tokpick.logsumexp(wide) == pytest.approx(wide[0] - expected[0], abs=1e-6)
+    ids, best = tokpick.top_k(wide, 5)
+    assert list(ids) == list(np.argsort(-wide)[:5])
+    np.testing.assert_allclose(best, wide[ids], atol=1e-6)
+    assert list(tokpick.top_p(HALVES, 1, 0.8)) == [0, 1, 2]
+    assert list(tokpick.min_p(HALVES, 1, 0.5)) == [0, 1]
+    short = tokpick.shortlist(HALVES, 9, temperature=1, top_k=2)
+    np.testing.assert_allclose([short.logits, short.probs], [HALVES[:2], [2 / 3, 1 / 3]], rtol=1e-6)
+    raw = tokpick.logprobs(HALVES, 3, 1)
+    assert (raw.logprob, list(raw.top_ids)) == (pytest.approx(HALVES[3]), [0])
+    assert tokpick.logprobs(HALVES, 3, temperature=1, top_k=2).logprob == -math.inf
+
+
+@pytest.mark.parametrize("name", tokpick.Params.__annotations__)
+def test_each_parameter_is_known_to_the_library(name):
+    with pytest.raises((TypeError, tokpick.Error), match=f"^{name} (has the wrong|must)"):
+        tokpick.check_params(4, **{name: "text"})
+
+
+def test_array_parameters():
+    kept = tokpick.filter(
+        HALVES,
+        temperature=1,
+        bias={0: -math.inf},
+        bad_words=[[1], [0, 3]],
+        min_tokens=1,
+        end_tokens=[2],
+    )
+    assert list(kept) == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("call", "status", "words"),
+    [
+        (lambda: tokpick.sample([1, math.nan]), "NAN_LOGIT", "NaN"),
+        (lambda: tokpick.sample([-math.inf]), "NO_CANDIDATE", "banned"),
+        (lambda: tokpick.sample([]), "BAD_ARGUMENT", "empty"),
+        (lambda: tokpick.sample([1], top_p=95), "BAD_ARGUMENT", "top_p"),
+        (lambda: tokpick.sample([1], bad_words=[[0, -1, 0]]), "BAD_ARGUMENT", "bad_words"),
+        (lambda: tokpick.sample(np.zeros((1, 2, 3))), "BAD_ARGUMENT", "dimensions"),
+        (lambda: tokpick.top_k(np.zeros((2, 3)), 1), "BAD_ARGUMENT", "one row"),
+        (lambda: tokpick.Sampler(3).filter(np.zeros((2, 3))), "BAD_ARGUMENT", "one row"),
+        (lambda: tokpick.sample(torch.zeros(1, device="meta")), "BAD_ARGUMENT", "cpu"),
+        (lambda: tokpick.Sampler(1 << 25), "TOO_LARGE", "vocab"),
+        (lambda: tokpick.softmax([1], precise=True), "NOT_BUILT", "SLEEF"),
+    ],
+)
+def test_errors_name_their_cause(call, status, words):
+    with pytest.raises(tokpick.Error, match=words) as caught:
+        call()
+    assert caught.value.status.name == status
+
+
+def test_wrong_types():
+    with pytest.raises(TypeError, match="temprature"):
+        tokpick.sample(ROW, temprature=1)
+    with pytest.raises(TypeError, match="real numbers"):
+        tokpick.sample(["a"])
+    with pytest.raises(TypeError, match="mask_allow"):
+        tokpick.sample(ROW, mask=ROW > 0)
+
+
+def test_batches():
+    rows = np.tile(ROW, (3, 1))
+    alone = [tokpick.sample(ROW, temperature=3, seed=5 + r, position=2) for r in range(3)]
+    assert list(tokpick.sample(rows, temperature=3, seed=5, position=2)) == alone
+    masks = np.stack([tokpick.mask_allow([r + 40], 3000) for r in range(3)])
+    assert list(tokpick.sample(rows, mask=torch.from_numpy(masks.view(np.int32)))) == [40, 41, 42]
+
+    settings = [{"temperature": 3, "seed": 5}, {"top_p": 2}, {}]
+    tokens, errors = tokpick.sample_batch(rows, settings, positions=[2, 0, 0])
+    assert list(tokens) == [alone[0], -1, ROW.argmax()]
+    assert [error and str(error) for error in errors] == [None, "top_p must be from 0 to 1", None]
+
+
+def test_a_sampler_keeps_its_history():
+    sampler = tokpick.Sampler(4, temperature=1, repetition_penalty=2)
+    sampler.prompt(np.array([-1, 0, 0, 1, 4]))
+    assert list(sampler.shortlist([2, -2, 1, 0.1], 4).logits) == pytest.approx([1, 1, 0.1, -4])
+    twin = copy.copy(sampler)
+    sampler.accept(2)
+    sampler.update(top_k=1, presence_penalty=9)
+    assert (sampler.sample([2, 0, 3, 0]), sampler.position, twin.position) == (0, 1, 0)
+    assert sampler.logprobs([2, 0, 3, 0], 0).logprob == 0
+    sampler.rewind(1)
+    assert list(sampler.filter([2, 0, 3, 0])) == [0, 0, 1, 0]
+    sampler.reset()
+    assert sampler.verify(np.eye(4)[:3], [0, 3]) == [0, 1]
+    assert sampler.verify(np.eye(4)[2:], [2], "ratio", np.full((1, 4), 0.25)) == [2, 3]
+
+
+def test_stopper_choice_and_beams():
+    stopper = tokpick.Stopper(["aab"])
+    assert [stopper.push(0, piece)[0] for piece in "aaa"] == [b"", b"", b"a"]
+    assert (stopper.push(0, b"b"), stopper.match) == ((b"", tokpick.StopReason.STRING), 0)
+
+    choice = tokpick.Choice([[1], [1, 2]], 4, end_token=3)
+    assert choice.accept(tokpick.sample(HALVES, mask=choice.mask)) is None
+    assert choice.accept(tokpick.sample(HALVES, mask=choice.mask)) == 1
+
+    beams = tokpick.Beams(2, 20, end_tokens=range(4), early_stopping="never")
+    assert beams.step([5, 5, 5, 5, 1, 0]) == ([0, 0], [4, 5])
+    assert [result.tokens for result in beams.results()] == [[0], [1]]
+
+
+def test_every_instruction_set_agrees():
+    expected = draws(ROW, top_p=0.9)
+    for name in tokpick.supported_isas():
+        tokpick.use_isa(name)
+        assert (tokpick.isa(), draws(ROW, top_p=0.9)) == (name, expected)
+    tokpick.use_isa("auto")
+
+
+def test_the_gil_is_released():
+    """Only a thread that runs during the call can find the sampler in use."""
+    sampler, row = tokpick.Sampler(1 << 20, temperature=1, typical_p=0.5), np.resize(ROW, 1 << 20)
+    found = threading.Event()
+
+    def keep_busy():
+        for _ in range(2000):
+            if not found.is_set():
+                sampler.sample(row)
+
+    worker = threading.Thread(target=keep_busy)
+    worker.start()
+    while worker.is_alive():
+        try:
+            sampler.reset()
+        except RuntimeError:
+            found.set()
+    assert found.is_set()
