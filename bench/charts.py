@@ -25,7 +25,7 @@ def _panels(tasks: list[str], title: str, height: float) -> tuple[Figure, list[A
 
 
 def against_vocabulary(run: Run, rows: str, path: Path) -> bool:
-    """Time against the row's length, for each instruction set. False if there is nothing to draw."""
+    """Time against length, for each instruction set. False if there is nothing to draw."""
     lengths = sorted({case.length for case in run.results if case.rows == rows})
     tasks = (
         [

@@ -2,7 +2,7 @@
 """Lists tokpick's cases that changed between two saved runs. Exits with 1 if any got slower.
 
 Times are compared as multiples of the read beside them, which cancels most of a machine's drift.
-A case has changed if its median moved by the threshold and the two runs' repetitions do not overlap.
+A case has changed if its median moved by the threshold and the repetitions do not overlap.
 """
 
 import argparse
@@ -36,9 +36,9 @@ def main() -> int:
         worse = now.reads > was.reads * factor and min(now.each_reads) > max(was.each_reads)
         better = now.reads * factor < was.reads and max(now.each_reads) < min(was.each_reads)
         if worse or better:
-            name = "/".join(map(str, case))
+            name, way = "/".join(map(str, case)), "slower" if worse else "faster"
             print(
-                f"{'slower' if worse else 'faster'}  {name}  {was.reads:.2f} -> {now.reads:.2f} reads"
+                f"{way}  {name}  {was.reads:.2f} -> {now.reads:.2f} reads"
             )
         slower += worse
     print(f"{slower} of {len(shared)} cases are slower")

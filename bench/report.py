@@ -94,7 +94,7 @@ def peers_sections(run: Run) -> Iterator[str]:
 
     def ratio(case: Case, isa: str) -> float | None:
         own = run.results.get(case._replace(engine=isa))
-        return own and run.results[case].mean / own.mean
+        return run.results[case].mean / own.mean if own else None
 
     yield f"## A peer's mean time over tokpick's on {run.isa}\n"
     shown = [case for case in peers if is_headline(case) and case.length != 262144]

@@ -1,4 +1,4 @@
-"""Generates JSON that follows a schema. llguidance writes each mask, and tokpick reads it as it is."""
+"""Generates JSON that follows a schema. llguidance writes each mask, and tokpick reads it."""
 
 import argparse
 
