@@ -37,9 +37,7 @@ def main() -> int:
         better = now.reads * factor < was.reads and max(now.each_reads) < min(was.each_reads)
         if worse or better:
             name, way = "/".join(map(str, case)), "slower" if worse else "faster"
-            print(
-                f"{way}  {name}  {was.reads:.2f} -> {now.reads:.2f} reads"
-            )
+            print(f"{way}  {name}  {was.reads:.2f} -> {now.reads:.2f} reads")
         slower += worse
     print(f"{slower} of {len(shared)} cases are slower")
     return 1 if slower else 0

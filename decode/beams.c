@@ -182,7 +182,7 @@ tokpick_status tokpick_beams_result(const tokpick_beams *beams, size_t rank, int
 /* ---- Lifetime ----------------------------------------------------------------------------- */
 
 static tokpick_status read_beam_params(tokpick_beam_params *own, const tokpick_beam_params *given) {
-    TP_REQUIRE(tp_read_struct(own, given, sizeof *own),
+    TP_REQUIRE(tp_read_struct(own, given, TP_SIZE_THROUGH(tokpick_beam_params, end_token_count)),
                "params is NULL or did not start from TOKPICK_BEAM_PARAMS_INIT");
     TP_REQUIRE((unsigned)own->early_stopping <= TOKPICK_EARLY_STOPPING_NEVER,
                "early_stopping is not a tokpick_early_stopping");

@@ -1,6 +1,7 @@
 /* Constraints as masks: an allow-list of ids, and a choice among labels. */
 #include <stdlib.h>
 
+#include "sampler/params.h"
 #include "sampler/trie.h"
 
 struct tokpick_choice {
@@ -50,11 +51,10 @@ static void move_choice(tokpick_choice *choice, uint32_t node, bool chosen) {
 static tokpick_status check_labels(const int32_t *labels, size_t length, int32_t end_token,
                                    size_t vocab) {
     TP_REQUIRE(labels && length > 0, "labels is NULL or empty");
-    TP_REQUIRE(vocab > 0, "vocab must be 1 or more");
+    TP_TRY(tp_check_vocab(vocab));
     if (length > TOKPICK_MAX_HISTORY)
         return tp_fail(TOKPICK_TOO_LARGE, "labels_length is past TOKPICK_MAX_HISTORY");
-    if (vocab > TOKPICK_MAX_VOCAB)
-        return tp_fail(TOKPICK_TOO_LARGE, "vocab is past TOKPICK_MAX_VOCAB");
+
     TP_REQUIRE(end_token >= -1 && end_token < (int32_t)vocab,
                "end_token must be -1 or inside the vocabulary");
     for (size_t i = 0; i < length; i++) {

@@ -91,7 +91,7 @@ static tokpick_status accept_draft(tokpick_sampler *sampler, tokpick_workspace *
 
 static tokpick_status read_draft(tokpick_draft *own, const tokpick_draft *given,
                                  const tokpick_row *rows) {
-    TP_REQUIRE(tp_read_struct(own, given, sizeof *own),
+    TP_REQUIRE(tp_read_struct(own, given, TP_SIZE_THROUGH(tokpick_draft, probs_stride)),
                "draft is NULL or did not start from TOKPICK_DRAFT_INIT");
     TP_REQUIRE((unsigned)own->acceptance <= TOKPICK_ACCEPT_RATIO,
                "acceptance is not a tokpick_acceptance");

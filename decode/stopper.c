@@ -157,7 +157,7 @@ tokpick_status tokpick_stopper_create(const tokpick_stop_params *params, tokpick
     TP_REQUIRE(out, "out is NULL");
     *out = NULL;
     tokpick_stop_params own = TOKPICK_STOP_PARAMS_INIT;
-    TP_REQUIRE(tp_read_struct(&own, params, sizeof own),
+    TP_REQUIRE(tp_read_struct(&own, params, TP_SIZE_THROUGH(tokpick_stop_params, prompt_length)),
                "params is NULL or did not start from TOKPICK_STOP_PARAMS_INIT");
     tokpick_stopper *stopper = (tokpick_stopper *)calloc(1, sizeof *stopper);
     if (!stopper)

@@ -39,7 +39,7 @@ static tokpick_status sample_batch_row(tokpick_workspace *ws, const tokpick_batc
 tokpick_status tokpick_sample_batch(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
                                     size_t end, int32_t *tokens, tokpick_status *statuses) {
     tokpick_batch own = TOKPICK_BATCH_INIT;
-    TP_REQUIRE(tp_read_struct(&own, batch, sizeof own),
+    TP_REQUIRE(tp_read_struct(&own, batch, TP_SIZE_THROUGH(tokpick_batch, positions)),
                "batch is NULL or did not start from TOKPICK_BATCH_INIT");
     TP_REQUIRE(begin <= end && end <= own.row_count, "begin and end must be a range of the rows");
     TP_REQUIRE(tokens, "tokens is NULL");

@@ -1,7 +1,5 @@
 #include "sampler/params.h"
 
-#define TP_OLDEST_PARAMS_SIZE offsetof(tokpick_params, min_keep)
-
 typedef struct param_range {
     size_t offset;
     double lowest, highest;
@@ -89,7 +87,7 @@ static tokpick_status check_arrays(const tokpick_params *params) {
 tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given) {
     static const tokpick_params defaults = TOKPICK_PARAMS_INIT;
     *own = defaults;
-    TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_PARAMS_SIZE),
+    TP_REQUIRE(tp_read_struct(own, given, TP_SIZE_THROUGH(tokpick_params, min_p)),
                "params is NULL or did not start from TOKPICK_PARAMS_INIT");
     TP_TRY(check_numbers(own));
     return check_arrays(own);

@@ -1,5 +1,5 @@
-/* An immutable trie over symbols of 0 or more: the tokens of labels, the bytes of stop strings, or
- * single ids as a set. Building costs O(n log n) for n symbols, whatever they are. */
+/* An immutable trie over symbols of 0 or more: the tokens of labels or breakers, the bytes of stop
+ * strings, or single ids as a set. Building costs O(n log n) for n symbols, whatever they are. */
 #ifndef TOKPICK_SAMPLER_TRIE_H
 #define TOKPICK_SAMPLER_TRIE_H
 
