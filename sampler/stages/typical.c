@@ -22,6 +22,10 @@ void tp_typical(tp_candidates *set, const tp_step *step) {
         tp_goal by_count = {(double)params->min_keep, false, true, centre, by_mass.weighting};
         floor = fminf(floor, key_at(set, &by_count));
     }
+    if (floor == -FLT_MAX) { /* keys this far down overflow and tie, but there the ranking holds */
+        tp_narrow(set, tp_place_at_floor(tp_place_at_rank(set, (size_t)params->min_keep).logit));
+        return;
+    }
     tp_window span = set->kernels->span_of_keys(set->list.logits, count, &by_mass, floor);
     span.first.id =
         set->list.ids[set->kernels->find_tie(set->list.logits, count, span.first.logit, 1)];

@@ -68,8 +68,21 @@ static void boundaries_behave_as_typed(tokpick_workspace *ws) {
     }
 }
 
+static void typical_spares_just_min_keep_when_exponents_overflow(tokpick_workspace *ws) {
+    const float logits[] = {-3e37f, 1e37f, -2e37f, -1e37f, -1e37f};
+    tokpick_row row = tokpick_row_f32(logits, 5);
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 1e-9;
+    params.typical_p = 0.5;
+    params.min_keep = 2;
+    size_t count;
+    assert_ok(tokpick_shortlist(ws, &row, &params, 5, NULL, NULL, NULL, &count));
+    assert_int_equal(count, 3); /* with the tie */
+}
+
 int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(worked_cases), ISA_TEST(top_p_of_equal_logits),
-                              ISA_TEST(boundaries_behave_as_typed)};
+                              ISA_TEST(boundaries_behave_as_typed),
+                              ISA_TEST(typical_spares_just_min_keep_when_exponents_overflow)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -1,6 +1,7 @@
 /* Kept sets against the real libllama, on every row of the corpus with its history. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "corpus.h"
 #include "harness.h"
@@ -43,29 +44,32 @@ static const setting settings[] = {TWO(40, 0, top_p, 0.95, min_p, 0.05),
                                    TWO(20, 0, dry_multiplier, 0.05, dry_base, 300),
                                    TWO(40, 0, temperature, 0, xtc_probability, 1)};
 
-/* Half the summed difference between the two distributions, and the mass of the tokens that only
- * one side keeps. */
 typedef struct difference {
-    double distance, disputed;
-    size_t disputed_count;
+    double distance; /* half the summed difference between the two distributions */
+    size_t disputed; /* tokens that only one side keeps */
+    double depth; /* how far the logit of one of them lies inside the ends of all that are kept */
 } difference;
 
-static difference compare(const llama_token_data_array *theirs, float *ours) {
-    difference found = {0, 0, 0};
-    double total = 0;
-    for (size_t i = 0; i < theirs->size; i++)
-        total += theirs->data[i].p;
-    for (size_t i = 0; i < theirs->size; i++) {
-        double p = theirs->data[i].p / total;
-        float *own = &ours[theirs->data[i].id];
-        found.distance += fabs(p - *own) / 2;
-        found.disputed_count += p > 1e-30 && *own == 0;
-        found.disputed += *own == 0 ? p : 0;
-        *own = p > 0 ? 0 : *own;
-    }
+static difference compare(const llama_token_data_array *candidates, const float *ours,
+                          const float *logits) {
+    static float theirs[TEST_MAX_VOCAB];
+    double total = 0, highest = -INFINITY, lowest = INFINITY;
+    memset(theirs, 0, sizeof theirs);
+    for (size_t i = 0; i < candidates->size; i++)
+        total += theirs[candidates->data[i].id] = candidates->data[i].p;
     for (size_t id = 0; id < text.vocab; id++) {
-        found.disputed_count += ours[id] > 1e-30;
-        found.disputed += ours[id];
+        if (ours[id] + theirs[id] > 0) {
+            highest = fmax(highest, logits[id]);
+            lowest = fmin(lowest, logits[id]);
+        }
+    }
+    difference found = {0, 0, 0};
+    for (size_t id = 0; id < text.vocab; id++) {
+        found.distance += fabs(theirs[id] / total - ours[id]) / 2;
+        if ((ours[id] > 0) != (theirs[id] > 0) && ours[id] + theirs[id] > 1e-30) {
+            found.disputed++;
+            found.depth = fmax(found.depth, fmin(highest - logits[id], logits[id] - lowest));
+        }
     }
     return found;
 }
@@ -83,7 +87,7 @@ static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_param
         stock_chain(&params, text.llm.vocab, MODEL_MAX_CONTEXT, breakers, COUNT(breakers));
 
     size_t differing = 0;
-    double worst = 0;
+    double worst = 0, depth = 0;
     for (size_t r = 0; r < text.row_count; r++) {
         llama_sampler_accept(stock, text.llm.prompt[r]);
         assert_ok(tokpick_sampler_prompt(ours, &text.llm.prompt[r], 1));
@@ -94,16 +98,18 @@ static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_param
         if (params.mirostat_tau > 0) /* it has learnt from its own draw */
             llama_sampler_reset(stock);
 
-        difference found = compare(&candidates, probs);
-        differing += found.disputed_count > 0;
-        worst = fmax(worst, found.distance);
-        /* llama.cpp's float32 sums move a line that crosses a long tail. */
-        if (found.disputed > (s->top_k ? 0 : 2e-3) || found.distance > (s->top_k ? 1e-4 : 3e-3))
-            fail_msg("%s, row %zu: %zu tokens of mass %g are disputed; distance %g", s->name, r,
-                     found.disputed_count, found.disputed, found.distance);
+        /* llama.cpp's float32 sums over a whole row move its lines a little. */
+        difference found = compare(&candidates, probs, row.logits);
+        differing += found.disputed > 0;
+        depth = fmax(depth, found.depth);
+        worst = fmax(worst, found.disputed ? 0 : found.distance);
+        if ((s->top_k && found.disputed) || depth > 0.05 || worst > 1e-4)
+            fail_msg("%s, row %zu: %zu tokens are disputed, to a depth of %g; distance %g", s->name,
+                     r, found.disputed, depth, found.distance);
     }
-    print_message("%-40s %zu of %zu sets differ; distance at most %.1e\n", s->name, differing,
-                  text.row_count, worst);
+    print_message("%-40s %zu of %zu sets differ, within %.3f of an end; the others by %.1e\n",
+                  s->name, differing, text.row_count, depth, worst);
+    assert_true(differing <= text.row_count / 2);
     llama_sampler_free(stock);
     tokpick_sampler_destroy(ours);
 }
