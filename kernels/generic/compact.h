@@ -18,9 +18,13 @@ SIMD_INLINE size_t finish_list(tp_list list) {
  * copy two without a branch, whether or not they count, than to compress every vector. */
 SIMD_INLINE size_t append_span(tp_list list, const float *values, size_t first_id, floats floor) {
     uint64_t hits = 0;
-    SIMD_EACH (k, SIMD_SPAN / SIMD_LANES) {
-        lane_set lanes = f_at_least(f_load(values + k * SIMD_LANES), floor);
-        hits |= (uint64_t)lanes_bits(lanes) << k * SIMD_LANES;
+    SIMD_EACH (b, SIMD_SPAN / SIMD_BUNDLE_LANES) {
+        const float *bundle = values + b * SIMD_BUNDLE_LANES;
+        lane_set lanes[SIMD_BUNDLE];
+        SIMD_EACH (k, SIMD_BUNDLE) {
+            lanes[k] = f_at_least(f_load(bundle + k * SIMD_LANES), floor);
+        }
+        hits |= bundle_bits(lanes) << b * SIMD_BUNDLE_LANES;
     }
     size_t count = list.count;
     SIMD_EACH (copy, 2) {

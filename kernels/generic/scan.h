@@ -29,24 +29,20 @@ SIMD_INLINE bool any_nan_seen(const nan_watches *watches) {
     return seen;
 }
 
-SIMD_INLINE floats max_and_watch(floats a, floats b, nan_watch *watch) {
-#ifndef SIMD_MAX_KEEPS_NAN
-    *watch = nan_note(*watch, a, b);
-#else
-    (void)watch;
-#endif
-    return f_max(a, b);
-}
-
 /* The larger of two vectors of a block, from token `first` on. */
 SIMD_INLINE floats scan_pair(const char *block, tokpick_dtype dtype, const uint32_t *mask,
                              size_t first, nan_watches *watches) {
-    nan_watch *watch = &watches->each[first / (2 * SIMD_LANES) % SIMD_WATCHES];
     floats a = load_logits(block, dtype, mask, first);
     floats b = load_logits(block, dtype, mask, first + SIMD_LANES);
+#ifdef SIMD_MAX_KEEPS_NAN
+    (void)watches;
+#else
+    nan_watch *watch = &watches->each[first / (2 * SIMD_LANES) % SIMD_WATCHES];
     TP_OPAQUE(a); /* or each is loaded twice */
     TP_OPAQUE(b);
-    return max_and_watch(a, b, watch);
+    *watch = nan_note(*watch, a, b);
+#endif
+    return f_max(a, b);
 }
 
 /* Each lane's maximum over a block. */

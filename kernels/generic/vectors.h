@@ -20,6 +20,16 @@ SIMD_INLINE words w_sequence(size_t first) {
     return w_add(w_set((uint32_t)first), w_lane_numbers());
 }
 
+#ifndef SIMD_HAS_BUNDLE_BITS
+SIMD_INLINE uint64_t bundle_bits(const lane_set *bundle) {
+    uint64_t bits = 0;
+    SIMD_EACH (k, SIMD_BUNDLE) {
+        bits |= (uint64_t)lanes_bits(bundle[k]) << k * SIMD_LANES;
+    }
+    return bits;
+}
+#endif
+
 /* a * b, rounded before anything is added to it. */
 SIMD_INLINE floats f_product(floats a, floats b) {
     floats product = f_mul(a, b);

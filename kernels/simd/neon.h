@@ -66,6 +66,15 @@ SIMD_INLINE words w_lane_bits(size_t first) {
 
 SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return vandq_u32(a, b); }
 SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return vaddvq_u32(w_and(lanes, w_lane_bits(0))); }
+/* Narrowing to bytes first leaves one sum across lanes, where there would be four. */
+#define SIMD_HAS_BUNDLE_BITS 1
+SIMD_INLINE uint64_t bundle_bits(const lane_set *four) {
+    uint16x8_t low = vuzp1q_u16(vreinterpretq_u16_u32(four[0]), vreinterpretq_u16_u32(four[1]));
+    uint16x8_t high = vuzp1q_u16(vreinterpretq_u16_u32(four[2]), vreinterpretq_u16_u32(four[3]));
+    uint8x16_t bytes = vuzp1q_u8(vreinterpretq_u8_u16(low), vreinterpretq_u8_u16(high));
+    uint8x16_t bits = vandq_u8(bytes, vreinterpretq_u8_u64(vdupq_n_u64(0x8040201008040201u)));
+    return vaddvq_u16(vreinterpretq_u16_u8(vzip1q_u8(bits, vextq_u8(bits, bits, 8))));
+}
 /* From the bits, which a compression has already moved out of the vector unit. */
 SIMD_INLINE size_t lanes_count(lane_set lanes) {
     return 0x4332322132212110u >> 4 * lanes_bits(lanes) & 7;

@@ -101,15 +101,15 @@ static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_param
         /* llama.cpp's float32 sums over a whole row move its lines a little. */
         difference found = compare(&candidates, probs, row.logits);
         differing += found.disputed > 0;
-        depth = fmax(depth, found.depth);
+        depth = fmax(depth, s->top_k ? 0 : found.depth); /* those may have edited logits */
         worst = fmax(worst, found.disputed ? 0 : found.distance);
-        if ((s->top_k && found.disputed) || depth > 0.05 || worst > 1e-4)
+        if (depth > 0.01 || worst > 1e-4)
             fail_msg("%s, row %zu: %zu tokens are disputed, to a depth of %g; distance %g", s->name,
                      r, found.disputed, depth, found.distance);
     }
     print_message("%-40s %zu of %zu sets differ, within %.3f of an end; the others by %.1e\n",
                   s->name, differing, text.row_count, depth, worst);
-    assert_true(differing <= text.row_count / 2);
+    assert_true(differing <= (s->top_k ? 2 : text.row_count / 4));
     llama_sampler_free(stock);
     tokpick_sampler_destroy(ours);
 }

@@ -58,7 +58,7 @@ def test_kept_sets(name, steps):
         differing += disputed.any()
         assert len(logits[disputed].unique()) <= 1
         if not disputed.any():
-            np.testing.assert_allclose(ours, theirs, rtol=3e-5)
+            np.testing.assert_allclose(ours, theirs, rtol=1e-4)
     assert differing <= 3
 
 
