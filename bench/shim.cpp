@@ -61,7 +61,7 @@ size_t shim_run(bench_case *cases, size_t count, size_t repetitions, bool silent
     Collector collector;
     for (bench_case *c = cases; c < cases + count; c++) {
         collector.cases[c->name] = c;
-        // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
+
         benchmark::RegisterBenchmark(c->name, run_case, c)
             ->UseManualTime()
             ->Unit(benchmark::kMicrosecond);

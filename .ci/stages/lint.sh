@@ -11,12 +11,13 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources || statu
 
 configure_with_peers
 tidy=(clang-tidy --quiet --warnings-as-errors='*')
-python_include=$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
-pybind_include=$("$python" -c 'import pybind11; print(pybind11.get_include())')
-# The extra paths are for the fuzzers and the Python module, which that build leaves out.
-git ls-files -z '*.c' '*.cpp' | xargs -0 -n 1 -P "$(nproc)" "${tidy[@]}" -p "$work/with-peers" \
-    --extra-arg="-isystem$python_include" --extra-arg="-isystem$pybind_include" --extra-arg="-I$PWD/include" \
-    --extra-arg="-I$PWD/tests/support" --extra-arg="-I$PWD/tools/rows" --extra-arg="-I$PWD/tools/logits" || status=1
+# The extra paths are for the fuzzers, which that build leaves out.
+git ls-files -z '*.c' '*.cpp' ':!integrations/python' | xargs -0 -n 1 -P "$(nproc)" \
+    "${tidy[@]}" -p "$work/with-peers" \
+    --extra-arg=-I"$PWD"/{include,tests/support,tools/rows,tools/logits} || status=1
+read -ra python_includes < <("$python" -m pybind11 --includes | sed 's/-I/-isystem/g')
+git ls-files -z 'integrations/python/*.cpp' | xargs -0 -I FILE -P "$(nproc)" \
+    "${tidy[@]}" FILE -- -std=c++17 -Iinclude "${python_includes[@]}" || status=1
 # The kernels that this machine's compiler skips.
 "${tidy[@]}" kernels/{avx2,avx512,neon}.c -- \
     --target="$other_cpu-linux-gnu" -std=c11 -I. -Iinclude -DTOKPICK_SLEEF || status=1

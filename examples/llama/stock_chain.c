@@ -33,8 +33,9 @@ struct llama_sampler *stock_chain(const tokpick_params *params, const struct lla
         llama_sampler_init_temp_ext(p->temperature, p->dynatemp_range, p->dynatemp_exponent),
         p->mirostat_tau > 0 ? llama_sampler_init_mirostat_v2(seed, p->mirostat_tau, p->mirostat_eta)
                             : llama_sampler_init_dist(seed),
+        NULL,
     };
-    for (size_t i = 0; i < sizeof stages / sizeof *stages; i++)
-        llama_sampler_chain_add(chain, stages[i]);
+    for (struct llama_sampler **stage = stages; *stage; stage++)
+        llama_sampler_chain_add(chain, *stage);
     return chain;
 }

@@ -57,7 +57,7 @@ static bool append_matches(collector *self, llama_token token, const char *break
     size_t length = 0;
     while (breaker && breaker[length] && length < MAX_BREAKER_BYTES)
         length++;
-    if (length == 0)
+    if (length == 0 || !self->piece)
         return true;
 
     for (size_t start = 0; start < self->piece_length; start++) {

@@ -3,7 +3,7 @@
 
 /* This many logits are ranked against each other, which gives the line at once. */
 #define SIMD_FEW (SIMD_LANES >= 8 ? 64 : 32)
-#define SIMD_SAMPLE (SIMD_FEW / 2)
+#define SIMD_SAMPLE (SIMD_LANES >= 8 ? 32 : 16)
 
 SIMD_INLINE floats keys_of(floats logits, const tp_goal *goal, bool centred) {
     if (!centred)

@@ -1,4 +1,5 @@
 /* What hosts do to a library: odd CPUs, flush-to-zero, their own memory. */
+#include <float.h>
 #include <string.h>
 
 #include "dispatch/cpu.h"
@@ -64,6 +65,20 @@ static void set_flush_to_zero(bool on) {
 #endif
 }
 
+/* No CPU flushes a subnormal f16 as it widens it, but qemu 7 does. */
+static bool emulator_flushes_halves(const tokpick_workspace *ws) {
+    float widened = 1;
+#if defined(__x86_64__)
+    set_flush_to_zero(true);
+    if (tokpick_workspace_isa(ws) != TOKPICK_ISA_SCALAR)
+        __asm__ volatile("vcvtph2ps %1, %0" : "=x"(widened) : "x"(FLT_TRUE_MIN));
+    set_flush_to_zero(false);
+#else
+    (void)ws;
+#endif
+    return widened == 0;
+}
+
 enum { LONGEST = 900 };
 
 typedef struct outcome {
@@ -107,6 +122,8 @@ static void flush_to_zero_changes_nothing(tokpick_workspace *ws) {
         scenario step;
         outcome plain, flushed;
         invent_step(&step, &random, logits, stored, 1 + rng_below(&random, LONGEST));
+        if (step.row.dtype == TOKPICK_F16 && emulator_flushes_halves(ws))
+            continue;
         take_step(&step, ws, &plain);
         set_flush_to_zero(true);
         take_step(&step, ws, &flushed);

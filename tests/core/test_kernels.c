@@ -64,11 +64,11 @@ static void check_softmaxes(tokpick_workspace *ws, const tokpick_row *row, doubl
     assert_ok(tokpick_log_softmax(ws, row, temperature, out));
     check_logs(out, logprobs, row->length, 2e-6);
     assert_status(tokpick_softmax_precise(ws, row, temperature, out), PRECISE_STATUS);
-    if (PRECISE_STATUS != TOKPICK_OK)
-        return;
+#ifdef TOKPICK_SLEEF
     check_probs(out, logprobs, row->length, 1.2e-7);
     assert_ok(tokpick_log_softmax_precise(ws, row, temperature, out));
     check_logs(out, logprobs, row->length, 1e-37);
+#endif
 }
 
 static void check_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k,

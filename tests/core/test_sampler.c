@@ -181,7 +181,8 @@ static void a_history_of_the_whole_vocabulary(tokpick_workspace *ws) {
     assert_ok(tokpick_sampler_create(&params, LENGTH, 3 * LENGTH, &sampler));
     for (int32_t id = 0; id < LENGTH; id++) {
         ids[id] = id;
-        for (int times = 0; times <= id % 3; times++, biases[id] -= 2)
+        biases[id] = -2 * (1 + id % 3);
+        for (int times = 0; times <= id % 3; times++)
             assert_ok(tokpick_sampler_accept(sampler, id));
     }
     params.bias_ids = ids;

@@ -195,9 +195,11 @@ reference_set reference_filter(const scenario *step, ranked_token *ranking, size
         return (reference_set){{0, 1}, {0, 1}, 1, 2e-5, false};
 
     reference_set set = {{0, count}, {0, count}, 1, 2e-5, false};
-    survivors s = {step, params, NULL, 0, malloc((count + 1) * sizeof(double)), 0};
+    survivors s = {step, params, ranking, count, calloc(count + 1, sizeof(double)), 0};
+    double weighed_at = 0;
     for (const char *stage = orders[params->order]; *stage && !set.open; stage++) {
-        if (s.count != set.surely.end - set.surely.begin || stage[-1] == 'T') {
+        if (weighed_at != set.temperature || s.count != set.surely.end - set.surely.begin) {
+            weighed_at = set.temperature;
             s.tokens = ranking + set.surely.begin;
             s.count = set.surely.end - set.surely.begin;
             weigh(&s, set.temperature);

@@ -140,7 +140,7 @@ int flags_parse(const char *program, int argc, char **argv, const flag_group *gr
     argv[0] = (char *)program; /* getopt_long begins its own messages with it */
     for (int code; (code = getopt_long(argc, argv, index.letters, index.names, NULL)) != -1;) {
         int i = entry_of(&index, code);
-        if (i < 0)
+        if (i < 0 || !index.entries[i].flag)
             return -1;
         const char *needed = index.entries[i].flag->read(optarg, index.entries[i].field);
         if (needed) {

@@ -34,7 +34,7 @@ void report_as_text(const row_report *report) {
         bool was_drawn = report->drawn > 0 && report->tokens[0] == id;
         printf("%c%9d %12.6g %12.6g  ", was_drawn ? '>' : ' ', id,
                report->logits[i] + report->shift, report->probs[id]);
-        for (long cell = lround(report->probs[id] * BAR_WIDTH); cell > 0; cell--)
+        for (long cell = lroundf(report->probs[id] * BAR_WIDTH); cell > 0; cell--)
             putchar('#');
         putchar('\n');
     }

@@ -18,8 +18,10 @@ static inline uint64_t rng_next(rng *random) {
     return bits ^ (bits >> 31);
 }
 
-/* From 0 to bound - 1. */
-static inline size_t rng_below(rng *random, size_t bound) { return rng_next(random) % bound; }
+/* From 0 to bound - 1, or 0. */
+static inline size_t rng_below(rng *random, size_t bound) {
+    return bound ? rng_next(random) % bound : 0;
+}
 
 static inline bool rng_one_in(rng *random, size_t odds) { return rng_below(random, odds) == 0; }
 
