@@ -5,39 +5,17 @@
 
 #include "kernels/base.h"
 
-#define TP_THREEFRY_ROUND(ops, low, high, count, turn)                                             \
-    TP_UNROLL for (size_t each = 0; each < (count); each++) {                                      \
-        (low)[each] = ops##add((low)[each], (high)[each]);                                         \
-        (high)[each] = ops## xor (ops##rotate((high)[each], turn), (low)[each]);                   \
-        ops##in_order((high)[each]);                                                               \
-    }
-
-#define TP_THREEFRY_KEY(ops, low, high, count, low_key, high_key)                                  \
-    TP_UNROLL for (size_t each = 0; each < (count); each++) {                                      \
-        (low)[each] = ops##add((low)[each], ops##set(low_key));                                    \
-        (high)[each] = ops##add((high)[each], ops##set(high_key));                                 \
-    }
-
+/* The cipher's schedule under a 64-bit key. The caller keeps the counter (low, high), as words or
+ * as vectors of them, and names two statement macros that change it: ADD_KEY(a, b)   low += a, high
+ * += b ROUND(turn)     low += high, high = (high rotated left by turn) ^ low */
 /* clang-format off */
-#define TP_THREEFRY_ROUNDS(ops, low, high, count, a, b, c, d)                                      \
-    TP_THREEFRY_ROUND(ops, low, high, count, a)                                                    \
-    TP_THREEFRY_ROUND(ops, low, high, count, b)                                                    \
-    TP_THREEFRY_ROUND(ops, low, high, count, c)                                                    \
-    TP_THREEFRY_ROUND(ops, low, high, count, d)
-
-/* Encrypts `count` counters (low[i], high[i]) in step, in place, under a 64-bit key. `ops` is the
- * prefix of set, add, xor, rotate and in_order, which work on words or on vectors of them. */
-#define TP_THREEFRY(ops, low, high, count, key)                                                    \
+#define TP_THREEFRY(ADD_KEY, ROUND, key)                                                           \
     do {                                                                                           \
         uint32_t k0 = (uint32_t)(key), k1 = (uint32_t)((key) >> 32), k2 = 0x1bd11bdau ^ k0 ^ k1;   \
-        TP_THREEFRY_KEY(ops, low, high, count, k0, k1)                                             \
-        TP_THREEFRY_ROUNDS(ops, low, high, count, 13, 15, 26, 6)                                   \
-        TP_THREEFRY_KEY(ops, low, high, count, k1, k2 + 1)                                         \
-        TP_THREEFRY_ROUNDS(ops, low, high, count, 17, 29, 16, 24)                                  \
-        TP_THREEFRY_KEY(ops, low, high, count, k2, k0 + 2)                                         \
-        TP_THREEFRY_ROUNDS(ops, low, high, count, 13, 15, 26, 6)                                   \
-        TP_THREEFRY_KEY(ops, low, high, count, k0, k1 + 3)                                         \
-        TP_THREEFRY_ROUND(ops, low, high, count, 17)                                               \
+        ADD_KEY(k0, k1)      ROUND(13) ROUND(15) ROUND(26) ROUND(6)                                \
+        ADD_KEY(k1, k2 + 1)  ROUND(17) ROUND(29) ROUND(16) ROUND(24)                               \
+        ADD_KEY(k2, k0 + 2)  ROUND(13) ROUND(15) ROUND(26) ROUND(6)                                \
+        ADD_KEY(k0, k1 + 3)  ROUND(17)                                                             \
     } while (0)
 /* clang-format on */
 

@@ -6,14 +6,11 @@
 
 typedef enum tp_purpose { TP_FOR_DRAW, TP_FOR_ACCEPTANCE, TP_FOR_RECOVERY, TP_FOR_XTC } tp_purpose;
 
-TP_INLINE void tp_word_in_order(uint32_t a) { (void)a; }
-TP_INLINE uint32_t tp_word_set(uint32_t a) { return a; }
-TP_INLINE uint32_t tp_word_add(uint32_t a, uint32_t b) { return a + b; }
-TP_INLINE uint32_t tp_word_xor(uint32_t a, uint32_t b) { return a ^ b; }
-TP_INLINE uint32_t tp_word_rotate(uint32_t a, int bits) { return a << bits | a >> (32 - bits); }
+#define TP_ADD_KEY(a, b) low += (a), high += (b);
+#define TP_ROUND(turn) low += high, high = (high << (turn) | high >> (32 - (turn))) ^ low;
 
 TP_INLINE uint64_t tp_threefry(uint64_t key, uint32_t low, uint32_t high) {
-    TP_THREEFRY(tp_word_, &low, &high, 1, key);
+    TP_THREEFRY(TP_ADD_KEY, TP_ROUND, key);
     return (uint64_t)high << 32 | low;
 }
 

@@ -6,6 +6,23 @@
 /* Covers every rounding here: exponents are above -102, so each costs less than 2^-14. */
 #define SIMD_HOPE_MARGIN 0x1p-8f
 
+#define SIMD_ADD_KEY(a, b)                                                                         \
+    SIMD_EACH (k, SIMD_BUNDLE) {                                                                   \
+        low[k] = w_add(low[k], w_set(a));                                                          \
+        high[k] = w_add(high[k], w_set(b));                                                        \
+    }
+#define SIMD_ROUND(turn)                                                                           \
+    SIMD_EACH (k, SIMD_BUNDLE) {                                                                   \
+        low[k] = w_add(low[k], high[k]);                                                           \
+        high[k] = w_xor(w_rotate(high[k], turn), low[k]);                                          \
+        SIMD_IN_ORDER(high[k]);                                                                    \
+    }
+
+/* A bundle of counters becomes their noise. */
+SIMD_INLINE void encrypt_bundle(words *low, words *high, uint64_t key) {
+    TP_THREEFRY(SIMD_ADD_KEY, SIMD_ROUND, key);
+}
+
 /* From the leading 31 bits; no uniform is below 2^-53. */
 SIMD_INLINE floats uniform_floor(words high) {
     return f_mul_add(f_convert(w_shift_right(high, 1)), f_set(0x1p-31f), f_set(0x1p-53f));
@@ -26,7 +43,7 @@ SIMD_KERNEL void block_hopes(tp_list blocks, tp_weighting weighting, tp_noise no
             low[k] = w_load(blocks.ids + i + k * SIMD_LANES);
             high[k] = w_set(noise.level);
         }
-        TP_THREEFRY(w_, low, high, SIMD_BUNDLE, noise.key);
+        encrypt_bundle(low, high, noise.key);
         SIMD_EACH (k, SIMD_BUNDLE) {
             size_t at = i + k * SIMD_LANES;
             floats starts = f_mul(uniform_floor(high[k]), f_set(1.0f / TP_BLOCK));
@@ -40,14 +57,14 @@ SIMD_KERNEL void block_hopes(tp_list blocks, tp_weighting weighting, tp_noise no
 /* Two vectors of tokens at a time, each with its blocks' noise at 2k and its own at 2k + 1. */
 SIMD_KERNEL void token_hopes(tp_list tokens, tp_weighting weighting, tp_noise noise, float *hopes) {
     for (size_t i = 0; i < tokens.count; i += 2 * SIMD_LANES) {
-        words low[4], high[4];
+        words low[SIMD_BUNDLE], high[SIMD_BUNDLE];
         SIMD_EACH (k, 2) {
             low[2 * k + 1] = w_load(tokens.ids + i + k * SIMD_LANES);
             low[2 * k] = w_shift_right(low[2 * k + 1], TP_BLOCK_BITS);
             high[2 * k] = w_set(noise.level);
             high[2 * k + 1] = w_set(noise.level + 1);
         }
-        TP_THREEFRY(w_, low, high, 4, noise.key);
+        encrypt_bundle(low, high, noise.key);
         SIMD_EACH (k, 2) {
             size_t at = i + k * SIMD_LANES;
             words apart = w_and(w_xor(low[2 * k], w_load(tokens.ids + at)), w_set(TP_BLOCK - 1));

@@ -8,11 +8,10 @@
 
 /* Holds a bundle in step. Scalar code is left free, so that the compiler may vectorise it. */
 #if SIMD_LANES > 1
-#define w_in_order(a) TP_IN_ORDER(a)
+#define SIMD_IN_ORDER(a) TP_IN_ORDER(a)
 #else
-#define w_in_order(a) (void)(a)
+#define SIMD_IN_ORDER(a) (void)(a)
 #endif
-#define f_in_order(a) w_in_order(a)
 
 SIMD_INLINE words w_load(const void *from) { return w_bits_of(f_load(from)); }
 

@@ -62,7 +62,7 @@ SIMD_INLINE void weigh(const float *logits, size_t count, tp_weighting weighting
         SIMD_EACH (k, count) {
             floats x = splits[k].rest, term = f_set(terms[t + 1]);
             weights[k] = exact ? f_fused(weights[k], x, term) : f_mul_add(weights[k], x, term);
-            f_in_order(weights[k]);
+            SIMD_IN_ORDER(weights[k]);
         }
     }
     SIMD_EACH (k, count) {
