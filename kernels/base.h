@@ -2,6 +2,15 @@
 #ifndef TOKPICK_KERNELS_BASE_H
 #define TOKPICK_KERNELS_BASE_H
 
+/* clang has no macro for most parts of -ffast-math, so they are turned off, before any header. The
+ * amalgamation restores the host's setting at its end. */
+#if defined(__clang__)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wignored-pragmas"
+#pragma float_control(precise, on, push)
+#pragma clang diagnostic pop
+#endif
+
 #include <float.h>
 #include <math.h>
 #include <stdbool.h>

@@ -59,7 +59,7 @@ static void edit_biased_tokens(tp_overlay *overlay, const tp_step *step, const e
     int32_t *ids = (int32_t *)(void *)ws->scratch, count = 0;
     for (size_t i = 0; i < params->bias_count; i++) {
         int32_t id = params->bias_ids[i];
-        if (!tp_overlay_covers(overlay, id) || !isfinite(params->bias_values[i]))
+        if (!tp_overlay_covers(overlay, id) || fabs(params->bias_values[i]) > DBL_MAX)
             continue;
         if (!tp_overlay_has(overlay, id)) {
             tp_overlay_mark(overlay, id);

@@ -69,7 +69,7 @@ static tokpick_status check_arrays(const tokpick_params *params) {
     TP_REQUIRE(params->bias_count == 0 || (params->bias_ids && params->bias_values),
                "bias_ids or bias_values is NULL");
     for (size_t i = 0; i < params->bias_count; i++)
-        TP_REQUIRE(!isnan(params->bias_values[i]), "bias_values must not be NaN");
+        TP_REQUIRE(params->bias_values[i] >= -INFINITY, "bias_values must not be NaN");
 
     TP_REQUIRE(params->end_token_count == 0 || params->end_tokens, "end_tokens is NULL");
     for (size_t i = 0; i < params->end_token_count; i++)

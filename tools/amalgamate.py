@@ -34,6 +34,16 @@ PREAMBLE = """\
 """
 
 
+EPILOGUE = """
+#if defined(__clang__)
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wignored-pragmas"
+#pragma float_control(pop)
+#pragma clang diagnostic pop
+#endif
+"""
+
+
 class Amalgamation:
     """Joins source files, each after the headers that it is the first to need."""
 
@@ -90,7 +100,7 @@ def main() -> None:
     # The MIT licence asks for its notice in every copy.
     licence = "/*\n" + textwrap.indent(read("LICENSE"), "   ") + "*/\n\n"
     outputs = {
-        args.directory / "tokpick.c": licence + amalgamation.text,
+        args.directory / "tokpick.c": licence + amalgamation.text + EPILOGUE,
         args.directory / "tokpick.h": read("include/tokpick.h"),
     }
     if args.depfile:

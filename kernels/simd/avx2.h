@@ -122,7 +122,10 @@ SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
     return next;
 }
 SIMD_INLINE bool nan_seen(nan_watch watch) {
-    return lanes_bits(_mm256_cmp_ps(watch.first, watch.second, _CMP_UNORD_Q)) != 0;
+    floats sum = f_add(watch.first, watch.second);
+    TP_OPAQUE(sum); /* by its bits, which no flag lets a compiler foresee */
+    words magnitude = _mm256_and_si256(_mm256_castps_si256(sum), _mm256_set1_epi32(INT32_MAX));
+    return _mm256_movemask_epi8(_mm256_cmpgt_epi32(magnitude, _mm256_set1_epi32(TP_EXPONENT))) != 0;
 }
 
 SIMD_INLINE words w_set(uint32_t value) { return _mm256_set1_epi32((int)value); }

@@ -70,7 +70,12 @@ SIMD_INLINE size_t lanes_count(lane_set lanes) { return (size_t)_mm_popcnt_u32(l
 
 SIMD_INLINE nan_watch nan_start(void) { return 0xffff; }
 SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
+#if defined(__clang__) /* whose -fno-honor-nans would fold the intrinsic, pragma or not */
+    __asm__("vcmpordps %2, %1, %0%{%0%}" : "+Yk"(watch) : "v"(a), "v"(b));
+    return watch;
+#else
     return _mm512_mask_cmp_ps_mask(watch, a, b, _CMP_ORD_Q);
+#endif
 }
 SIMD_INLINE bool nan_seen(nan_watch watch) { return watch != 0xffff; }
 

@@ -66,7 +66,7 @@ SIMD_INLINE size_t lanes_count(lane_set lanes) { return lanes; }
 
 SIMD_INLINE nan_watch nan_start(void) { return 0; }
 SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
-    return watch | (uint32_t)isunordered(a, b);
+    return watch | (uint32_t)((a != a) | (b != b)); /* isunordered ignores base.h's pragma */
 }
 SIMD_INLINE bool nan_seen(nan_watch watch) { return watch != 0; }
 

@@ -69,7 +69,7 @@ static void each_allocation_fails_in_turn(tokpick_workspace *ws) {
 }
 
 static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
-    float logits[64], probs[64];
+    float logits[64] = {0}, probs[64];
     tokpick_row rows[4] = {tokpick_row_f32(logits, 64)};
     rows[1] = rows[2] = rows[3] = rows[0];
     size_t steps = scaled(1000000), count, live = 1;

@@ -58,7 +58,7 @@ static void generate(tokpick_sampler *sampler, tokpick_workspace *ws, const tokp
 /* A sampler that wanders, rewinds and is cloned stays the equal of one that goes straight. */
 static void rewinds_and_clones_restore_everything(tokpick_workspace *ws) {
     const int32_t prompt[] = {3, 4, -1, 3, 4, 900};
-    float logits[VOCAB], other_logits[VOCAB];
+    float logits[VOCAB] = {0}, other_logits[VOCAB] = {0};
     tokpick_row row = tokpick_row_f32(logits, VOCAB), other = tokpick_row_f32(other_logits, VOCAB);
     rng random = {31};
     for (size_t round = 0; round < scaled(60); round++) {
@@ -94,7 +94,7 @@ static void rewinds_and_clones_restore_everything(tokpick_workspace *ws) {
 
 static void mirostat_follows_its_formula(tokpick_workspace *ws) {
     enum { LENGTH = 500 };
-    float logits[LENGTH], all[LENGTH], kept[LENGTH];
+    float logits[LENGTH] = {0}, all[LENGTH], kept[LENGTH];
     tokpick_row row = tokpick_row_f32(logits, LENGTH);
     tokpick_params params = TOKPICK_PARAMS_INIT;
     params.temperature = 1;
