@@ -43,7 +43,10 @@
 #define TP_INTERNAL
 #endif
 
-#if defined(__GNUC__)
+/* Without optimisation, inlining would give every temporary its own place in one huge frame. */
+#if defined(__GNUC__) && !defined(__OPTIMIZE__)
+#define TP_INLINE static inline __attribute__((unused))
+#elif defined(__GNUC__)
 #define TP_INLINE static inline __attribute__((always_inline, unused))
 #else
 #define TP_INLINE static __forceinline

@@ -33,16 +33,25 @@ static const param_range param_ranges[] = {
     TP_NOT_NEGATIVE(mirostat_eta),
 };
 
+static uint64_t magnitude_bits(const double *value) {
+    uint64_t bits;
+    memcpy(&bits, value, sizeof bits);
+    return bits << 1 >> 1;
+}
+
+static bool is_number(const double *value) {
+    return magnitude_bits(value) <= (uint64_t)0x7ff << 52;
+}
+
 /* A subnormal becomes the least normal, which flush-to-zero cannot turn into "off". */
 static tokpick_status check_numbers(tokpick_params *params) {
-    const uint64_t sign = (uint64_t)1 << 63, least_normal = (uint64_t)1 << 52;
+
     for (size_t i = 0; i < TP_COUNT(param_ranges); i++) {
         double *value = (double *)(void *)((char *)params + param_ranges[i].offset);
-        uint64_t bits;
-        memcpy(&bits, value, sizeof bits);
-        if ((bits & ~sign) - 1 < least_normal)
-            *value = bits & sign ? -DBL_MIN : DBL_MIN;
-        TP_REQUIRE(*value >= param_ranges[i].lowest && *value <= param_ranges[i].highest,
+        if (magnitude_bits(value) - 1 < (uint64_t)1 << 52)
+            *value = copysign(DBL_MIN, *value);
+        TP_REQUIRE(is_number(value) && *value >= param_ranges[i].lowest &&
+                       *value <= param_ranges[i].highest,
                    param_ranges[i].cause);
     }
     TP_REQUIRE((unsigned)params->order <= TOKPICK_ORDER_VLLM, "order is not a tokpick_order");
@@ -69,7 +78,7 @@ static tokpick_status check_arrays(const tokpick_params *params) {
     TP_REQUIRE(params->bias_count == 0 || (params->bias_ids && params->bias_values),
                "bias_ids or bias_values is NULL");
     for (size_t i = 0; i < params->bias_count; i++)
-        TP_REQUIRE(params->bias_values[i] >= -INFINITY, "bias_values must not be NaN");
+        TP_REQUIRE(is_number(&params->bias_values[i]), "bias_values must not be NaN");
 
     TP_REQUIRE(params->end_token_count == 0 || params->end_tokens, "end_tokens is NULL");
     for (size_t i = 0; i < params->end_token_count; i++)

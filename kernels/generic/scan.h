@@ -5,7 +5,7 @@
 #define SIMD_SCAN_GROUP 16
 
 /* Several watches, so that none waits for its own last result. */
-#define SIMD_WATCHES (SIMD_LANES > 1 ? 4 : 1)
+#define SIMD_WATCHES 4
 
 typedef struct nan_watches {
     nan_watch each[SIMD_WATCHES];

@@ -111,7 +111,7 @@ SIMD_INLINE floats f_compress(lane_set lanes, floats a) {
     return _mm256_permutevar8x32_ps(a, _mm256_srlv_epi32(digits, places));
 }
 
-/* A sum of squares is NaN only if a term is. Unlike a comparison, it leaves the maximum's ports
+/* Unlike a comparison, a sum of squares leaves the maximum's ports
  * free on Zen. Starting at 1 keeps it clear of the subnormals. */
 SIMD_INLINE nan_watch nan_start(void) {
     nan_watch watch = {f_set(1), f_set(1)};

@@ -9,7 +9,7 @@ typedef float floats;
 typedef uint32_t words;
 typedef double doubles;
 typedef bool lane_set;
-typedef uint32_t nan_watch;
+typedef float nan_watch;
 
 /* Called before a kernel returns to code that was compiled for the baseline. */
 SIMD_INLINE void simd_leave(void) {}
@@ -64,11 +64,15 @@ SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return a & b; }
 SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return lanes; }
 SIMD_INLINE size_t lanes_count(lane_set lanes) { return lanes; }
 
-SIMD_INLINE nan_watch nan_start(void) { return 0; }
+/* A sum of squares is NaN only if a term is, and no compiler flag can foresee its bits. */
+SIMD_INLINE nan_watch nan_start(void) { return 1; }
 SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
-    return watch | (uint32_t)((a != a) | (b != b)); /* isunordered ignores base.h's pragma */
+    return watch + (a * a + b * b);
 }
-SIMD_INLINE bool nan_seen(nan_watch watch) { return watch != 0; }
+SIMD_INLINE bool nan_seen(nan_watch watch) {
+    TP_OPAQUE(watch);
+    return tp_is_nan(watch);
+}
 
 SIMD_INLINE words w_set(uint32_t value) { return value; }
 SIMD_INLINE words w_lane_numbers(void) { return 0; }

@@ -79,6 +79,15 @@ static void limits_are_kept(tokpick_workspace *ws) {
             &(tokpick_stop_params){sizeof stop, .context_length = 4, .prompt_length = 4}, &stopper),
         "prompt_length");
 
+    assert_too_large(tokpick_stopper_create(
+                         &(tokpick_stop_params){sizeof stop, STRINGS(SIZE_MAX, "a")}, &stopper),
+                     "string_count");
+    assert_too_large(
+        tokpick_stopper_create(&(tokpick_stop_params){sizeof stop, .end_tokens = (int32_t[]){0},
+                                                      .end_token_count = SIZE_MAX},
+                               &stopper),
+        "end_token_count");
+
     run[TOKPICK_MAX_STOP_BYTES - 1] = 'b'; /* the longest string, for ever about to end */
     run[TOKPICK_MAX_STOP_BYTES] = '\0';
     assert_ok(tokpick_stopper_create(&stop, &stopper));
