@@ -25,8 +25,7 @@ typedef struct row_set {
     float *logits; /* every row starts a cache line */
 } row_set;
 
-/* The invented and the embedded rows or, if there are any, those in `paths`. Exits on a bad file.
- */
+/* The rows in `paths` or, with none, the invented and embedded ones. Exits on a bad file. */
 size_t rows_list(const char *const *paths, size_t path_count, row_set **sets);
 const float *rows_at(row_set *set, size_t index);
 

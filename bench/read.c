@@ -6,32 +6,39 @@
 #endif
 
 /* Volatile loads need no arithmetic to keep them alive, so nothing but the caches limits them. */
-#define DEFINE_READ(name, width)                                                                   \
-    static void name(const void *bytes, size_t count) {                                            \
-        typedef uint32_t vector __attribute__((vector_size(width), aligned(1), may_alias));        \
-        const volatile vector *next = bytes, *end = next + count / (width);                        \
-        for (; end - next >= 4; next += 4) {                                                       \
-            vector a = next[0], b = next[1], c = next[2], d = next[3];                             \
-            (void)a, (void)b, (void)c, (void)d;                                                    \
-        }                                                                                          \
+#define READ_IN_VECTORS(width, bytes, count)                                                       \
+    typedef uint32_t vector __attribute__((vector_size(width), aligned(1), may_alias));            \
+    const volatile vector *next = (bytes), *end = next + (count) / (width);                        \
+    for (; end - next >= 4; next += 4) {                                                           \
+        vector a = next[0], b = next[1], c = next[2], d = next[3];                                 \
+        (void)a, (void)b, (void)c, (void)d;                                                        \
     }
 
-DEFINE_READ(read_128, 16)
+static void read_128(const void *bytes, size_t count) { READ_IN_VECTORS(16, bytes, count) }
+
 #if defined(__x86_64__)
-__attribute__((target("avx2"))) DEFINE_READ(read_256, 32) __attribute__((target("avx512f")))
-DEFINE_READ(read_512, 64)
+__attribute__((target("avx2"))) static void read_256(const void *bytes, size_t count) {
+    READ_IN_VECTORS(32, bytes, count)
+}
+
+__attribute__((target("avx512f"))) static void read_512(const void *bytes, size_t count) {
+    READ_IN_VECTORS(64, bytes, count)
+}
 #endif
 
-    void read_bytes(tokpick_isa isa, const void *bytes, size_t count) {
+void read_bytes(tokpick_isa isa, const void *bytes, size_t count) {
 #if defined(__x86_64__)
     static int has_avx512 = -1, has_avx2;
     if (has_avx512 < 0) {
         has_avx512 = tokpick_isa_supported(TOKPICK_ISA_AVX512);
         has_avx2 = tokpick_isa_supported(TOKPICK_ISA_AVX2);
     }
-    (has_avx512 && isa != TOKPICK_ISA_AVX2 ? read_512
-     : has_avx2                            ? read_256
-                                           : read_128)(bytes, count);
+    if (has_avx512 && isa != TOKPICK_ISA_AVX2)
+        read_512(bytes, count);
+    else if (has_avx2)
+        read_256(bytes, count);
+    else
+        read_128(bytes, count);
 #else
     (void)isa;
     read_128(bytes, count);

@@ -15,8 +15,7 @@ typedef struct tp_x86_registers {
 
 TP_INLINE bool tp_has_all(uint64_t bits, uint64_t needed) { return (bits & needed) == needed; }
 
-/* Checks every feature that the kernels are compiled with, and that the system saves the registers.
- */
+/* Checks each feature that the kernels are compiled with, and that the OS saves the registers. */
 TP_INLINE unsigned tp_x86_isas(tp_x86_registers registers) {
     const uint32_t fma = 1u << 12, popcnt = 1u << 23, osxsave = 1u << 27, avx = 1u << 28;
     const uint32_t f16c = 1u << 29, avx2 = 1u << 5;

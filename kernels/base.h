@@ -22,8 +22,7 @@
 
 #include "tokpick.h"
 
-/* Bans are -inf and tokens depend on every rounding, so a compiler that may drop either is refused.
- */
+/* Bans are -inf and tokens depend on every rounding, so flags that may drop either are refused. */
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) ||     \
     (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
 #error "tokpick needs IEEE arithmetic, not -ffast-math, -Ofast or /fp:fast: add -fno-fast-math"

@@ -49,8 +49,7 @@ static double estimate_total(const nucleus_judge *judge) {
 }
 
 /* A token is inside if (1 - p) * the mass above it is less than p * the rest. `from_own` estimates
- * a mass that holds the token and all above it, and `below` some or all of the other tokens' mass.
- */
+ * a mass that holds the token and all above it, and `below` some or all of what remains. */
 static bool is_surely_inside(double p, double own, double from_own, double below) {
     double above = from_own * (1 + TP_ESTIMATE_SLACK) - own;
     double rest = own + below / TP_ESTIMATE_EXCESS - TP_ESTIMATE_SLACK * (from_own + below);

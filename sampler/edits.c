@@ -1,5 +1,4 @@
-/* Bias and penalties. Each token's logit is computed once, in double, from all that applies to it.
- */
+/* Bias and penalties. A token's logit is computed once, in double, from all that applies. */
 #include "sampler/edits.h"
 
 #include "sampler/params.h"

@@ -29,8 +29,7 @@ TP_INLINE double tp_usable_temperature(double temperature) {
     return tp_clamp(temperature, 1e-100, 1e100);
 }
 
-/* Outside this range a weighting rescales the logits, and its exponents are good only as weights.
- */
+/* Outside this range a weighting rescales the logits, and its exponents serve only as weights. */
 TP_INLINE bool tp_is_ordinary_temperature(double temperature) {
     return temperature >= 0x1p-40 && temperature <= 0x1p40;
 }

@@ -62,8 +62,7 @@ SIMD_INLINE size_t block_length(const tp_source *source, size_t block) {
     return tp_min_size(source->length - block * TP_BLOCK, TP_BLOCK);
 }
 
-/* A block's logits, not flushed: where they lie if they can be used as they are, else in `buffer`.
- */
+/* A block's logits, not flushed: in place if they can be used as they are, else in `buffer`. */
 SIMD_INLINE const float *load_block(const tp_source *source, size_t block, float *buffer) {
     size_t first = block * TP_BLOCK;
     if (source->dtype == TOKPICK_F32 && !source->mask &&

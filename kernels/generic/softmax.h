@@ -1,7 +1,6 @@
 /* Outputs as long as the source. */
 
-/* This many bundles are summed in float, which loses at most 6e-7, and then carried into doubles.
- */
+/* This many bundles are summed in float, which loses at most 6e-7, then carried into doubles. */
 #define SIMD_FLOAT_RUN 8
 
 SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weighting, float factor,

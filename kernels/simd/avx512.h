@@ -51,8 +51,7 @@ SIMD_INLINE floats f_only(lane_set lanes, floats a) { return _mm512_maskz_mov_ps
 SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
     lane_set allowed;
     memcpy(&allowed, (const char *)mask + first / 8, sizeof allowed);
-#if defined(__GNUC__) && !defined(__clang__) /* or gcc 12 loads it by way of an integer register   \
-                                              */
+#if defined(__GNUC__) && !defined(__clang__) /* gcc 12 goes by way of an integer register */
     __asm__("kmovw %1, %0"
             : "=k"(allowed)
             : "m"(*(const char(*)[2])((const char *)mask + first / 8)));
