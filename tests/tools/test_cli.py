@@ -88,6 +88,9 @@ class Command(unittest.TestCase):
     def test_bad_files_get_one_line_with_the_place(self):
         files = [
             ("2 1\n0 oops", "line 2, column 3: 'oops'"),
+            ("#DIV/0!,1,0\n2,1,0", "line 1, column 1: '#DIV/0!'"),
+            ("2\n#N/A\n0", "line 2, column 1: '#N/A'"),
+            ("2 1 #### 0", "line 1, column 5"),
             ("1,5 2,5", "ambiguous"),
             ("", "no numbers"),
             ("[1, 2", "never closed"),

@@ -32,9 +32,12 @@ static const char *copy_character(const char *from, char **to) {
     return from + 1;
 }
 
+/* The blank tells a comment from a spreadsheet's #N/A or ####, which stands in a number's place. */
+static bool starts_comment(const char *at) { return at[0] == '#' && strchr(" \t\r\n", at[1]); }
+
 static void simplify(char *text) {
     for (const char *from = text; *from;)
-        from = *from == '#' ? from + strcspn(from, "\r\n") : copy_character(from, &text);
+        from = starts_comment(from) ? from + strcspn(from, "\r\n") : copy_character(from, &text);
     *text = '\0';
 }
 
