@@ -64,6 +64,22 @@ static void hopes_bound_the_scores(tokpick_workspace *ws) {
     }
 }
 
+/* The bound is tightest for the earliest starts, where only the margin keeps it above the score. */
+static void the_luckiest_blocks_keep_a_margin(tokpick_workspace *ws) {
+    tp_noise noise = tp_noise_for(1, 2, TP_FOR_DRAW);
+    tp_list lucky = {ws->logits, ws->ids, 0};
+    for (uint32_t block = 0; lucky.count < 4096; block++) {
+        lucky.logits[lucky.count] = 0;
+        lucky.ids[lucky.count] = (int32_t)block;
+        lucky.count += tp_threefry(noise.key, block, noise.level) >> 54 == 0;
+    }
+    ws->kernels->block_hopes(lucky, tp_weighting_at(0, 1), noise, ws->scratch);
+    for (size_t i = 0; i < lucky.count; i++) {
+        double u = tp_uniform(tp_threefry(noise.key, (uint32_t)lucky.ids[i], noise.level));
+        assert_true(ws->scratch[i] >= -log2(-log1p(-u) / TP_BLOCK) + 2e-3);
+    }
+}
+
 static void estimates_bracket_the_mass(tokpick_workspace *ws) {
     float logits[TP_BLOCK];
     tp_view view = {{logits, TP_BLOCK, TOKPICK_F32, false, NULL, NULL, NULL}, NULL, 1};
@@ -73,6 +89,35 @@ static void estimates_bracket_the_mass(tokpick_workspace *ws) {
         double ratio = ws->kernels->estimate_mass(&view, tp_weighting_at(0, 1)) /
                        (TP_BLOCK * exp((double)logits[0]));
         assert_true(ratio > 1 - 1e-4 && ratio < TP_ESTIMATE_EXCESS);
+    }
+}
+
+/* A weight of 2^-n is estimated exactly, and one of 2^-(n + 0.56) is 6% over. With one kind above
+ * the line and the other below, top-p must still draw as a top-k of the same tokens does. */
+static void skewed_estimates_move_no_line(tokpick_workspace *ws) {
+    enum { LENGTH = 32 * TP_BLOCK, GROUP = 16 };
+    static const double bits[][2] = {{0.56, 2}, {1, 1.56}};
+    static float logits[LENGTH];
+    static int32_t ids[LENGTH];
+    tokpick_row row = tokpick_row_f32(logits, LENGTH);
+    for (size_t round = 0; round < 100; round++) {
+        for (size_t id = 0; id < LENGTH; id++)
+            logits[id] = id % TP_BLOCK ? -INFINITY
+                                       : (float)(bits[round % 2][id / TP_BLOCK / GROUP] * -log(2));
+        logits[1] = 0;
+        tokpick_params by_mass = TOKPICK_PARAMS_INIT;
+        by_mass.temperature = 1;
+        tokpick_params by_count = by_mass;
+        by_mass.top_p = 0.5 + 0.004 * (double)round;
+        size_t kept;
+        assert_ok(tokpick_top_p(ws, &row, 1, by_mass.top_p, ids, &kept));
+        by_count.top_k = (int64_t)kept;
+        for (uint64_t position = 0; position < 200; position++) {
+            int32_t a, b;
+            assert_ok(tokpick_sample(ws, &row, &by_mass, position, &a));
+            assert_ok(tokpick_sample(ws, &row, &by_count, position, &b));
+            assert_int_equal(a, b);
+        }
     }
 }
 
@@ -195,7 +240,9 @@ int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(threefry_gives_the_published_values),
                               ISA_TEST(own_log_and_exp_are_accurate),
                               ISA_TEST(hopes_bound_the_scores),
+                              ISA_TEST(the_luckiest_blocks_keep_a_margin),
                               ISA_TEST(estimates_bracket_the_mass),
+                              ISA_TEST(skewed_estimates_move_no_line),
                               ISA_TEST(real_rows_fit_each_recipe),
                               ISA_TEST(ids_are_independent),
                               ISA_TEST(neighbours_are_independent),

@@ -229,7 +229,8 @@ static void nan_is_found_anywhere(tokpick_workspace *ws) {
     }
 }
 
-/* Puts the lowest logits wherever the selection samples its next pivot, round after round. */
+/* Puts the lowest logits wherever the selection samples its next pivot, round after round. The rest
+ * are spread out, or are neighbouring floats, which the halving must tell apart. */
 static void selection_survives_its_worst_case(tokpick_workspace *ws) {
     enum { LENGTH = 20000 };
     float *logits = scratch(LENGTH, sizeof(float));
@@ -237,10 +238,11 @@ static void selection_survives_its_worst_case(tokpick_workspace *ws) {
     ranked_token *ranking = scratch(LENGTH, sizeof *ranking);
     guarded output = guarded_create(8 * LENGTH);
     rng random = {13};
-    for (size_t samples = 16; samples <= 32; samples *= 2) {
-        size_t count = LENGTH;
+    for (int kind = 0; kind < 4; kind++) {
+        size_t samples = kind % 2 ? 16 : 32, count = LENGTH;
         for (size_t id = 0; id < LENGTH; id++) {
-            logits[id] = (float)rng_normal(&random, 0, 1);
+            logits[id] = kind < 2 ? (float)rng_normal(&random, 0, 1)
+                                  : 1 + (float)rng_below(&random, 100) * 0x1p-23f;
             left[id] = id;
         }
         for (int round = 0; round < 100; round++, count -= samples) {
