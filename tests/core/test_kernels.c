@@ -230,7 +230,8 @@ static void nan_is_found_anywhere(tokpick_workspace *ws) {
 }
 
 /* Puts the lowest logits wherever the selection samples its next pivot, round after round. The rest
- * are spread out, or are neighbouring floats, which the halving must tell apart. */
+ * are spread out, or are a few neighbouring floats with so many ties that the halving must end it.
+ */
 static void selection_survives_its_worst_case(tokpick_workspace *ws) {
     enum { LENGTH = 20000 };
     float *logits = scratch(LENGTH, sizeof(float));
@@ -242,7 +243,7 @@ static void selection_survives_its_worst_case(tokpick_workspace *ws) {
         size_t samples = kind % 2 ? 16 : 32, count = LENGTH;
         for (size_t id = 0; id < LENGTH; id++) {
             logits[id] = kind < 2 ? (float)rng_normal(&random, 0, 1)
-                                  : 1 + (float)rng_below(&random, 100) * 0x1p-23f;
+                                  : 1 + (float)rng_below(&random, 8) * 0x1p-23f;
             left[id] = id;
         }
         for (int round = 0; round < 100; round++, count -= samples) {
@@ -253,7 +254,9 @@ static void selection_survives_its_worst_case(tokpick_workspace *ws) {
             }
         }
         tokpick_row row = tokpick_row_f32(logits, LENGTH);
-        check_top_k(ws, &row, LENGTH / 2, ranking, reference_rank(logits, LENGTH, ranking), output);
+        size_t allowed = reference_rank(logits, LENGTH, ranking);
+        for (size_t k = LENGTH / 4; k < LENGTH; k += LENGTH / 10)
+            check_top_k(ws, &row, k, ranking, allowed, output);
     }
     guarded_destroy(output);
 }
