@@ -90,6 +90,14 @@ TP_INLINE double tp_product(double a, double b) {
     return product;
 }
 
+/* Rounded to float even if it is widened again, which gcc 12's vectoriser would take for a no-op.
+ */
+TP_INLINE float tp_narrowed(double wide) {
+    float narrow = (float)wide;
+    TP_OPAQUE(narrow);
+    return narrow;
+}
+
 /* `bits` is not 0. */
 TP_INLINE size_t tp_lowest_bit(uint64_t bits) {
 #if defined(__GNUC__)

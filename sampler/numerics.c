@@ -49,7 +49,7 @@ double tp_exp(double x) {
 float tp_floor_from(double line) {
     if (line > -FLT_MIN && line < FLT_MIN)
         return line > 0 ? FLT_MIN : 0.0f;
-    float nearest = (float)tp_clamp(line, -FLT_MAX, FLT_MAX);
+    float nearest = tp_narrowed(tp_clamp(line, -FLT_MAX, FLT_MAX));
     return tp_float_at(tp_ordinal_of(nearest) + (nearest < line));
 }
 

@@ -27,7 +27,7 @@ SIMD_INLINE floats f_mul(floats a, floats b) { return a * b; }
 /* Rounded once or twice, whichever is quicker. */
 SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return a * b + c; }
 /* Rounded once, provided that the unrounded result fits a double. */
-SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return (float)((double)a * b + c); }
+SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return tp_narrowed((double)a * b + c); }
 /* Either operand, if one is NaN. */
 SIMD_INLINE floats f_max(floats a, floats b) { return a > b ? a : b; }
 SIMD_INLINE floats f_min(floats a, floats b) { return a < b ? a : b; }

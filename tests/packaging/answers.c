@@ -16,6 +16,12 @@ static void mix(uint64_t *hash, int64_t value) {
     *hash = (*hash ^ (uint64_t)value) * 0x100000001b3u;
 }
 
+static uint32_t bits_of(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
 /* Every value is exact in float, so no compiler can build other rows. */
 static void fill_row(shape kind, uint64_t state) {
     for (int id = 0; id < VOCAB; id++) {
@@ -68,7 +74,7 @@ static const recipe recipes[] = {
     WITH(1, mirostat_tau, 5),
 };
 
-/* A hash of the statuses, tokens and kept sets of a short generation on each shape of row. */
+/* A hash of the statuses, tokens and probabilities of a short generation on each shape of row. */
 static uint64_t answers(tokpick_workspace *ws, const recipe *settings) {
     tokpick_params params = TOKPICK_PARAMS_INIT;
     params.temperature = settings->temperature;
@@ -89,7 +95,7 @@ static uint64_t answers(tokpick_workspace *ws, const recipe *settings) {
             }
             if (sampler && tokpick_sampler_filter(sampler, ws, &row, probs) == TOKPICK_OK)
                 for (int id = 0; id < VOCAB; id++)
-                    mix(&hash, probs[id] > 0);
+                    mix(&hash, bits_of(probs[id]));
             tokpick_sampler_destroy(sampler);
         }
     }
