@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the tokpick package beside transformers' processors and torch, on one thread.
 
-Engines take turns on each row, and every peer's answer is checked.
+Engines take turns, each going through all the rows, and every peer's answer is checked.
 """
 
 import argparse
@@ -115,10 +115,10 @@ def main() -> None:
     for task, (own, peer, check) in contests().items():
         rounds = []
         for _ in range(args.rounds):
-            times = [(timed(own, row)[0], *timed(peer, row)) for row in rows]
-            if not all(check(row, each[2]) for row, each in zip(rows, times, strict=True)):
+            sides = [[timed(call, row) for row in rows] for call in (own, peer)]
+            if not all(check(row, each[1]) for row, each in zip(rows, sides[1], strict=True)):
                 parser.exit(1, f"python_peers.py: the peer disagrees with tokpick at {task}\n")
-            rounds.append([statistics.mean(each[side] for each in times) for side in (0, 1)])
+            rounds.append([statistics.mean(each[0] for each in side) for side in sides])
         ours, theirs = np.median(rounds, axis=0)
         print(f"| {task} | {ours:,.1f} | {theirs:,.0f} | {theirs / ours:,.1f}x |")
 
