@@ -70,8 +70,8 @@ typedef struct tp_moments {
 #define TP_ESTIMATE_EXCESS 1.062
 
 typedef struct tp_kernels {
-    /* scan.h, exact. The scan returns whether it met NaN. A block's logits come padded and
-     * flushed, and the result is their maximum, or NaN if one is. */
+    /* scan.h, exact. The scan returns false only if there is no NaN. A block's logits come padded
+     * and flushed, and the result is their maximum, or NaN if one is. */
     bool (*scan)(const tp_source *row, float *block_maxima);
     float (*read_block)(const tp_source *row, size_t block, float *logits);
 

@@ -1,4 +1,4 @@
-/* The one pass over the whole row: each block's maximum, and whether there is a NaN. */
+/* The one pass over the whole row: each block's maximum, and whether there may be a NaN. */
 
 /* Blocks whose lanes are reduced together, after a loop that only reads. Unrolling that loop over
  * several blocks defeats the stride prefetcher: 1.7 reads on Zen 5, against 1.05. */
@@ -134,8 +134,8 @@ SIMD_INLINE bool scan_typed(const tp_source *row, const uint32_t *mask, size_t b
 
 SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
     size_t grouped = row->length / (4 * TP_BLOCK) * 4;
-    bool has_nan = row->mask ? scan_typed(row, row->mask, grouped, maxima)
-                             : scan_typed(row, NULL, grouped, maxima);
+    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, grouped, maxima)
+                                  : scan_typed(row, NULL, grouped, maxima);
 
     nan_watches watches = start_watches();
     size_t block_count = tp_block_count(row->length);
@@ -145,9 +145,9 @@ SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
         maxima[block] = f_largest(scan_block((const char *)logits, TOKPICK_F32, NULL, &watches));
     }
     flush_and_pad(maxima, block_count);
-    has_nan |= any_nan_seen(&watches);
+    may_hold_nan |= any_nan_seen(&watches);
     simd_leave();
-    return has_nan;
+    return may_hold_nan;
 }
 
 SIMD_KERNEL float read_block(const tp_source *row, size_t block, float *out) {
@@ -157,7 +157,10 @@ SIMD_KERNEL float read_block(const tp_source *row, size_t block, float *out) {
     store_padding(out + TP_BLOCK);
     nan_watches watches = start_watches();
     float largest = f_largest(scan_block((const char *)out, TOKPICK_F32, NULL, &watches));
-    bool has_nan = any_nan_seen(&watches);
+    bool may_hold_nan = any_nan_seen(&watches);
     simd_leave();
-    return has_nan ? NAN : largest;
+    for (size_t i = 0; may_hold_nan && i < TP_BLOCK; i++)
+        if (tp_is_nan(out[i]))
+            return NAN;
+    return largest;
 }

@@ -64,11 +64,10 @@ SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return a & b; }
 SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return lanes; }
 SIMD_INLINE size_t lanes_count(lane_set lanes) { return lanes; }
 
-/* A sum of squares is NaN only if a term is, and no compiler flag can foresee its bits. */
+/* A watch never misses a NaN, but may cry wolf where large values of both signs meet. This one is a
+ * sum, whose bits no compiler flag can foresee. */
 SIMD_INLINE nan_watch nan_start(void) { return 1; }
-SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
-    return watch + (a * a + b * b);
-}
+SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) { return watch + (a + b); }
 SIMD_INLINE bool nan_seen(nan_watch watch) {
     TP_OPAQUE(watch);
     return tp_is_nan(watch);

@@ -218,6 +218,17 @@ static void every_half_is_read_right(tokpick_workspace *ws) {
     }
 }
 
+static void opposite_infinities_are_no_nan(tokpick_workspace *ws) {
+    static float logits[1100];
+    for (size_t id = 0; id < 1100; id++)
+        logits[id] = id % 2 ? FLT_MAX : -INFINITY;
+    logits[701] = INFINITY;
+    tokpick_row row = tokpick_row_f32(logits, 1100);
+    int32_t token;
+    assert_status(tokpick_argmax(ws, &row, &token), TOKPICK_OK);
+    assert_int_equal(token, 701);
+}
+
 static void nan_is_found_anywhere(tokpick_workspace *ws) {
     float logits[2700] = {0};
     tokpick_row row = tokpick_row_f32(logits, COUNT(logits));
@@ -267,6 +278,7 @@ int main(int argc, char **argv) {
                               ISA_TEST(many_light_tokens_keep_their_mass),
                               ISA_TEST(exp_is_accurate_over_its_range),
                               ISA_TEST(every_half_is_read_right),
+                              ISA_TEST(opposite_infinities_are_no_nan),
                               ISA_TEST(nan_is_found_anywhere),
                               ISA_TEST(selection_survives_its_worst_case)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
