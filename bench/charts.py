@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from runs import ISAS, Case, Run
 
 RECIPES = ["greedy", "min-p", "top-k-chain", "temperature", "top-p"]
@@ -14,7 +14,7 @@ PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
 def _panels(tasks: list[str], title: str, height: float) -> tuple[Figure, list[Any]]:
-    columns = min(len(tasks), 3 if len(tasks) < 7 else 4)
+    columns = min(len(tasks), 3)
     lines = -(-len(tasks) // columns)
     figure = Figure(figsize=(4 * columns, height * lines + 0.4), layout="constrained")
     figure.suptitle(title, parse_math=False)
@@ -50,7 +50,7 @@ def against_vocabulary(run: Run, rows: str, path: Path) -> bool:
                 panel.loglog(
                     found.keys(), [r.read for r in found.values()], "--", c=FLOOR, label="one read"
                 )
-        panel.set_xticks(lengths, [f"{n // 1000}k" for n in lengths], fontsize=8)
+        panel.set_xticks(lengths, [f"{n / 1000:.0f}k" for n in lengths], fontsize=8, rotation=45)
         panel.xaxis.set_minor_formatter(NullFormatter())
         panel.yaxis.set_major_formatter(PLAIN)
         panel.yaxis.set_minor_formatter(NullFormatter())
@@ -62,9 +62,7 @@ def against_vocabulary(run: Run, rows: str, path: Path) -> bool:
 def beside_peers(run: Run, rows: str, length: int, path: Path) -> bool:
     """Each engine's time, beside the read. False if there is nothing to draw."""
     tasks = [
-        task
-        for task in [*RECIPES, "softmax", "top-1000"]
-        if Case(task, run.isa, rows, length) in run.results
+        task for task in [*RECIPES, "softmax"] if Case(task, run.isa, rows, length) in run.results
     ]
     if not tasks:
         return False
@@ -95,5 +93,6 @@ def beside_peers(run: Run, rows: str, length: int, path: Path) -> bool:
         panel.set_xlim(read / 2, max(means.values()) * 8)
         panel.tick_params(labelsize=9)
         panel.xaxis.set_major_formatter(PLAIN)
+        panel.xaxis.set_major_locator(LogLocator(numticks=4))
     figure.savefig(path, dpi=90)
     return True

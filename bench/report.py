@@ -106,6 +106,7 @@ def peers_sections(run: Run) -> Iterator[str]:
     yield from matrix("Speed-up", "task: peer", cells)
 
     yield "### Where a peer wins\n"
+    yield f"The peers use instruction sets up to {run.isa}, whichever tokpick's is.\n"
     for isa in ISAS:
         wins: dict[tuple[str, str], list[float]] = {}
         compared = [(case, times) for case in peers if (times := ratio(case, isa))]
@@ -113,7 +114,7 @@ def peers_sections(run: Run) -> Iterator[str]:
             if times < 1:
                 wins.setdefault((case.engine, case.task), []).append(1 / times)
         named = [
-            f"{as_text(peer)} at {as_text(task)} ({len(by)} cases, up to {number(max(by))}x)"
+            f"{as_text(peer)} at {as_text(task)} (cases: {len(by)}, up to {number(max(by))}x)"
             for (peer, task), by in wins.items()
         ]
         if compared:

@@ -52,7 +52,7 @@ def test_a_saved_run_opens_whole(path, tmp_path):
 
 def test_a_winning_peer_is_named(tmp_path):
     run("report.py", edited(tmp_path, scale("sort", 1e-3)), "-o", tmp_path)
-    assert "Against avx512: sort at greedy (2 cases" in (tmp_path / "README.md").read_text()
+    assert "Against avx512: sort at greedy (cases: 2" in (tmp_path / "README.md").read_text()
 
 
 def test_text_stays_text(tmp_path):
