@@ -28,10 +28,6 @@ TP_INLINE bool tp_is_nan(float value) { return (tp_bits_of(value) & ~TP_SIGN) > 
 
 TP_INLINE bool tp_is_finite(float value) { return (~tp_bits_of(value) & TP_EXPONENT) != 0; }
 
-TP_INLINE bool tp_is_normal(float value) {
-    return (tp_bits_of(value) & TP_EXPONENT) - (TP_FRACTION + 1) < TP_EXPONENT - (TP_FRACTION + 1);
-}
-
 TP_INLINE float tp_flush(float value) { return tp_bits_of(value) & TP_EXPONENT ? value : 0.0f; }
 
 /* What to compare logits that are not flushed with, to find those of at least `floor`. */
@@ -56,6 +52,11 @@ TP_INLINE float tp_float_at(int32_t ordinal) {
 TP_INLINE float tp_float_above(float value) { return tp_float_at(tp_ordinal_of(value) + 1); }
 
 TP_INLINE float tp_max_float(float a, float b) { return a > b ? a : b; }
+
+TP_INLINE double tp_clamp(double value, double lowest, double highest) {
+    value = value > lowest ? value : lowest;
+    return value < highest ? value : highest;
+}
 
 TP_INLINE float tp_widen_f16(uint16_t half) {
     uint32_t sign = (uint32_t)(half & 0x8000) << 16, magnitude = half & 0x7fffu;

@@ -1,8 +1,8 @@
-/* A row as the kernels read it: logits of any type, behind a mask and sparse edits. */
+/* A row as the kernels read it: logits of any type, behind a mask, penalties and sparse edits. */
 #ifndef TOKPICK_KERNELS_SOURCE_H
 #define TOKPICK_KERNELS_SOURCE_H
 
-#include "kernels/floats.h"
+#include "kernels/penalties.h"
 
 /* Tokens in a block. The draw's noise is defined on such blocks, so this can never change. */
 #define TP_BLOCK_BITS 7
@@ -22,9 +22,10 @@ typedef struct tp_source {
     size_t length;
     tokpick_dtype dtype;
     bool padded;
-    const uint32_t *mask;   /* covers `length`; or NULL */
-    const uint32_t *edited; /* laid out as a mask of whole blocks; or NULL */
-    const tp_cell *edits;   /* by id, valid where `edited` is set */
+    const uint32_t *mask;          /* covers `length`; or NULL */
+    const tp_penalties *penalties; /* or NULL; an edit replaces them */
+    const uint32_t *edited;        /* laid out as a mask of whole blocks; or NULL */
+    const tp_cell *edits;          /* by id, valid where `edited` is set */
 } tp_source;
 
 TP_INLINE size_t tp_block_count(size_t length) { return (length + TP_BLOCK - 1) / TP_BLOCK; }
@@ -49,7 +50,7 @@ TP_INLINE float tp_raw_logit(const void *logits, tokpick_dtype dtype, size_t id)
 }
 
 TP_INLINE tp_source tp_padded_source(const float *values, size_t count) {
-    tp_source source = {values, count, TOKPICK_F32, true, NULL, NULL, NULL};
+    tp_source source = {values, count, TOKPICK_F32, true, NULL, NULL, NULL, NULL};
     return source;
 }
 

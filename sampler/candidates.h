@@ -19,8 +19,9 @@ typedef struct tp_deferred_top_p {
 typedef struct tp_candidates {
     tokpick_workspace *ws;
     const tp_kernels *kernels;
-    size_t vocab;  /* the row's length */
-    tp_source row; /* cut short where its mask ends */
+    size_t vocab;           /* the row's length */
+    tp_source row;          /* cut short where its mask ends */
+    tp_penalties penalties; /* what the row points to, if it has any */
     size_t block_count;
     bool may_hold_nan;
 
@@ -65,6 +66,13 @@ TP_INLINE bool tp_is_floor_alone(const tp_candidates *set) {
     return !set->lost_top && set->window.last.id == TP_LAST_ID;
 }
 
+/* The block maxima, as if they were a row. */
+TP_INLINE tp_view tp_view_of_maxima(const tp_candidates *set) {
+    tp_view view = {tp_padded_source(set->ws->block_maxima, set->block_count), NULL,
+                    tp_block_count(set->block_count)};
+    return view;
+}
+
 /* A caller's count of 0 or more, as a size. */
 TP_INLINE size_t tp_at_most_vocab(const tp_candidates *set, int64_t count) {
     return (uint64_t)count < set->vocab ? (size_t)count : set->vocab;
@@ -103,6 +111,8 @@ TP_INTERNAL float tp_logit_of(tp_candidates *set, int32_t id);
 
 /* The total weight: 1 or more. */
 TP_INTERNAL double tp_mass(tp_candidates *set);
+/* A quick lower bound on the mass of a row that no filter has narrowed. */
+TP_INTERNAL double tp_least_mass(const tp_candidates *set);
 /* The mean of -ln weight. Add ln mass for the entropy. */
 TP_INTERNAL double tp_mean_surprise(tp_candidates *set, double mass);
 

@@ -11,9 +11,10 @@ tokpick_status tp_history_allocate(tp_history *history, size_t vocab, size_t cap
     history->seen = (tp_seen *)malloc((tp_min_size(vocab, capacity) + 1) * sizeof(tp_seen));
     history->matches = (uint32_t *)malloc((capacity + 1) * sizeof(uint32_t));
     history->seen_number = (uint32_t *)calloc(vocab, sizeof(uint32_t));
+    history->first_seen = (uint32_t *)calloc(tp_block_count(vocab), sizeof(uint32_t));
     history->dry_repeats = (uint32_t *)calloc(vocab, sizeof(uint32_t));
     if (!history->tokens || !history->seen || !history->matches || !history->seen_number ||
-        !history->dry_repeats)
+        !history->first_seen || !history->dry_repeats)
         return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the sampler's history");
     return TOKPICK_OK;
 }
@@ -23,7 +24,29 @@ void tp_history_free(tp_history *history) {
     free(history->seen);
     free(history->matches);
     free(history->seen_number);
+    free(history->first_seen);
     free(history->dry_repeats);
+}
+
+/* Where a seen token's number stands in its block's chain. */
+static uint32_t *link_to(tp_history *history, int32_t id) {
+    uint32_t *link = &history->first_seen[id / TP_BLOCK];
+    while (*link != history->seen_number[id])
+        link = &history->seen[*link - 1].next;
+    return link;
+}
+
+/* The last of the seen tokens takes this one's place. */
+static void forget_token(tp_history *history, int32_t id) {
+    uint32_t number = history->seen_number[id];
+    *link_to(history, id) = history->seen[number - 1].next;
+    const tp_seen *last = &history->seen[--history->seen_count];
+    if (last->id != id) {
+        *link_to(history, last->id) = number;
+        history->seen_number[last->id] = number;
+        history->seen[number - 1] = *last;
+    }
+    history->seen_number[id] = 0;
 }
 
 /* Counts the token at `index` into the window (+1) or out of it (-1). */
@@ -33,17 +56,15 @@ static void count_token(tp_history *history, size_t index, int change) {
         return;
     uint32_t *number = &history->seen_number[id];
     if (*number == 0) {
-        tp_seen fresh = {id, 0, 0};
+        uint32_t *first = &history->first_seen[id / TP_BLOCK];
+        tp_seen fresh = {id, 0, 0, *first};
         history->seen[history->seen_count++] = fresh;
-        *number = (uint32_t)history->seen_count;
+        *first = *number = (uint32_t)history->seen_count;
     }
     tp_seen *seen = &history->seen[*number - 1];
     *(index < history->prompt_length ? &seen->in_prompt : &seen->in_answer) += (uint32_t)change;
-    if (seen->in_prompt == 0 && seen->in_answer == 0) {
-        *seen = history->seen[--history->seen_count];
-        history->seen_number[seen->id] = *number;
-        *number = 0;
-    }
+    if (seen->in_prompt == 0 && seen->in_answer == 0)
+        forget_token(history, id);
 }
 
 void tp_history_push(tp_history *history, int32_t token, bool of_prompt) {

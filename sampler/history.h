@@ -3,11 +3,7 @@
 #define TOKPICK_SAMPLER_HISTORY_H
 
 #include "dispatch/status.h"
-
-typedef struct tp_seen {
-    int32_t id;
-    uint32_t in_prompt, in_answer;
-} tp_seen;
+#include "kernels/source.h"
 
 /* A zeroed history, or one whose allocation failed, may be freed. */
 typedef struct tp_history {
@@ -18,6 +14,7 @@ typedef struct tp_history {
     tp_seen *seen; /* in no order */
     size_t seen_count;
     uint32_t *seen_number; /* by id: 1 + its index in `seen`, or 0 */
+    uint32_t *first_seen;  /* by block: the number that starts its chain */
 
     /* Scratch for repeats.c. */
     uint32_t *matches;     /* capacity + 1 */

@@ -19,11 +19,6 @@ TP_INTERNAL float tp_floor_from(double line);
 /* Weights at a temperature from tp_usable_temperature. */
 TP_INTERNAL tp_weighting tp_weighting_at(float top, double temperature);
 
-TP_INLINE double tp_clamp(double value, double lowest, double highest) {
-    value = value > lowest ? value : lowest;
-    return value < highest ? value : highest;
-}
-
 /* Logits differ by 1e-45 to 1e39, so no temperature beyond these acts differently from them. */
 TP_INLINE double tp_usable_temperature(double temperature) {
     return tp_clamp(temperature, 1e-100, 1e100);

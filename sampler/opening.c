@@ -7,7 +7,7 @@ tokpick_status tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokp
     TP_TRY(tp_read_row(&own, row, ws));
     size_t length =
         own.mask && own.mask_words <= own.length / 32 ? 32 * own.mask_words : own.length;
-    tp_source source = {own.logits, length, own.dtype, false, own.mask, NULL, NULL};
+    tp_source source = {own.logits, length, own.dtype, false, own.mask, NULL, NULL, NULL};
     set->ws = ws;
     set->kernels = ws->kernels;
     set->vocab = own.length;

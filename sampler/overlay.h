@@ -39,22 +39,26 @@ TP_INLINE float tp_overlay_raw(const tp_overlay *overlay, int32_t id) {
     return tp_flush(tp_raw_logit(overlay->row.logits, overlay->row.dtype, (size_t)id));
 }
 
+/* Without any penalty that is left for the reading of its block. */
 TP_INLINE float tp_overlay_get(const tp_overlay *overlay, int32_t id) {
     return tp_overlay_has(overlay, id) ? overlay->cells[id].logit : tp_overlay_raw(overlay, id);
 }
 
+/* Has a block's maximum found again at the end. That maximum is not NaN yet. */
+TP_INLINE void tp_overlay_doubt(tp_overlay *overlay, size_t block) {
+    overlay->stale[overlay->stale_count++] = (int32_t)block;
+    overlay->maxima[block] = NAN;
+}
+
 /* Both logits are flushed. */
 TP_INLINE void tp_overlay_set(tp_overlay *overlay, int32_t id, float old_logit, float logit) {
-    float *maximum = &overlay->maxima[(size_t)id / TP_BLOCK];
+    size_t block = (size_t)id / TP_BLOCK;
     tp_overlay_mark(overlay, id);
     overlay->cells[id].logit = logit;
-    if (tp_max_float(logit, old_logit) >= *maximum) {
-        if (logit < old_logit) {
-            overlay->stale[overlay->stale_count++] = id / TP_BLOCK;
-            logit = NAN;
-        }
-        *maximum = logit;
-    }
+    if (logit >= overlay->maxima[block])
+        overlay->maxima[block] = logit;
+    else if (old_logit >= overlay->maxima[block])
+        tp_overlay_doubt(overlay, block);
 }
 
 TP_INLINE void tp_overlay_end(const tp_overlay *overlay, tp_candidates *set) {

@@ -1,4 +1,4 @@
-/* Reading a source a block at a time, as floats with the mask and the edits applied. */
+/* Reading a source a block at a time, as floats with the mask, penalties and edits applied. */
 
 SIMD_INLINE floats load_logits(const char *block, tokpick_dtype dtype, const uint32_t *mask,
                                size_t first) {
@@ -20,6 +20,15 @@ SIMD_INLINE bool block_has_bits(const uint32_t *bits) {
     uint64_t halves[2];
     memcpy(halves, bits, sizeof halves);
     return (halves[0] | halves[1]) != 0;
+}
+
+SIMD_INLINE void penalise_block(const tp_penalties *penalties, size_t block, float *logits) {
+    for (uint32_t number = penalties->first_seen[block]; number;) {
+        const tp_seen *seen = &penalties->seen[number - 1];
+        float *logit = &logits[(size_t)seen->id % TP_BLOCK];
+        *logit = tp_penalised_logit(penalties, seen, *logit);
+        number = seen->next;
+    }
 }
 
 /* Fills `out` with a block; -inf past the source's end. */
@@ -49,6 +58,8 @@ SIMD_KERNEL void build_block(const tp_source *source, size_t block, float *out) 
     else
         widen_logits(raw, TOKPICK_BF16, mask, out);
 
+    if (source->penalties)
+        penalise_block(source->penalties, block, out);
     for (size_t w = 0; source->edited && w < TP_BLOCK_WORDS; w++) {
         for (uint32_t bits = source->edited[first / 32 + w]; bits; bits &= bits - 1) {
             size_t i = 32 * w + tp_lowest_bit(bits);
@@ -68,6 +79,7 @@ SIMD_INLINE const float *load_block(const tp_source *source, size_t block, float
     if (source->dtype == TOKPICK_F32 && !source->mask &&
         (first + TP_BLOCK <= source->length || source->padded) &&
         (uintptr_t)source->logits % sizeof(float) == 0 &&
+        !(source->penalties && source->penalties->first_seen[block]) &&
         !(source->edited && block_has_bits(source->edited + first / 32)))
         return (const float *)source->logits + first;
     build_block(source, block, buffer);

@@ -82,7 +82,7 @@ static void the_luckiest_blocks_keep_a_margin(tokpick_workspace *ws) {
 
 static void estimates_bracket_the_mass(tokpick_workspace *ws) {
     float logits[TP_BLOCK];
-    tp_view view = {{logits, TP_BLOCK, TOKPICK_F32, false, NULL, NULL, NULL}, NULL, 1};
+    tp_view view = {{logits, TP_BLOCK, TOKPICK_F32, false, NULL, NULL, NULL, NULL}, NULL, 1};
     for (int step = 0; step < 2000; step++) {
         for (size_t i = 0; i < TP_BLOCK; i++)
             logits[i] = (float)step * -0.0173f;
