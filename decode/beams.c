@@ -3,10 +3,14 @@
 #include <stdlib.h>
 
 #include "decode/rows.h"
+#include "sampler/outputs.h"
 #include "sampler/trie.h"
 
 /* Keeps every score finite: (2^24 tokens)^32 is 2^768, and a sum is below 2^154. */
 #define TP_MAX_LENGTH_PENALTY 32.0
+
+/* Far more than the rounding of a logprob that is above -ln 2^24, as a row's best is. */
+#define TP_LOGPROB_SLACK 1e-4
 
 /* A sequence's last token, and the beam that it continues. */
 typedef struct beam_link {
@@ -36,6 +40,7 @@ struct tokpick_beams {
 
     /* A step's scratch. Of one row's tokens, `row_capacity` always include `width` that go on. */
     size_t row_capacity, ranked_count;
+    double sum_to_beat; /* to join the ranking; -inf until `width` in it go on */
     int32_t *row_tokens;
     float *row_logprobs;
     beam_continuation *ranked, *merged; /* room for `width` that end and `width` that do not */
@@ -69,19 +74,33 @@ static void merge_continuations(tokpick_beams *beams, size_t parent, size_t toke
     }
     memcpy(beams->ranked, beams->merged, count * sizeof *beams->ranked);
     beams->ranked_count = count;
+    if (open == width)
+        beams->sum_to_beat = beams->ranked[count - 1].sum;
+}
+
+/* The row's exact mass is most of the cost, and a beam whose best token cannot place needs none. */
+static void rank_beam(tokpick_beams *beams, size_t beam, tp_candidates *set) {
+    tp_keep_forced(set);
+    double highest_logprob = TP_LOGPROB_SLACK - tp_log(tp_least_mass(set));
+    if (beams->sums[beam] + highest_logprob < beams->sum_to_beat)
+        return;
+    size_t count = tp_write_top_logprobs(set, 0, NULL, beams->row_capacity, beams->row_tokens,
+                                         beams->row_logprobs);
+    merge_continuations(beams, beam, count);
 }
 
 static tokpick_status rank_continuations(tokpick_beams *beams, tokpick_workspace *ws,
                                          const tokpick_row *rows, size_t row_stride) {
     beams->ranked_count = 0;
+    beams->sum_to_beat = -INFINITY;
     for (size_t beam = 0; beam < beams->live; beam++) {
-        size_t count;
-        tokpick_status status =
-            tokpick_logprobs(ws, tp_row_at(rows, row_stride, beam), NULL, 0, NULL,
-                             beams->row_capacity, beams->row_tokens, beams->row_logprobs, &count);
-        if (status != TOKPICK_OK && status != TOKPICK_NO_CANDIDATE)
+        tp_candidates set;
+        TP_TRY(tp_scan_row(&set, ws, tp_row_at(rows, row_stride, beam)));
+        tokpick_status status = tp_find_top(&set);
+        if (status == TOKPICK_OK)
+            rank_beam(beams, beam, &set);
+        else if (status != TOKPICK_NO_CANDIDATE)
             return status;
-        merge_continuations(beams, beam, count);
     }
     if (beams->ranked_count == 0)
         return tp_fail(TOKPICK_NO_CANDIDATE, "every token of every beam is masked or banned");

@@ -32,9 +32,7 @@ static double estimate_part(const nucleus_judge *judge, tp_view view, size_t fro
 
 /* What the block maxima below `logit` weigh: a part of all that is below it. */
 static double estimate_maxima_below(const nucleus_judge *judge, float logit) {
-    size_t count = judge->set->block_count;
-    tp_view maxima = {tp_padded_source(judge->set->ws->block_maxima, count), NULL,
-                      tp_block_count(count)};
+    tp_view maxima = tp_view_of_maxima(judge->set);
     return estimate_view(judge, &maxima, judge->set->deferred.floor) -
            estimate_view(judge, &maxima, logit);
 }

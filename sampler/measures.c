@@ -22,6 +22,13 @@ double tp_mass(tp_candidates *set) {
     return set->kernels->mass(&view, weighting);
 }
 
+double tp_least_mass(const tp_candidates *set) {
+    if (set->forced)
+        return 1;
+    tp_view maxima = tp_view_of_maxima(set);
+    return set->kernels->mass(&maxima, tp_weighting_of(set));
+}
+
 double tp_mean_surprise(tp_candidates *set, double mass) {
     tp_weighting weighting;
     tp_view view = view_to_weigh(set, &weighting);

@@ -7,6 +7,10 @@
 
 enum { VOCAB = 12, WIDEST = 5, LONGEST = 7 };
 
+/* With ids this far apart every token is a block's maximum, so the bound that skips beams is tight.
+ */
+enum { SPREAD = 128 };
+
 typedef struct sequence {
     int32_t tokens[LONGEST];
     size_t length;
@@ -77,30 +81,34 @@ static size_t plain_search(uint64_t seed, const tokpick_beam_params *p, sequence
 }
 
 /* As a host does it: its own copy of each beam follows the parents. */
-static void run_search(uint64_t seed, tokpick_beams *beams, tokpick_workspace *ws) {
+static void run_search(uint64_t seed, int32_t spread, tokpick_beams *beams, tokpick_workspace *ws) {
     sequence live[WIDEST] = {{{0}, 0, 0}}, before[WIDEST];
     for (size_t count = 1; count > 0;) {
-        float logits[WIDEST][VOCAB];
+        float dense[VOCAB], logits[WIDEST][VOCAB * SPREAD];
+        int32_t length = VOCAB * spread;
         tokpick_row rows[WIDEST];
         int32_t parents[WIDEST], tokens[WIDEST];
         for (size_t b = 0; b < count; b++) {
-            predict(seed, &live[b], logits[b]);
-            rows[b] = tokpick_row_f32(logits[b], VOCAB);
+            predict(seed, &live[b], dense);
+            for (int32_t id = 0; id < length; id++)
+                logits[b][id] = id % spread ? -INFINITY : dense[id / spread];
+            rows[b] = tokpick_row_f32(logits[b], (size_t)length);
         }
         assert_ok(
             tokpick_beams_step(beams, ws, rows, sizeof *rows, count, parents, tokens, &count));
         memcpy(before, live, sizeof live);
         for (size_t b = 0; b < count; b++) {
             live[b] = before[parents[b]];
-            live[b].tokens[live[b].length++] = tokens[b];
+            live[b].tokens[live[b].length++] = tokens[b] / spread;
         }
     }
 }
 
 static void results_are_those_of_a_plain_search(tokpick_workspace *ws) {
-    const int32_t ends[] = {0, 1, 2, 3};
     for (uint64_t seed = 0; seed < scaled(1500); seed++) {
         rng random = {seed};
+        const int32_t spread = rng_below(&random, 2) ? SPREAD : 1;
+        const int32_t ends[] = {0, spread, 2 * spread, 3 * spread};
         tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
         params.early_stopping = (tokpick_early_stopping)rng_below(&random, 3);
         params.width = 1 + rng_below(&random, WIDEST);
@@ -113,14 +121,15 @@ static void results_are_those_of_a_plain_search(tokpick_workspace *ws) {
 
         tokpick_beams *beams;
         assert_ok(tokpick_beams_create(&params, &beams));
-        run_search(seed + 1, beams, ws);
+        run_search(seed + 1, spread, beams, ws);
         tokpick_beams_reset(beams);
-        run_search(seed, beams, ws);
+        run_search(seed, spread, beams, ws);
         assert_int_equal(tokpick_beams_finished(beams), count);
         for (size_t rank = 0; rank < count; rank++) {
             assert_ok(tokpick_beams_result(beams, rank, got.tokens, &got.length, &got.value));
             assert_int_equal(got.length, expected[rank].length);
-            assert_memory_equal(got.tokens, expected[rank].tokens, got.length * sizeof(int32_t));
+            for (size_t i = 0; i < got.length; i++)
+                assert_int_equal(got.tokens[i], expected[rank].tokens[i] * spread);
             assert_near(got.value, expected[rank].value, 1e-4);
         }
         assert_bad(tokpick_beams_result(beams, count, NULL, &got.length, NULL), "rank");
