@@ -59,7 +59,7 @@ static void edit_token(tp_overlay *overlay, const tp_step *step, int32_t id, dou
     const tp_penalties *penalties = overlay->row.penalties;
     float raw = tp_overlay_raw(overlay, id);
     double logit = raw + bias;
-    uint32_t number = penalties ? step->history->seen_number[id] : 0;
+    uint32_t number = step->history && penalties ? step->history->seen_number[id] : 0;
     if (number)
         logit = tp_penalised(penalties, &penalties->seen[number - 1], logit);
     if (step->history && step->history->dry_repeats[id])
