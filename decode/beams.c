@@ -40,7 +40,6 @@ struct tokpick_beams {
 
     /* A step's scratch. Of one row's tokens, `row_capacity` always include `width` that go on. */
     size_t row_capacity, ranked_count;
-    double sum_to_beat; /* to join the ranking; -inf until `width` in it go on */
     int32_t *row_tokens;
     float *row_logprobs;
     beam_continuation *ranked, *merged; /* room for `width` that end and `width` that do not */
@@ -58,8 +57,8 @@ static beam_continuation continuation_of(const tokpick_beams *beams, size_t pare
 }
 
 /* Merges one beam's ranked tokens into the step's ranking, and drops what can no longer finish or
- * live on. Ties go to the earlier beam. */
-static void merge_continuations(tokpick_beams *beams, size_t parent, size_t token_count) {
+ * live on. Ties go to the earlier beam. Returns the sum that a later one must beat to join. */
+static double merge_continuations(tokpick_beams *beams, size_t parent, size_t token_count) {
     size_t width = beams->params.width, old = 0, rank = 0, count = 0, open = 0;
     while (open < width && (old < beams->ranked_count || rank < token_count)) {
         bool from_row = old == beams->ranked_count ||
@@ -74,33 +73,27 @@ static void merge_continuations(tokpick_beams *beams, size_t parent, size_t toke
     }
     memcpy(beams->ranked, beams->merged, count * sizeof *beams->ranked);
     beams->ranked_count = count;
-    if (open == width)
-        beams->sum_to_beat = beams->ranked[count - 1].sum;
-}
-
-/* The row's exact mass is most of the cost, and a beam whose best token cannot place needs none. */
-static void rank_beam(tokpick_beams *beams, size_t beam, tp_candidates *set) {
-    tp_keep_forced(set);
-    double highest_logprob = TP_LOGPROB_SLACK - tp_log(tp_least_mass(set));
-    if (beams->sums[beam] + highest_logprob < beams->sum_to_beat)
-        return;
-    size_t count = tp_write_top_logprobs(set, 0, NULL, beams->row_capacity, beams->row_tokens,
-                                         beams->row_logprobs);
-    merge_continuations(beams, beam, count);
+    return open == width ? beams->ranked[count - 1].sum : -INFINITY;
 }
 
 static tokpick_status rank_continuations(tokpick_beams *beams, tokpick_workspace *ws,
                                          const tokpick_row *rows, size_t row_stride) {
     beams->ranked_count = 0;
-    beams->sum_to_beat = -INFINITY;
+    double sum_to_beat = -INFINITY;
     for (size_t beam = 0; beam < beams->live; beam++) {
         tp_candidates set;
-        TP_TRY(tp_scan_row(&set, ws, tp_row_at(rows, row_stride, beam)));
-        tokpick_status status = tp_find_top(&set);
-        if (status == TOKPICK_OK)
-            rank_beam(beams, beam, &set);
-        else if (status != TOKPICK_NO_CANDIDATE)
-            return status;
+        tokpick_status status = tp_open_row(&set, ws, tp_row_at(rows, row_stride, beam));
+        if (status == TOKPICK_NO_CANDIDATE)
+            continue;
+        TP_TRY(status);
+        tp_keep_forced(&set);
+        /* The exact mass is most of the cost; a beam whose best token cannot place needs none. */
+        double highest_logprob = TP_LOGPROB_SLACK - tp_log(tp_least_mass(&set));
+        if (beams->sums[beam] + highest_logprob < sum_to_beat)
+            continue;
+        size_t count = tp_write_top_logprobs(&set, 0, NULL, beams->row_capacity, beams->row_tokens,
+                                             beams->row_logprobs);
+        sum_to_beat = merge_continuations(beams, beam, count);
     }
     if (beams->ranked_count == 0)
         return tp_fail(TOKPICK_NO_CANDIDATE, "every token of every beam is masked or banned");

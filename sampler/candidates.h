@@ -84,6 +84,9 @@ TP_INTERNAL tokpick_status tp_scan_row(tp_candidates *set, tokpick_workspace *ws
                                        const tokpick_row *row);
 /* Makes every token that is not banned a candidate, at temperature 1. */
 TP_INTERNAL tokpick_status tp_find_top(tp_candidates *set);
+/* Those two, for a row with no edits between them. */
+TP_INTERNAL tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws,
+                                       const tokpick_row *row);
 /* If there are logits of +inf, leaves only them. Nothing may be weighed before this. */
 TP_INTERNAL void tp_keep_forced(tp_candidates *set);
 

@@ -45,7 +45,7 @@ TP_INLINE void doubt_penalised_maxima(tp_overlay *overlay, size_t count, tokpick
 static void add_penalties(tp_overlay *overlay, tp_candidates *set, const tp_step *step) {
     const tokpick_params *params = step->params;
     set->penalties = penalties_of(step);
-    overlay->row.penalties = set->row.penalties = &set->penalties;
+    overlay->row.penalties = &set->penalties;
     bool may_raise = params->repetition_penalty < 1 || params->presence_penalty < 0 ||
                      params->frequency_penalty < 0;
     if (set->row.dtype == TOKPICK_F32 && !may_raise) /* a loop of its own for the usual case */

@@ -48,6 +48,11 @@ tokpick_status tp_find_top(tp_candidates *set) {
     return TOKPICK_OK;
 }
 
+tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
+    TP_TRY(tp_scan_row(set, ws, row));
+    return tp_find_top(set);
+}
+
 void tp_keep_forced(tp_candidates *set) {
     if (set->window.first.logit != INFINITY)
         return;

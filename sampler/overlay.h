@@ -62,6 +62,7 @@ TP_INLINE void tp_overlay_set(tp_overlay *overlay, int32_t id, float old_logit, 
 }
 
 TP_INLINE void tp_overlay_end(const tp_overlay *overlay, tp_candidates *set) {
+    set->row.penalties = overlay->row.penalties;
     set->row.edited = overlay->marks;
     set->row.edits = overlay->cells;
     for (size_t i = 0; i < overlay->stale_count; i++) {

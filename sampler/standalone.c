@@ -3,11 +3,6 @@
 #include "sampler/params.h"
 #include "sampler/step.h"
 
-static tokpick_status open_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
-    TP_TRY(tp_scan_row(set, ws, row));
-    return tp_find_top(set);
-}
-
 static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
                                  double temperature, double top_p, double min_p) {
     tokpick_params given = TOKPICK_PARAMS_INIT, params;
@@ -23,7 +18,7 @@ tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row, int
     TP_REQUIRE(token, "token is NULL");
     *token = -1;
     tp_candidates set;
-    TP_TRY(open_row(&set, ws, row));
+    TP_TRY(tp_open_row(&set, ws, row));
     *token = set.window.first.id;
     return TOKPICK_OK;
 }
@@ -33,7 +28,7 @@ tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size
     TP_REQUIRE(count, "count is NULL");
     *count = 0;
     tp_candidates set;
-    TP_TRY(open_row(&set, ws, row));
+    TP_TRY(tp_open_row(&set, ws, row));
     *count = tp_write_shortlist(&set, k, ids, logits, NULL);
     return TOKPICK_OK;
 }
@@ -64,7 +59,7 @@ tokpick_status tokpick_min_p(tokpick_workspace *ws, const tokpick_row *row, doub
 tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row, double *result) {
     TP_REQUIRE(result, "result is NULL");
     tp_candidates set;
-    TP_TRY(open_row(&set, ws, row));
+    TP_TRY(tp_open_row(&set, ws, row));
     float top = set.window.first.logit;
     *result = top == INFINITY ? top : top + tp_log(tp_mass(&set));
     return TOKPICK_OK;
