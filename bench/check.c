@@ -1,25 +1,17 @@
-/* A peer's time counts only if its answer is right. */
-#include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "check.h"
 
-#include "bench.h"
+#include <math.h>
+#include <stdlib.h>
 
 /* The token must be one that tokpick keeps, allowing for a peer's rounding at top-p's line. */
 static bool token_agrees(const job *work, float *probs) {
     tokpick_params params = work->params;
-    params.top_p = fmin(1, params.top_p + 0.002);
+    params.top_p = fmin(1, params.top_p + TOP_P_LEEWAY);
     if (params.mirostat_tau > 0) /* mu has moved since the first call */
         params.mirostat_tau = 0;
-    size_t count;
-    int32_t *tokens = task_tokens(work->what, work->row.length, &count);
-    tokpick_sampler *sampler;
-    bench_require(tokpick_sampler_create(&params, work->row.length, count, &sampler));
-    for (size_t i = 0; i < count; i++)
-        bench_require(tokpick_sampler_accept(sampler, tokens[i]));
+    tokpick_sampler *sampler = task_sampler(work->what, &params, work->row.length);
     bench_require(tokpick_sampler_filter(sampler, work->ws, &work->row, probs));
     tokpick_sampler_destroy(sampler);
-    free(tokens);
 
     /* Peers break ties their own way. */
     const float *logits = work->row.logits;
@@ -48,14 +40,12 @@ static bool top_k_agrees(const job *work, float *best) {
     return true;
 }
 
-void check_peer(const job *work, const char *name) {
+void check_peer(const job *work) {
     float *expected = bench_allocate(work->row.length * sizeof(float));
     bool agrees = work->what->call == CALL_SAMPLE  ? token_agrees(work, expected)
                   : work->what->call == CALL_TOP_K ? top_k_agrees(work, expected)
                                                    : softmax_agrees(work, expected);
     free(expected);
-    if (!agrees) {
-        fprintf(stderr, "\ntokpick-bench: %s disagrees with tokpick\n", name);
-        exit(EXIT_FAILURE);
-    }
+    if (!agrees)
+        bench_fail("it disagrees with tokpick");
 }

@@ -1,125 +1,128 @@
-/* tokpick-bench: chooses the cases, and has Google Benchmark run them. */
+/* tokpick-bench: chooses the cases, has Google Benchmark run them, and prints the results. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench.h"
 #include "flags.h"
+#include "print.h"
+#include "shim.h"
 
 typedef struct options {
     text_list logits;
     tokpick_isa isa;
-    bool full, help;
+    const suite *suite;
+    bool detail, full, help;
+
+    char **google_flags;
+    size_t google_flag_count;
 } options;
+
+static const char *flag_suite(const char *text, void *field) {
+    return (*(const suite **)field = suite_named(text)) ? NULL : "a suite that --help lists";
+}
 
 static const flag bench_flags[] = {
     {0, "logits", NULL, "FILE", flag_texts, offsetof(options, logits),
      "time your own rows, from .npy; repeatable"},
     {0, "isa", NULL, "NAME", flag_isa, offsetof(options, isa),
-     "only this instruction set, for oneDNN and Highway too"},
-    {0, "full", NULL, NULL, flag_switch, offsetof(options, full),
-     "every task and peer, timed for longer"},
+     "only this instruction set, for the peers too"},
+    {0, "suite", NULL, "NAME", flag_suite, offsetof(options, suite), "what to time; see below"},
+    {0, "detail", NULL, NULL, flag_switch, offsetof(options, detail), "the same as --suite detail"},
+    {0, "full", NULL, NULL, flag_switch, offsetof(options, full), "the same as --suite full"},
     {'h', "help", NULL, NULL, flag_switch, offsetof(options, help), "show this help"},
     {0},
 };
 
-static const engine *const own_engines[] = {&tokpick_step_engine, &tokpick_batch_engine,
-                                            &tokpick_decode_engine};
-
-/* Only the first is in the default run. */
-static const engine *const peer_engines[] = {
-    &sort_engine,      &nth_element_engine, &partial_sort_engine, &heap_engine,
-#if defined(TOKPICK_SLEEF) && (defined(__x86_64__) || defined(__aarch64__))
-    &sleef_engine,
-#endif
-#ifdef BENCH_PEERS
-    &llama_engines[0], &llama_engines[1],   &llama_engines[2],    &llama_engines[3],
-    &onednn_engine,    &highway_engine,
-#endif
-};
-
-typedef struct case_list {
-    bench_case *cases;
-    size_t count;
-} case_list;
-
-static void add_case(case_list *list, const task *what, const engine *who, tokpick_isa isa,
-                     row_set *rows) {
-    if (!who->supports(what))
-        return;
-    bench_case *c = &list->cases[list->count++];
-    *c = (bench_case){.what = what, .who = who, .isa = isa, .rows = rows};
-    c->engine_name = who->name ? who->name : tokpick_isa_name(isa);
-    snprintf(c->name, sizeof c->name, "%s/%s/%s/%zu", what->name, c->engine_name, rows->name,
-             rows->length);
+static void print_help(const flag_group *group) {
+    puts("Usage: tokpick-bench [OPTION]... [--benchmark_FLAG=VALUE]...\n"
+         "Times tokpick beside one bare read of the row, and beside its peers.");
+    flags_print_help(group, 1);
+    puts("\nSuites:");
+    for (const suite *each = suites; each->name; each++)
+        printf("  %-9s %s\n", each->name, each->help);
+    puts("\nGoogle Benchmark's flags work too. A case is named task/engine/rows/length, and a\n"
+         "filter chooses from the full suite unless another is named:\n"
+         "  --benchmark_filter=top-p/.*/128256   --benchmark_list_tests\n"
+         "  --benchmark_out=run.json             --benchmark_format=json");
 }
 
-static void add_engines(case_list *list, const task *what, row_set *rows, const options *opts,
-                        tokpick_isa best) {
-    for (tokpick_isa isa = TOKPICK_ISA_NEON; isa >= TOKPICK_ISA_SCALAR; isa--)
-        for (size_t e = 0; e < COUNT(own_engines); e++)
-            if (tokpick_isa_supported(isa) && (opts->isa == TOKPICK_ISA_AUTO || isa == best))
-                add_case(list, what, own_engines[e], isa, rows);
-    /* Peers are slow, and the hard rows are there to test tokpick. */
-    if (!(what->uses & rows->uses & ~(unsigned)(ON_HARD | ON_HUGE)))
-        return;
-    for (size_t e = 0; e < (opts->full ? COUNT(peer_engines) : 1); e++)
-        add_case(list, what, peer_engines[e], best, rows);
+static bool starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-static case_list list_cases(const options *opts, tokpick_isa best) {
-    const task *tasks;
-    row_set *sets;
-    size_t task_count = tasks_list(&tasks);
-    size_t set_count = rows_list(opts->logits.items, opts->logits.count, &sets);
-    size_t most = set_count * task_count * (TOKPICK_ISA_NEON + COUNT(peer_engines));
-    case_list list = {bench_allocate(most * sizeof(bench_case)), 0};
-    for (row_set *rows = sets; rows < sets + set_count; rows++)
-        for (const task *what = tasks; what < tasks + task_count; what++)
-            if (opts->full ? what->uses & rows->uses
-                           : what->is_quick && what->uses & rows->uses & (ON_GRID | ON_FEATURES))
-                add_engines(&list, what, rows, opts, best);
-    return list;
-}
-
-static bool has_flag(int argc, char **argv, const char *prefix) {
-    for (int i = 1; i < argc; i++)
-        if (strncmp(argv[i], prefix, strlen(prefix)) == 0)
+static bool has_google_flag(const options *opts, const char *prefix) {
+    for (size_t i = 0; i < opts->google_flag_count; i++)
+        if (starts_with(opts->google_flags[i], prefix))
             return true;
     return false;
 }
 
-/* Google Benchmark takes the last of two flags, so the defaults go before the user's. */
-static char **with_defaults(int *argc, char **argv, bool full) {
-    char *defaults[] = {"--benchmark_enable_random_interleaving=true",
-                        full ? "--benchmark_repetitions=5" : "--benchmark_repetitions=3",
-                        full ? "--benchmark_min_time=0.008" : "--benchmark_min_time=0.003"};
-    char **all = bench_allocate(((size_t)*argc + 1) * sizeof *all + sizeof defaults);
-    all[0] = argv[0];
-    memcpy(all + 1, defaults, sizeof defaults);
-    memcpy(all + 1 + COUNT(defaults), argv + 1, (size_t)*argc * sizeof *all);
-    *argc += COUNT(defaults);
-    return all;
+/* Exits after the help, or on a mistake. */
+static void read_options(int argc, char **argv, options *opts) {
+    opts->google_flags = bench_allocate((size_t)argc * sizeof *argv);
+    int own_count = 1;
+    for (int i = 1; i < argc; i++)
+        if (starts_with(argv[i], "--benchmark_") || starts_with(argv[i], "--v="))
+            opts->google_flags[opts->google_flag_count++] = argv[i];
+        else
+            argv[own_count++] = argv[i];
+
+    const flag_group group = {"Options", bench_flags, opts};
+    int operand = flags_parse("tokpick-bench", own_count, argv, &group, 1);
+    if (opts->help)
+        print_help(&group);
+    if (opts->help || operand < 0)
+        exit(opts->help ? EXIT_SUCCESS : EXIT_FAILURE);
+    if (operand < own_count)
+        bench_fail("give a file with --logits; see --help");
+    if ((opts->suite != NULL) + opts->detail + opts->full > 1)
+        bench_fail("give only one of --suite, --detail and --full");
+    bool is_full = opts->full || has_google_flag(opts, "--benchmark_filter");
+    if (!opts->suite)
+        opts->suite = suite_named(opts->detail ? "detail" : is_full ? "full" : "report");
 }
 
-static void describe_run(tokpick_isa best) {
-    char line[256], cpu[256] = "unknown";
+static tokpick_isa resolve_isa(tokpick_isa asked) {
+    tokpick_workspace *probe;
+    bench_require(tokpick_workspace_create(1, asked, &probe));
+    tokpick_isa isa = tokpick_workspace_isa(probe);
+    tokpick_workspace_destroy(probe);
+    return isa;
+}
+
+static void describe_run(tokpick_isa isa, FILE *out) {
+    char line[256], cpu[256] = "unknown", family[16] = "", model[16] = "", generation[64] = "";
     FILE *info = fopen("/proc/cpuinfo", "r");
     while (info && fgets(line, sizeof line, info) &&
-           sscanf(line, "model name : %255[^\n]", cpu) < 1)
-        continue;
+           sscanf(line, "model name : %255[^\n]", cpu) < 1) {
+        sscanf(line, "cpu family : %15s", family);
+        sscanf(line, "model : %15s", model);
+    }
     if (info)
         fclose(info);
-    fprintf(stderr, "tokpick %s on %s, %s\n", tokpick_version(), cpu, tokpick_isa_name(best));
+    /* A virtual machine's name for its CPU often leaves the generation out. */
+    if (family[0]) {
+        snprintf(generation, sizeof generation, "family %s, model %s", family, model);
+        shim_describe("cpu_generation", generation);
+    }
+    fprintf(out, "tokpick %s on %s (%s%s%s), built by %s\n", tokpick_version(), cpu, generation,
+            family[0] ? "; " : "", tokpick_isa_name(isa), BENCH_COMPILER);
     shim_describe("tokpick_format", "1");
     shim_describe("tokpick_version", tokpick_version());
-    shim_describe("tokpick_isa", tokpick_isa_name(best));
+    shim_describe("tokpick_isa", tokpick_isa_name(isa));
     shim_describe("cpu", cpu);
     shim_describe("compiler", BENCH_COMPILER);
+}
+
+static void start_peers(tokpick_isa isa) {
+    (void)isa;
 #ifdef BENCH_PEERS
     shim_describe("llama.cpp", "b9222; native: as in llama-cpp-python 0.3.23");
-    shim_describe("onednn", onednn_start(best));
-    shim_describe("highway", highway_start(best));
+    shim_describe("onednn", onednn_start(isa));
+    shim_describe("highway", highway_start(isa));
+#endif
+#ifdef BENCH_NUMPY
+    shim_describe("numpy", numpy_start(isa));
 #endif
 #ifdef TOKPICK_SLEEF
     shim_describe("sleef", BENCH_SLEEF_VERSION);
@@ -127,40 +130,35 @@ static void describe_run(tokpick_isa best) {
 }
 
 int main(int argc, char **argv) {
-    options opts = {.full = has_flag(argc, argv, "--benchmark_filter")};
-    const flag_group group = {"Options", bench_flags, &opts};
-    if (has_flag(argc, argv, "--help") || has_flag(argc, argv, "-h")) {
-        puts("Usage: tokpick-bench [OPTION]... [--benchmark_FLAG=VALUE]...\n"
-             "Times tokpick beside one bare read of the row; about a minute with no options.");
-        flags_print_help(&group, 1);
-        puts("\nGoogle Benchmark's flags work too. A case is named task/engine/rows/length:\n"
-             "  --benchmark_filter=top-p/.*/128256   --benchmark_list_tests\n"
-             "  --benchmark_out=run.json             --benchmark_format=json");
-        return EXIT_SUCCESS;
-    }
-    bool prints_table = !has_flag(argc, argv, "--benchmark_format") &&
-                        !has_flag(argc, argv, "--benchmark_list_tests");
-    bool is_tuned = opts.full || has_flag(argc, argv, "--benchmark_repetitions");
-    static char **arguments; /* Google Benchmark keeps pointers into it */
-    arguments = with_defaults(&argc, argv, opts.full || has_flag(argc, argv, "--full"));
-    shim_start(&argc, arguments);
-    int operand = flags_parse("tokpick-bench", argc, arguments, &group, 1);
-    if (operand >= 0 && operand < argc)
-        fputs("tokpick-bench: give a file with --logits; see --help\n", stderr);
-    if (operand != argc)
-        return EXIT_FAILURE;
-
-    tokpick_workspace *probe;
-    bench_require(tokpick_workspace_create(1, opts.isa, &probe));
-    tokpick_isa best = tokpick_workspace_isa(probe);
-    tokpick_workspace_destroy(probe);
-
+    /* Static, since they last as long as the program. */
+    static options opts;
+    static case_choice choice;
     static case_list list;
-    list = list_cases(&opts, best);
-    describe_run(best);
-    if (shim_run(list.cases, list.count, is_tuned ? 0 : opts.full ? 5 : 3, prints_table) == 0)
+
+    read_options(argc, argv, &opts);
+    if (!shim_start(opts.suite, opts.google_flags, opts.google_flag_count))
         return EXIT_FAILURE;
-    if (prints_table)
-        table_print(list.cases, list.count);
+    bool prints = !has_google_flag(&opts, "--benchmark_format") &&
+                  !has_google_flag(&opts, "--benchmark_list_tests");
+    choice = (case_choice){.suite = opts.suite,
+                           .isa = resolve_isa(opts.isa),
+                           .only_that_isa = opts.isa != TOKPICK_ISA_AUTO};
+    choice.set_count = rows_list(opts.logits.items, opts.logits.count, &choice.sets);
+    describe_run(choice.isa, prints ? stdout : stderr);
+    fflush(stdout);
+    if (opts.suite->peers != NO_PEERS)
+        start_peers(choice.isa);
+
+    list = cases_list(&choice);
+    if (list.count == 0)
+        bench_fail("the suite '%s' has no task for these rows", opts.suite->name);
+    if (shim_run(&list, prints) == 0)
+        return EXIT_FAILURE;
+    if (prints && opts.suite->layout == AS_REPORT)
+        print_report(&list, &choice);
+    else if (prints && opts.suite->layout == AS_LIST)
+        print_list(&list);
+    else if (prints)
+        print_matrix(&list, &choice);
     return EXIT_SUCCESS;
 }

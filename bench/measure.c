@@ -1,72 +1,42 @@
-/* Timing one case, call by call. Each call is paired with a read of the same row just before it, so
- * that their ratio holds while the machine's speed drifts. */
-#define _POSIX_C_SOURCE 200809L
-#include <stdio.h>
+/* Each call is paired with a read of the same row just before it, so that their ratio holds while
+ * the machine's speed drifts. */
+#include "measure.h"
+
 #include <stdlib.h>
-#include <time.h>
 
-#include "bench.h"
-#include "shapes.h"
+#include "check.h"
+#include "random.h"
+#include "read.h"
 
-enum { KEPT_TIMES = 1 << 16, CHECKED_ROWS = 3 };
+enum { KEPT_TIMES = 1 << 16, CHECKED_ROWS = 3, TRIES = 3 };
 
 static struct {
     bench_case *c;
     job work;
-    char *stored; /* the rows in another type or alignment, or NULL */
+    const float *plain; /* work.row as f32 */
     uint32_t *mask;
     double clock_cost, seconds, read_seconds, times[KEPT_TIMES];
     size_t calls;
 } now;
 
-void bench_require(tokpick_status status) {
-    if (status == TOKPICK_OK)
-        return;
-    fprintf(stderr, "\ntokpick-bench: %s: %s\n", now.c ? now.c->name : "set-up",
-            tokpick_last_error());
-    exit(EXIT_FAILURE);
-}
-
-static double seconds(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static double cost_of_the_clock(void) {
-    double start = seconds();
+    double start = wall_seconds();
     for (int i = 0; i < 99; i++)
-        seconds();
-    return (seconds() - start) / 100;
+        wall_seconds();
+    return (wall_seconds() - start) / 100;
 }
 
-static size_t stored_offset(const row_set *rows, const task *what, size_t index) {
-    return index % rows->count * rows->stride * sizeof(float) + (what->unaligned ? 16 : 0);
-}
-
-static void store_rows(row_set *rows, const task *what) {
-    now.stored = bench_allocate(rows->count * rows->stride * sizeof(float) + 16);
-    for (size_t r = 0; r < rows->count; r++) {
-        const float *logits = rows_at(rows, r);
-        for (size_t id = 0; id < rows->length; id++)
-            now.work.values[id] = logits[id];
-        shape_store(what->dtype, now.work.values, rows->length,
-                    now.stored + stored_offset(rows, what, r));
-    }
-}
-
-/* Also allows each row's best token, so that no row is left empty. */
-static void make_mask(row_set *rows, double share) {
-    rng random = {rows->length};
-    now.mask = bench_allocate((rows->length + 31) / 32 * sizeof(uint32_t));
-    for (size_t id = 0; id < rows->length; id++)
+static void make_mask(size_t length, double share) {
+    rng random = {length};
+    now.mask = bench_allocate((length + 31) / 32 * sizeof(uint32_t));
+    for (size_t id = 0; id < length; id++)
         now.mask[id / 32] |= (uint32_t)(rng_uniform(&random, 0, 1) < share) << id % 32;
+}
+
+/* So that no row is left empty. */
+static void allow_best_tokens(row_set *rows) {
     for (size_t r = 0; r < rows->count; r++) {
-        tokpick_row row = tokpick_row_f32(rows_at(rows, r), rows->length);
+        tokpick_row row = rows_in_form(rows, r, AS_F32);
         int32_t best;
         bench_require(tokpick_argmax(now.work.ws, &row, &best));
         now.mask[best / 32] |= 1u << best % 32;
@@ -75,11 +45,10 @@ static void make_mask(row_set *rows, double share) {
 
 static void next_row(void) {
     job *work = &now.work;
-    size_t index = work->position = now.c->calls++;
-    const void *logits = rows_at(work->rows, index);
-    if (now.stored)
-        logits = now.stored + stored_offset(work->rows, work->what, index);
-    work->row = tokpick_row_of(work->what->dtype, logits, work->rows->length);
+    work->position = now.c->calls++;
+    size_t index = rows_turn(work->rows, work->position);
+    now.plain = rows_at(work->rows, index);
+    work->row = rows_in_form(work->rows, index, work->what->form);
     work->row.mask = now.mask;
     work->row.mask_words = now.mask ? (work->rows->length + 31) / 32 : 0;
 }
@@ -93,14 +62,14 @@ static void warm_up(void) {
             who->prepare(&now.work);
         who->run(&now.work);
         if (who->name)
-            check_peer(&now.work, now.c->name);
+            check_peer(&now.work);
     } while (now.c->calls < CHECKED_ROWS);
 }
 
 void measure_begin(bench_case *c) {
     size_t length = c->rows->length;
+    bench_subject(c->name);
     now.c = c;
-    now.stored = NULL;
     now.mask = NULL;
     now.calls = 0;
     now.seconds = now.read_seconds = 0;
@@ -114,10 +83,10 @@ void measure_begin(bench_case *c) {
     if (c->what->half_k)
         now.work.params.top_k = (int64_t)length / 2;
     bench_require(tokpick_workspace_create(length, c->isa, &now.work.ws));
-    if (c->what->dtype != TOKPICK_F32 || c->what->unaligned)
-        store_rows(c->rows, c->what);
-    if (c->what->allowed_share > 0)
-        make_mask(c->rows, c->what->allowed_share);
+    if (c->what->allowed_share > 0) {
+        make_mask(length, c->what->allowed_share);
+        allow_best_tokens(c->rows);
+    }
     if (c->who->open)
         c->who->open(&now.work);
     warm_up();
@@ -125,7 +94,7 @@ void measure_begin(bench_case *c) {
 }
 
 static void place_in_cache(const void *logits, size_t bytes) {
-    if (now.work.what->cold) {
+    if (now.work.what->caches == ROW_COLD) {
         evict_bytes(logits, bytes);
         return;
     }
@@ -133,24 +102,50 @@ static void place_in_cache(const void *logits, size_t bytes) {
     read_bytes(now.work.isa, logits, bytes);
 }
 
-double measure_call(void) {
-    job *work = &now.work;
-    next_row();
-    /* The read is always of the f32 row, so that a multiple of it means one thing. */
-    const float *plain = rows_at(work->rows, work->position);
-    size_t bytes = work->row.length * sizeof(float);
-    place_in_cache(plain, bytes);
-    double start = seconds();
-    read_bytes(work->isa, plain, bytes);
-    now.read_seconds += seconds() - start - now.clock_cost;
+typedef struct attempt {
+    double read_seconds, seconds;
+    double lost_seconds; /* while another process had the core */
+} attempt;
 
-    if (now.stored || work->what->cold)
+static attempt time_next_row(void) {
+    job *work = &now.work;
+    const engine *who = now.c->who;
+    attempt made;
+    if (work->what->caches == AFTER_MODEL)
+        read_weights(work->isa);
+    next_row();
+    double thread_start = thread_seconds(), wall_start = wall_seconds();
+
+    /* The read is always of the f32 row, so that a multiple of it means one thing. */
+    size_t bytes = work->row.length * sizeof(float);
+    place_in_cache(now.plain, bytes);
+    double start = wall_seconds();
+    read_bytes(work->isa, now.plain, bytes);
+    made.read_seconds = wall_seconds() - start - now.clock_cost;
+
+    if (work->row.logits != now.plain || work->what->caches == ROW_COLD)
         place_in_cache(work->row.logits, work->row.dtype == TOKPICK_F32 ? bytes : bytes / 2);
-    if (now.c->who->prepare)
-        now.c->who->prepare(work);
-    start = seconds();
-    now.c->who->run(work);
-    double taken = fmax(1e-9, seconds() - start - now.clock_cost) / (double)work->rows_per_call;
+    if (who->prepare)
+        who->prepare(work);
+    start = wall_seconds();
+    who->run(work);
+    double end = wall_seconds();
+    made.seconds = end - start - now.clock_cost;
+    made.lost_seconds = (end - wall_start) - (thread_seconds() - thread_start);
+    return made;
+}
+
+/* One time slice given to another process outweighs a thousand calls, so a call that lost its core
+ * is made again. One that always does is long, and the time that it lost is taken off: but not
+ * where it may have been waiting for its other threads. */
+double measure_call(void) {
+    attempt made = time_next_row();
+    for (int tries = 1; tries < TRIES && made.lost_seconds > 1e-6; tries++)
+        made = time_next_row();
+    if (made.lost_seconds > 0 && made.lost_seconds < made.seconds && now.work.what->threads < 2)
+        made.seconds -= made.lost_seconds;
+    double taken = fmax(1e-9, made.seconds) / (double)now.work.rows_per_call;
+    now.read_seconds += made.read_seconds;
     now.seconds += taken;
     return now.times[now.calls++ % KEPT_TIMES] = taken;
 }
@@ -162,13 +157,17 @@ timing measure_end(void) {
     tokpick_workspace_destroy(work->ws);
     free(work->ids);
     free(work->values);
-    free(now.stored);
     free(now.mask);
+    bench_subject(NULL);
 
     size_t kept = now.calls < KEPT_TIMES ? now.calls : KEPT_TIMES;
-    qsort(now.times, kept, sizeof(double), ascending);
     double mean = now.seconds / (double)now.calls;
+    double read = fmax(1e-9, now.read_seconds / (double)now.calls);
     double bytes = (double)work->row.length * (work->row.dtype == TOKPICK_F32 ? 4 : 2);
-    return (timing){1e6 * mean, 1e6 * now.times[kept / 2], 1e6 * now.times[kept * 99 / 100],
-                    1e6 * fmax(1e-9, now.read_seconds / (double)now.calls), bytes / mean * 1e-9};
+    return (timing){.mean_us = 1e6 * mean,
+                    .median_us = 1e6 * quantile(now.times, kept, 0.5),
+                    .p99_us = 1e6 * quantile(now.times, kept, 0.99),
+                    .read_us = 1e6 * read,
+                    .reads = mean / read,
+                    .gigabytes_per_second = bytes / mean * 1e-9};
 }

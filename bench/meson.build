@@ -8,22 +8,28 @@ if not google_benchmark.found()
 endif
 
 bench_sources = files(
+  'cases.c',
   'check.c',
-  'engine_batch.c',
-  'engine_decode.c',
-  'engine_sort.c',
-  'engine_step.c',
+  'engines/batch.c',
+  'engines/decode.c',
+  'engines/step.c',
+  'glance.c',
   'main.c',
   'measure.c',
   'peers/selection.cpp',
+  'peers/sort.c',
   'read.c',
   'rows.c',
   'shim.cpp',
+  'support.c',
   'table.c',
   'tasks.c',
 )
 bench_deps = [tokpick_dep, rows_dep, sampling_flags_dep, google_benchmark, dependency('threads')]
 bench_args = [library_args, '-DBENCH_COMPILER="@0@ @1@"'.format(cc.get_id(), cc.version())]
+# From 1.8 a time needs its unit, which earlier versions refuse.
+seconds_suffix = google_benchmark.version().version_compare('>=1.8') ? 's' : ''
+bench_args += '-DBENCH_SECONDS_SUFFIX="@0@"'.format(seconds_suffix)
 bench_rpath = ''
 
 if sleef.found()

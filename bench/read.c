@@ -1,5 +1,8 @@
-/* The floor that everything is measured against: loading every byte of the row, and no more. */
-#include "bench.h"
+#include "read.h"
+
+#include <string.h>
+
+#include "support.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -57,4 +60,12 @@ void evict_bytes(const void *bytes, size_t count) {
 #if defined(__x86_64__)
     _mm_mfence();
 #endif
+}
+
+void read_weights(tokpick_isa isa) {
+    static void *weights;
+    size_t bytes = (size_t)MODEL_MEGABYTES << 20;
+    if (!weights) /* written, or every page could be the system's one page of zeros */
+        weights = memset(bench_allocate(bytes), 1, bytes);
+    read_bytes(isa, weights, bytes);
 }

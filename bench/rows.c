@@ -1,29 +1,25 @@
+#include "rows.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench.h"
 #include "logits.h"
 #include "real.h"
 #include "shapes.h"
 
-enum { CACHE_LINE = 64, ROWS_IN_ROTATION = 32, FEATURE_VOCAB = 128256 };
-
-void *bench_allocate(size_t bytes) {
-    bytes = (bytes / CACHE_LINE + 1) * CACHE_LINE;
-    void *memory = aligned_alloc(CACHE_LINE, bytes);
-    if (!memory) {
-        fputs("tokpick-bench: out of memory\n", stderr);
-        exit(EXIT_FAILURE);
-    }
-    return memset(memory, 0, bytes);
-}
+enum { ROWS_IN_ROTATION = 32, FEATURE_VOCAB = 128256, MISALIGNMENT = 16, MOST_BUILT_IN = 64 };
 
 static row_set describe_rows(const char *name, unsigned uses, size_t length, size_t count) {
     row_set set = {
         .uses = uses, .length = length, .count = count, .stride = (length + 15) / 16 * 16};
     snprintf(set.name, sizeof set.name, "%s", name);
     return set;
+}
+
+static float *allocate_form(row_set *set, row_form form) {
+    set->stored[form] = bench_allocate(set->count * set->stride * sizeof(float) + MISALIGNMENT);
+    return (float *)set->stored[form];
 }
 
 static row_set invented_rows(row_shape shape, unsigned uses, size_t length) {
@@ -33,60 +29,74 @@ static row_set invented_rows(row_shape shape, unsigned uses, size_t length) {
     return set;
 }
 
-static row_set rows_of_table(const char *name, unsigned uses, logits_table *table) {
-    row_set set = describe_rows(name, uses, table->length, table->row_count);
-    set.logits = bench_allocate(set.count * set.stride * sizeof(float));
+static row_set real_rows(const char *name, logits_table *table) {
+    row_set set =
+        describe_rows(name, ON_GRID | ON_REAL | ON_SWEEP, table->length, table->row_count);
+    float *logits = allocate_form(&set, AS_F32);
     for (size_t r = 0; r < set.count; r++)
-        logits_narrow(table, r, logits_shift(table, r), set.logits + r * set.stride);
+        logits_narrow(table, r, logits_shift(table, r), logits + r * set.stride);
     logits_free(table);
     return set;
 }
 
-static void refuse(const char *path, const char *cause) {
-    fprintf(stderr, "tokpick-bench: %s: %s\n", path, cause);
-    exit(EXIT_FAILURE);
-}
-
-static void check_rows(row_set *set, const char *path) {
+static void check_rows(row_set *set) {
     tokpick_workspace *ws;
     bench_require(tokpick_workspace_create(set->length, TOKPICK_ISA_AUTO, &ws));
     for (size_t r = 0; r < set->count; r++) {
-        tokpick_row row = tokpick_row_f32(rows_at(set, r), set->length);
+        tokpick_row row = rows_in_form(set, r, AS_F32);
         int32_t token;
-        char cause[128];
-        if (tokpick_argmax(ws, &row, &token)) {
-            snprintf(cause, sizeof cause, "row %zu: %s", r, tokpick_last_error());
-            refuse(path, cause);
-        }
+        if (tokpick_argmax(ws, &row, &token))
+            bench_fail("row %zu: %s", r, tokpick_last_error());
     }
     tokpick_workspace_destroy(ws);
 }
 
-/* The set takes the file's name, in characters that are safe in a case's name and in a filter. */
-static row_set rows_of_file(const char *path) {
+static bool is_name_taken(const char *name, const row_set *sets, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(sets[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Files of one name, from different folders, become NAME, NAME-2 and so on. */
+static row_set rows_of_file(const char *path, const row_set *earlier, size_t earlier_count) {
     logits_table table;
     logits_error error;
+    bench_subject(path);
     if (!logits_read(path, &table, &error))
-        refuse(path, error.message);
-    const char *slash = strrchr(path, '/');
-    unsigned features = table.length > 1000 ? ON_FEATURES : 0; /* or a history could ban them all */
-    row_set set = rows_of_table(slash ? slash + 1 : path, ON_GRID | ON_LARGE | features, &table);
-    char *extension = strrchr(set.name, '.');
-    if (extension && extension != set.name)
-        *extension = '\0';
-    static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
-    for (char *c = set.name; *(c += strspn(c, safe)); c++)
-        *c = '_';
-    check_rows(&set, path);
+        bench_fail("%s", error.message);
+    char stem[48];
+    name_of_file(path, stem, sizeof stem);
+    row_set set = real_rows(stem, &table);
+    for (int copy = 2; is_name_taken(set.name, earlier, earlier_count); copy++)
+        snprintf(set.name, sizeof set.name, "%s-%d", stem, copy);
+    set.uses |= ON_LARGE | (earlier_count == 0 ? ON_HEADLINE : 0);
+    if (set.length > 1000) /* or a history could ban them all */
+        set.uses |= ON_FEATURES | ON_STATE;
+    check_rows(&set);
+    bench_subject(NULL);
     return set;
 }
 
+static unsigned uses_of_everyday(row_shape shape, size_t length) {
+    unsigned uses = ON_GRID;
+    if (length == FEATURE_VOCAB || length == 262144)
+        uses |= ON_LARGE;
+    if (length == FEATURE_VOCAB)
+        uses |= shape == SHAPE_FLAT ? ON_HARD : ON_FEATURES;
+    if (shape == SHAPE_ZIPF && length != 50257) /* of the three, it costs most like a real row */
+        uses |= ON_SWEEP;
+    if (shape == SHAPE_ZIPF && (length == 50257 || length == 262144))
+        uses |= ON_STATE;
+    return uses;
+}
+
 size_t rows_list(const char *const *paths, size_t path_count, row_set **sets) {
-    static const size_t sizes[] = {32000, 50257, FEATURE_VOCAB, 151936, 262144};
-    row_set *list = *sets = bench_allocate((path_count + 64) * sizeof *list);
+    static const size_t lengths[] = {32000, 50257, FEATURE_VOCAB, 151936, 262144};
+    row_set *list = *sets = bench_allocate((path_count + MOST_BUILT_IN) * sizeof *list);
     size_t count = 0;
     for (; count < path_count; count++)
-        list[count] = rows_of_file(paths[count]);
+        list[count] = rows_of_file(paths[count], list, count);
     if (count > 0)
         return count;
 
@@ -94,18 +104,13 @@ size_t rows_list(const char *const *paths, size_t path_count, row_set **sets) {
         logits_table table;
         logits_error error;
         if (!logits_parse(file->bytes, file->size, &table, &error))
-            refuse(file->name, error.message);
-        list[count++] = rows_of_table(file->name, ON_GRID, &table);
+            bench_fail("%s: %s", file->name, error.message);
+        list[count] = real_rows(file->name, &table);
+        list[count++].uses |= strcmp(file->name, "gpt2") == 0 ? ON_HEADLINE : 0;
     }
-    for (size_t s = 0; s < COUNT(sizes); s++) {
-        for (row_shape shape = SHAPE_PEAKED; shape <= SHAPE_FLAT; shape++) {
-            unsigned uses =
-                ON_GRID | (sizes[s] == FEATURE_VOCAB || sizes[s] == 262144 ? ON_LARGE : 0);
-            if (sizes[s] == FEATURE_VOCAB)
-                uses |= shape == SHAPE_FLAT ? ON_HARD : ON_FEATURES;
-            list[count++] = invented_rows(shape, uses, sizes[s]);
-        }
-    }
+    for (size_t i = 0; i < COUNT(lengths); i++)
+        for (row_shape shape = SHAPE_PEAKED; shape <= SHAPE_FLAT; shape++)
+            list[count++] = invented_rows(shape, uses_of_everyday(shape, lengths[i]), lengths[i]);
     for (row_shape shape = SHAPE_EQUAL; shape < SHAPE_COUNT; shape++)
         list[count++] = invented_rows(shape, ON_HARD, FEATURE_VOCAB);
     list[count++] = invented_rows(SHAPE_FLAT, ON_HUGE, 2621440);
@@ -113,11 +118,39 @@ size_t rows_list(const char *const *paths, size_t path_count, row_set **sets) {
 }
 
 const float *rows_at(row_set *set, size_t index) {
-    if (!set->logits) {
+    if (!set->stored[AS_F32]) {
         rng random = {set->length * SHAPE_COUNT + (size_t)set->shape};
-        set->logits = bench_allocate(set->count * set->stride * sizeof(float));
+        float *logits = allocate_form(set, AS_F32);
         for (size_t r = 0; r < set->count; r++)
-            shape_fill((row_shape)set->shape, &random, set->logits + r * set->stride, set->length);
+            shape_fill((row_shape)set->shape, &random, logits + r * set->stride, set->length);
     }
-    return set->logits + index % set->count * set->stride;
+    return (const float *)set->stored[AS_F32] + index % set->count * set->stride;
+}
+
+static char *place_of(const row_set *set, size_t index, row_form form) {
+    size_t offset = index % set->count * set->stride * sizeof(float);
+    return set->stored[form] + offset + (form == AS_UNALIGNED ? MISALIGNMENT : 0);
+}
+
+tokpick_row rows_in_form(row_set *set, size_t index, row_form form) {
+    if (form == AS_F32)
+        return tokpick_row_f32(rows_at(set, index), set->length);
+    tokpick_dtype dtype = form == AS_F16    ? TOKPICK_F16
+                          : form == AS_BF16 ? TOKPICK_BF16
+                                            : TOKPICK_F32;
+    if (!set->stored[form]) {
+        allocate_form(set, form);
+        float *copy = bench_allocate(set->length * sizeof(float));
+        for (size_t r = 0; r < set->count; r++) {
+            memcpy(copy, rows_at(set, r), set->length * sizeof(float));
+            shape_store(dtype, copy, set->length, place_of(set, r, form));
+        }
+        free(copy);
+    }
+    return tokpick_row_of(dtype, place_of(set, index, form), set->length);
+}
+
+/* A file's neighbouring rows come from one text. The step is a prime above any count. */
+size_t rows_turn(const row_set *set, uint64_t turn) {
+    return (size_t)(turn % set->count * 2654435761u % set->count);
 }

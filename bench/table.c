@@ -1,51 +1,121 @@
-/* The readable table: for each set of rows, a line for each task and engine. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-#include "bench.h"
+#include "print.h"
 
-/* The repetition with the median mean. */
-static timing typical_run(const bench_case *c) {
-    for (size_t i = 0; i < c->run_count; i++) {
-        size_t faster = 0;
-        for (size_t j = 0; j < c->run_count; j++)
-            faster += c->runs[j].mean_us < c->runs[i].mean_us ||
-                      (c->runs[j].mean_us == c->runs[i].mean_us && j < i);
-        if (faster == c->run_count / 2)
-            return c->runs[i];
-    }
-    return c->runs[0];
+void print_figure(double value, int width) {
+    printf(" %*.*f", width, value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2, value);
 }
 
-static void print_line(const bench_case *c, const bench_case *cases, size_t count, bool new_task) {
-    timing run = typical_run(c);
-    printf("  %-24s %-22s %10.2f %8.1f %8.2f", new_task ? c->what->name : "", c->engine_name,
-           run.mean_us, run.gigabytes_per_second, run.mean_us / run.read_us);
-    for (const bench_case *other = cases; other < cases + count; other++)
-        if (other->what == c->what && other->rows == c->rows && other->run_count > 0 &&
-            strcmp(other->engine_name, "scalar") == 0)
-            printf(" %9.2fx", typical_run(other).mean_us / run.mean_us);
+void print_spread(const case_list *list) {
+    double *spreads = bench_allocate(list->count * sizeof *spreads);
+    size_t count = 0;
+    FOR_TIMED(c, list) { spreads[count++] = c->spread; }
+    double median = quantile(spreads, count, 0.5);
+    free(spreads);
+    if (median > 0)
+        printf("Repetitions deviate by %.0f%% in the median case; a figure is their median.\n",
+               100 * median);
+}
+
+static void print_case(const case_list *list, const bench_case *c, bool is_new_task) {
+    const timing *result = &c->result;
+    printf("  %-24s %-23s %9.2f %8.1f %8.2f", is_new_task ? c->what->name : "", c->engine_name,
+           result->mean_us, result->gigabytes_per_second, result->reads);
+    const bench_case *scalar = cases_find(list, c->what, c->rows, "scalar");
+    if (scalar)
+        printf(" %9.2fx", scalar->result.mean_us / result->mean_us);
     putchar('\n');
 }
 
-void table_print(const bench_case *cases, size_t count) {
+void print_list(const case_list *list) {
     const bench_case *previous = NULL;
-    for (const bench_case *c = cases; c < cases + count; c++) {
-        if (c->run_count == 0)
-            continue;
-        bool new_rows = !previous || previous->rows != c->rows;
-        if (new_rows) {
+    FOR_TIMED(c, list) {
+        bool is_new_set = !previous || previous->rows != c->rows;
+        if (is_new_set) {
             printf("\n%s: %zu rows of %zu logits\n", c->rows->name, c->rows->count,
                    c->rows->length);
             printf("  %-24s %-22s %11s %8s %8s %10s\n", "task", "engine", "µs/row", "GB/s", "reads",
                    "vs scalar");
-            double read_us = typical_run(c).read_us;
-            if (!c->what->cold)
-                printf("  %-24s %-22s %10.2f %8.1f %8.2f\n", "one read", "", read_us,
-                       4e-3 * (double)c->rows->length / read_us, 1.0);
+            if (c->what->caches != ROW_COLD)
+                printf("  %-24s %-22s %10.2f %8.1f %8.2f\n", "one read", "", c->result.read_us,
+                       4e-3 * (double)c->rows->length / c->result.read_us, 1.0);
         }
-        print_line(c, cases, count, new_rows || previous->what != c->what);
+        print_case(list, c, is_new_set || previous->what != c->what);
         previous = c;
     }
     puts("\nreads: the mean time as a multiple of one bare vector read of the same row.");
+}
+
+/* The first case of a matrix's column. */
+static const bench_case *first_on(const case_list *list, const row_set *rows) {
+    FOR_TIMED(c, list) {
+        if (c->rows == rows)
+            return c;
+    }
+    return NULL;
+}
+
+static int column_width(const row_set *rows) {
+    return strlen(rows->name) > 8 ? (int)strlen(rows->name) : 8;
+}
+
+typedef struct matrix {
+    const case_list *list;
+    const bench_case **columns;
+    size_t column_count;
+    bool in_reads;
+} matrix;
+
+static void print_heading(const matrix *m) {
+    printf("\n%-28s %-8s", m->in_reads ? "Mean, in reads of the row" : "Mean, in microseconds", "");
+    for (size_t i = 0; i < m->column_count; i++)
+        printf(" %*s", column_width(m->columns[i]->rows), m->columns[i]->rows->name);
+    printf("\n%-37s", "tokens");
+    for (size_t i = 0; i < m->column_count; i++)
+        printf(" %*zu", column_width(m->columns[i]->rows), m->columns[i]->rows->length);
+    printf("\n%-37s", "rows");
+    for (size_t i = 0; i < m->column_count; i++)
+        printf(" %*zu", column_width(m->columns[i]->rows), m->columns[i]->rows->count);
+    printf("\n%-38s", "one read, µs");
+    for (size_t i = 0; i < m->column_count; i++)
+        print_figure(m->columns[i]->result.read_us, column_width(m->columns[i]->rows));
+    puts("\n");
+}
+
+/* Prints the line that `first` begins, unless an earlier column has begun it. */
+static void print_line(const matrix *m, const bench_case *first) {
+    for (size_t i = 0; m->columns[i]->rows != first->rows; i++)
+        if (cases_find(m->list, first->what, m->columns[i]->rows, first->engine_name))
+            return;
+    printf("%-28s %-8s", first->what->name, first->engine_name);
+    for (size_t i = 0; i < m->column_count; i++) {
+        const row_set *rows = m->columns[i]->rows;
+        const bench_case *c = cases_find(m->list, first->what, rows, first->engine_name);
+        if (c)
+            print_figure(m->in_reads ? c->result.reads : c->result.mean_us, column_width(rows));
+        else
+            printf(" %*s", column_width(rows), "-");
+    }
+    putchar('\n');
+}
+
+void print_matrix(const case_list *list, const case_choice *choice) {
+    matrix m = {list, bench_allocate(choice->set_count * sizeof(void *)), 0,
+                choice->suite->layout == AS_READS};
+    for (size_t s = 0; s < choice->set_count; s++)
+        if ((m.columns[m.column_count] = first_on(list, &choice->sets[s])))
+            m.column_count++;
+    print_heading(&m);
+    const task *tasks;
+    for (size_t t = 0, count = tasks_list(&tasks); t < count; t++) {
+        FOR_TIMED(c, list) {
+            if (c->what == &tasks[t])
+                print_line(&m, c);
+        }
+    }
+    putchar('\n');
+    print_spread(list);
+    free(m.columns);
 }

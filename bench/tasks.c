@@ -1,7 +1,8 @@
-/* What is timed. docs/benchmarks.md describes each task. */
-#include <stdio.h>
+#include "tasks.h"
 
-#include "bench.h"
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "random.h"
 
 static task all_tasks[160];
@@ -20,38 +21,53 @@ static task *add_variant(const task *base, const char *suffix, unsigned uses) {
     *added = *base;
     snprintf(added->name, sizeof added->name, "%.23s+%.23s", base->name, suffix);
     added->uses = uses;
-    added->is_quick = false;
+    added->is_quick = added->is_recipe = false;
     return added;
 }
 
-static const task *add_recipes(void) {
-    const task *recipes = add_task("greedy", CALL_SAMPLE, ON_GRID | ON_HARD | ON_HUGE, 0);
-    add_task("min-p", CALL_SAMPLE, recipes->uses, 1)->params.min_p = 0.05;
-    task *chain = add_task("top-k-chain", CALL_SAMPLE, recipes->uses, 0.8);
-    chain->params.top_k = 40;
-    chain->params.top_p = 0.95;
-    chain->params.min_p = 0.05;
-    add_task("temperature", CALL_SAMPLE, recipes->uses, 0.8);
-    add_task("top-p", CALL_SAMPLE, recipes->uses, 0.9)->params.top_p = 0.95;
+static const task *add_recipe(const char *name, double temperature, int64_t top_k, double top_p,
+                              double min_p) {
+    unsigned uses = ON_GRID | ON_FEATURES | ON_HARD | ON_HUGE | ON_REAL | ON_SWEEP;
+    task *recipe = add_task(name, CALL_SAMPLE, uses, temperature);
+    recipe->is_recipe = true;
+    recipe->params.top_k = top_k;
+    recipe->params.top_p = top_p;
+    recipe->params.min_p = min_p;
 
-    for (const task *recipe = recipes; recipe < recipes + 5; recipe++) {
-        add_variant(recipe, "cold", ON_LARGE)->cold = true;
-        add_variant(recipe, "f16", ON_FEATURES)->dtype = TOKPICK_F16;
-        add_variant(recipe, "bf16", ON_FEATURES)->dtype = TOKPICK_BF16;
-        add_variant(recipe, "unaligned", ON_FEATURES)->unaligned = true;
-        add_variant(recipe, "mask", ON_FEATURES)->allowed_share = 0.5;
-        add_variant(recipe, "sparse-mask", ON_FEATURES)->allowed_share = 0.001;
+    add_variant(recipe, "cold", ON_LARGE)->caches = ROW_COLD;
+    add_variant(recipe, "f16", ON_FEATURES)->form = AS_F16;
+    add_variant(recipe, "bf16", ON_FEATURES)->form = AS_BF16;
+    add_variant(recipe, "unaligned", ON_FEATURES)->form = AS_UNALIGNED;
+    add_variant(recipe, "mask", ON_FEATURES)->allowed_share = 0.5;
+    add_variant(recipe, "sparse-mask", ON_FEATURES)->allowed_share = 0.001;
+    return recipe;
+}
+
+/* Returns the top-k chain. */
+static const task *add_recipes(void) {
+    const task *recipes[5];
+    recipes[0] = add_recipe("greedy", 0, 0, 1, 0);
+    recipes[1] = add_recipe("min-p", 1, 0, 1, 0.05);
+    recipes[2] = add_recipe("top-k-chain", 0.8, 40, 0.95, 0.05);
+    recipes[3] = add_recipe("temperature", 0.8, 0, 1, 0);
+    recipes[4] = add_recipe("top-p", 0.9, 0, 0.95, 0);
+    for (size_t i = 0; i < COUNT(recipes); i++) {
+        task *after = add_variant(recipes[i], "after-model", ON_REAL | ON_HEADLINE);
+        after->is_recipe = true;
+        after->caches = AFTER_MODEL;
+        after->fixed_calls = 16;
     }
-    return chain;
+    return recipes[2];
 }
 
 static void add_kernels(void) {
     add_task("argmax", CALL_ARGMAX, ON_GRID, 0);
-    add_task("softmax", CALL_SOFTMAX, ON_GRID, 1);
+    add_task("softmax", CALL_SOFTMAX, ON_GRID | ON_REAL | ON_HEADLINE, 1);
     add_task("softmax-precise", CALL_SOFTMAX_PRECISE, ON_FEATURES, 1);
     add_task("log-softmax", CALL_LOG_SOFTMAX, ON_GRID, 1);
     add_task("logsumexp", CALL_LOGSUMEXP, ON_GRID, 1);
-    add_task("top-1000", CALL_TOP_K, ON_GRID | ON_HARD, 1)->params.top_k = 1000;
+    task *top = add_task("top-1000", CALL_TOP_K, ON_GRID | ON_HARD | ON_REAL | ON_HEADLINE, 1);
+    top->params.top_k = 1000;
     add_task("top-p-set", CALL_FILTER, ON_GRID | ON_HUGE, 0.9)->params.top_p = 0.95;
     add_task("min-p-set", CALL_MIN_P, ON_GRID, 1)->params.min_p = 0.05;
 }
@@ -107,9 +123,10 @@ static void add_decoding(const task *chain) {
 
     add_with_chain(chain, "shortlist", CALL_SHORTLIST);
     add_task("logprobs", CALL_LOGPROBS, ON_FEATURES, 1);
+    add_with_chain(chain, "chain-then-logprobs", CALL_SAMPLE_THEN_LOGPROBS)->uses |= ON_REAL;
     add_with_chain(chain, "batch-1-thread", CALL_BATCH)->threads = 1;
     add_with_chain(chain, "batch-2-threads", CALL_BATCH)->threads = 2;
-    add_task("stop-strings", CALL_STOP, ON_FEATURES, 0);
+    add_task("stop-strings", CALL_STOP, ON_FEATURES, 0)->fixed_calls = 900;
     add_with_chain(chain, "choice", CALL_CHOICE);
     add_task("beam-step", CALL_BEAMS, ON_FEATURES, 1);
     add_with_chain(chain, "speculate-match", CALL_MATCH);
@@ -117,18 +134,20 @@ static void add_decoding(const task *chain) {
 }
 
 size_t tasks_list(const task **tasks) {
-    const task *chain = add_recipes();
-    add_kernels();
-    add_extreme_parameters();
-    add_samplers();
-    add_decoding(chain);
+    if (task_count == 0) {
+        const task *chain = add_recipes();
+        add_kernels();
+        add_extreme_parameters();
+        add_samplers();
+        add_decoding(chain);
+    }
     *tasks = all_tasks;
     return task_count;
 }
 
 bool is_plain(const task *what, task_call call) {
-    return what->call == call && what->dtype == TOKPICK_F32 && what->allowed_share == 0 &&
-           !what->unaligned && !what->cold;
+    return what->call == call && what->form == AS_F32 && what->allowed_share == 0 &&
+           what->caches != ROW_COLD;
 }
 
 /* The repeating text is 1,024 tokens from 200, and copies its own past a third of the time. */
@@ -144,4 +163,15 @@ int32_t *task_tokens(const task *what, size_t length, size_t *count) {
         tokens[i] = copies ? tokens[i - 100] : (int32_t)(word * 104729 % length);
     }
     return tokens;
+}
+
+tokpick_sampler *task_sampler(const task *what, const tokpick_params *params, size_t length) {
+    size_t count;
+    int32_t *tokens = task_tokens(what, length, &count);
+    tokpick_sampler *sampler;
+    bench_require(tokpick_sampler_create(params, length, count, &sampler));
+    for (size_t i = 0; i < count; i++)
+        bench_require(tokpick_sampler_accept(sampler, tokens[i]));
+    free(tokens);
+    return sampler;
 }

@@ -36,7 +36,7 @@ class Bench(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, 'my "rows".txt')
             path.write_text("1 2 3\n3 2 -inf\n")
-            result = run("--logits", path)
+            result = run("--logits", path, "--detail")
             self.assertEqual(result.returncode, 0, result.stderr)
             self.assertIn("my__rows_: 2 rows of 3 logits", result.stdout)
             self.assertRegex(result.stdout, r"scalar( +[0-9.]+){3} +1.00x")

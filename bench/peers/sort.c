@@ -9,9 +9,7 @@ typedef struct candidate {
     int32_t id;
 } candidate;
 
-static bool supports(const task *what) {
-    return is_plain(what, CALL_SAMPLE) && what->uses & ON_GRID;
-}
+static bool supports(const task *what) { return what->is_recipe; }
 
 static void open_sort(job *work) {
     work->state = bench_allocate(work->rows->length * sizeof(candidate));

@@ -1,6 +1,4 @@
 /* tokpick's calls on one row. */
-#include <stdlib.h>
-
 #include "bench.h"
 
 static bool supports(const task *what) {
@@ -13,16 +11,8 @@ static bool supports(const task *what) {
 
 /* With a history the state is a sampler. */
 static void open_step(job *work) {
-    if (work->what->history == NO_HISTORY)
-        return;
-    size_t count;
-    int32_t *tokens = task_tokens(work->what, work->rows->length, &count);
-    tokpick_sampler *sampler;
-    bench_require(tokpick_sampler_create(&work->params, work->rows->length, count, &sampler));
-    for (size_t i = 0; i < count; i++)
-        bench_require(tokpick_sampler_accept(sampler, tokens[i]));
-    free(tokens);
-    work->state = sampler;
+    if (work->what->history != NO_HISTORY)
+        work->state = task_sampler(work->what, &work->params, work->rows->length);
 }
 
 static void prepare_step(job *work) {
@@ -37,6 +27,7 @@ static tokpick_status call(job *work) {
     const tokpick_params *params = &work->params;
     size_t count;
     double total;
+    float logprob;
     switch (work->what->call) {
     case CALL_FILTER:
         return tokpick_filter(ws, row, params, work->values);
@@ -58,6 +49,10 @@ static tokpick_status call(job *work) {
         return tokpick_shortlist(ws, row, params, 40, work->ids, NULL, work->values, &count);
     case CALL_LOGPROBS:
         return tokpick_logprobs(ws, row, NULL, 0, NULL, 5, work->ids, work->values, &count);
+    case CALL_SAMPLE_THEN_LOGPROBS:
+        bench_require(tokpick_sample(ws, row, params, 0, &work->token));
+        return tokpick_logprobs(ws, row, NULL, work->token, &logprob, 5, work->ids, work->values,
+                                &count);
     default:
         return work->state ? tokpick_sampler_sample(work->state, ws, row, &work->token)
                            : tokpick_sample(ws, row, params, 0, &work->token);

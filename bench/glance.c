@@ -1,0 +1,133 @@
+/* The default report. With the built-in rows it stays within 70 lines. */
+#include <stdio.h>
+#include <string.h>
+
+#include "print.h"
+#include "read.h"
+
+typedef struct report {
+    const case_list *list;
+    const engine *guest;
+    const char *isas[8]; /* the best first */
+    size_t isa_count;
+} report;
+
+typedef enum section { REAL_WARM, REAL_AFTER_MODEL, REAL_OTHER, INVENTED, SECTION_COUNT } section;
+
+static section section_of(const bench_case *c) {
+    if (!(c->rows->uses & ON_REAL))
+        return INVENTED;
+    if (c->what->caches == AFTER_MODEL)
+        return REAL_AFTER_MODEL;
+    return c->what->is_recipe ? REAL_WARM : REAL_OTHER;
+}
+
+static void print_title(section part) {
+    if (part == REAL_AFTER_MODEL)
+        printf("\nAfter a model: the row is warm, but %d MB have passed through the caches\n",
+               MODEL_MEGABYTES);
+    else
+        puts(part == REAL_WARM    ? "Real rows, in cache"
+             : part == REAL_OTHER ? "\nOther calls on real rows"
+                                  : "\nInvented rows, in cache");
+}
+
+static void print_heading(const report *r) {
+    printf("\n%44s", "");
+    for (size_t i = 0; i < r->isa_count; i++)
+        printf(" %13s", r->isas[i]);
+    if (r->guest)
+        printf(" %13s", "your engine");
+    printf("   speed-up of %s over\n%-21s %-14s %7s", r->isas[0], "task", "rows", "tokens");
+    for (size_t i = 0; i < r->isa_count + (r->guest != NULL); i++)
+        printf(" %8s %5s", "µs", "reads");
+    puts(r->guest ? "    yours  the fastest peer" : "   scalar  the fastest peer");
+}
+
+static void print_time(const bench_case *c) {
+    if (c) {
+        print_figure(c->result.mean_us, 7);
+        print_figure(c->result.reads, 5);
+    } else {
+        printf(" %7s %5s", "-", "-");
+    }
+}
+
+static void print_speed_up(const bench_case *own, const bench_case *other) {
+    if (other) {
+        print_figure(other->result.mean_us / own->result.mean_us, 7);
+        putchar('x');
+    } else {
+        printf(" %8s", "-");
+    }
+}
+
+static const bench_case *fastest_peer(const report *r, const bench_case *own) {
+    const bench_case *best = NULL;
+    FOR_TIMED(c, r->list) {
+        if (c->what == own->what && c->rows == own->rows && c->who->name && c->who != r->guest &&
+            (!best || c->result.mean_us < best->result.mean_us))
+            best = c;
+    }
+    return best;
+}
+
+static void print_line(const report *r, const bench_case *own, bool is_new_task) {
+    const char *name = own->what->name;
+    size_t shown = own->what->caches == AFTER_MODEL ? strcspn(name, "+") : strlen(name);
+    printf("  %-19.*s %-14s %7zu", is_new_task ? (int)shown : 0, name, own->rows->name,
+           own->rows->length);
+    for (size_t i = 0; i < r->isa_count; i++)
+        print_time(cases_find(r->list, own->what, own->rows, r->isas[i]));
+    const bench_case *other =
+        cases_find(r->list, own->what, own->rows, r->guest ? r->guest->name : "scalar");
+    if (r->guest)
+        print_time(other);
+    print_speed_up(own, other);
+    const bench_case *peer = fastest_peer(r, own);
+    print_speed_up(own, peer);
+    printf("%s%s\n", peer ? " " : "", peer ? peer->engine_name : "");
+}
+
+static void print_section(const report *r, section part) {
+    const task *tasks, *previous = NULL;
+    for (size_t t = 0, count = tasks_list(&tasks); t < count; t++) {
+        FOR_TIMED(c, r->list) {
+            if (c->what != &tasks[t] || c->engine_name != r->isas[0] || section_of(c) != part)
+                continue;
+            if (!previous)
+                print_title(part);
+            print_line(r, c, c->what != previous);
+            previous = c->what;
+        }
+    }
+}
+
+void print_report(const case_list *list, const case_choice *choice) {
+    report r = {.list = list, .guest = choice->guest};
+    FOR_TIMED(c, list) {
+        bool is_new = !c->who->name && r.isa_count < COUNT(r.isas);
+        for (size_t i = 0; i < r.isa_count; i++)
+            is_new &= r.isas[i] != c->engine_name;
+        if (is_new)
+            r.isas[r.isa_count++] = c->engine_name;
+    }
+    if (r.isa_count == 0) { /* a filter chose only peers */
+        print_list(list);
+        return;
+    }
+    print_heading(&r);
+    for (section part = 0; part < SECTION_COUNT; part++)
+        print_section(&r, part);
+    printf("\nµs: the mean for a row. reads: that over one bare read of the row. "
+           "Peers are held to %s.\n",
+           tokpick_isa_name(choice->isa));
+    print_spread(list);
+    if (choice->sets[0].count < 100)
+        puts("So few real rows flatter the branch predictor: give --logits hundreds, from "
+             "tools/capture.py.");
+#ifndef BENCH_PEERS
+    puts("sort is plain C with qsort. tools/bench.sh --peers adds llama.cpp, NumPy, oneDNN and "
+         "Highway.");
+#endif
+}

@@ -1,0 +1,39 @@
+/* What every part of the benchmark may use. A failure ends the program. */
+#ifndef TOKPICK_BENCH_SUPPORT_H
+#define TOKPICK_BENCH_SUPPORT_H
+
+#include <stdbool.h>
+
+#include "tokpick.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+/* Names the case or file that later failures are about. */
+void bench_subject(const char *name);
+__attribute__((noreturn, format(printf, 1, 2))) void bench_fail(const char *format, ...);
+
+/* Fails with the library's message unless the status is TOKPICK_OK. */
+void bench_require(tokpick_status status);
+
+/* Zeroed, in whole cache lines. */
+void *bench_allocate(size_t bytes);
+
+/* A file's name without folder or extension, in characters that are safe in a case's name. */
+void name_of_file(const char *path, char *name, size_t size);
+
+/* The value that this share of them lie below. It sorts them, and needs at least one. */
+double quantile(double *values, size_t count, double share);
+
+double wall_seconds(void);
+/* Stands still while the thread is off its core. */
+double thread_seconds(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
