@@ -10,16 +10,14 @@ python.extension_module('_native',
   subdir: 'tokpick',
   install: true,
 )
+
+# The whole package. install_subdir would also take the caches that running it leaves behind.
+list_sources = '''
+import os, pathlib
+os.chdir(os.path.join(os.environ["MESON_SOURCE_ROOT"], os.environ["MESON_SUBDIR"]))
+print(*sorted(p.as_posix() for p in pathlib.Path("tokpick").rglob("*") if p.suffix in (".py", ".pyi", ".typed")))
+'''
 python.install_sources(
-  'tokpick/__init__.py',
-  'tokpick/_arrays.py',
-  'tokpick/_decoding.py',
-  'tokpick/_kernels.py',
-  'tokpick/_native.pyi',
-  'tokpick/_params.py',
-  'tokpick/_sampler.py',
-  'tokpick/_steps.py',
-  'tokpick/_transformers.py',
-  'tokpick/py.typed',
-  subdir: 'tokpick',
+  run_command(python, '-c', list_sources, check: true).stdout().split(),
+  preserve_path: true,
 )

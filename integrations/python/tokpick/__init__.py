@@ -1,5 +1,8 @@
 """SIMD kernels that turn an LLM's logits into a token. tokpick.h is the reference for each call."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from tokpick import _native
 from tokpick._decoding import BeamResult, Beams, Choice, Stopper, StopReason
 from tokpick._kernels import (
@@ -55,3 +58,11 @@ __all__ = [
     "top_p_filter",
     "use_isa",
 ]
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for a plug-in
+
+    def __getattr__(name):
+        """Each plug-in imports its engine, and so is loaded on first use."""
+        if name in ("llama_cpp", "transformers", "vllm"):
+            return importlib.import_module(f"tokpick.{name}")
+        raise AttributeError(f"module 'tokpick' has no attribute {name!r}")
