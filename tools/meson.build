@@ -1,10 +1,12 @@
 logits_dep = declare_dependency(
   link_with: static_library('logits',
     'logits/logits.c',
+    'logits/logits_error.c',
+    'logits/logits_table.c',
     'logits/npy.c',
     'logits/text.c',
     'logits/plain_text.c',
-    'logits/decimal_comma.c',
+    'logits/labels.c',
     include_directories: public_include,
     dependencies: [libm, dependency('iconv')],
   ),

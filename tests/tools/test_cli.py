@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """The tokpick command, as a user runs it: test_cli.py PROGRAM"""
 
+import io
 import json
 import math
 import struct
 import subprocess
 import sys
 import unittest
+import zipfile
 
 PROGRAM = sys.argv.pop(1)
 NUCLEUS = [0.880797, 0.119203, 0]  # of 2, 1, 0 at -t 0.5 -p 0.9
@@ -28,9 +30,24 @@ def rows(arguments, data=b"2 1 0"):
 def npy(values, shape, descr="<f4", fortran=False, version=1):
     header = f"{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {shape}, }}\n".encode()
     length = struct.pack("<H" if version == 1 else "<I", len(header))
-    code = {"f2": "e", "f4": "f", "f8": "d", "i4": "i"}[descr[1:]]
-    data = struct.pack(f"{descr[0]}{len(values)}{code}", *values)
+    code = {"f2": "e", "f4": "f", "f8": "d", "i4": "i"}[descr[-2:]]
+    data = struct.pack(f"{descr[:-2].strip('|')}{len(values)}{code}", *values)
     return b"\x93NUMPY" + bytes([version, 0]) + length + header + data
+
+
+def zipped(name):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr(name, "")
+    return data.getvalue()
+
+
+def csv(table, header=False, index=False, separator=","):
+    """What pandas' to_csv writes."""
+    lines = [[r] * index + row for r, row in enumerate(table)]
+    if header:
+        lines.insert(0, [""] * index + list(range(len(table[0]))))
+    return "".join(separator.join(map(str, line)) + "\n" for line in lines)
 
 
 class Command(unittest.TestCase):
@@ -52,6 +69,9 @@ class Command(unittest.TestCase):
             "2\r\n1\r\n0\r\n",
             "2\t1\t0",
             "2;1;0",
+            "\t2 1 0",
+            "2,\t\t1,\t\t0",
+            "[\n\t\t2,\n\t\t1,\n\t\t0\n]",
             "[2.0, 1, 0]",
             "[[2,1,0]]",
             "(2, 1, 0)",
@@ -65,7 +85,16 @@ class Command(unittest.TestCase):
             "0\u00a0\u22121 \u22122",
             "2 1 0".encode("utf-16"),
             "1000002.1 1000001.1 1000000.1",
+            "logit\n2\n1\n0",
+            "token_id,logit\n0,2\n1,1\n2,0",
+            'Logits of my model\n\n"token id";"logit"\n0;2\n1;1\n2;0',
+            ",token_id,logit\n0,0,2.0\n1,1,1.0\n2,2,0.0\n",
+            "logit,token_id\n2,0\n1,1\n0,2",
+            ",0,1,2\n7,2.0,1.0,0.0\n",
+            "0: 2.000\n1: 1.000\n2: 0.000\n",
             npy([2, 1, 0], (3,)),
+            npy([2, 1, 0], (3,), "=f4"),
+            npy([2, 1, 0], (3,), "f4"),
             npy([2, 1, 0], (1, 1, 3), "<f2"),
             npy([2, 1, 0], (1, 3), ">f8", version=2),
             npy([1e9 + 2, 1e9 + 1, 1e9], (3,), "<f8"),
@@ -85,6 +114,53 @@ class Command(unittest.TestCase):
             with self.subTest(form):
                 self.assert_probs("-t 0.5 -p 0.9", form, NUCLEUS, NUCLEUS[::-1])
 
+    def test_ids_are_not_logits(self):
+        frame = [[(7 * r + 3 * c) % 11 / 4 + 1 for c in range(9)] for r in range(8)]
+        series = [[logit] for logit in frame[0]]
+        whole = [[float(int(logit)) for logit in row] for row in frame]
+        forms = [(frame, h, i) for h in (False, True) for i in (False, True)]
+        forms += [(series, h, True) for h in (False, True)]
+        forms += [(frame[:2], True, i) for i in (False, True)]
+        forms += [(series[:3], True, True), (whole, True, False), (whole, False, True)]
+        for table, header, index in forms:
+            clean = run("filter - -t 1 --json", csv(table))
+            for separator in ",;\t":
+                with self.subTest(text := csv(table, header, index, separator)):
+                    result = run("filter - -t 1 --json", text)
+                    self.assertEqual((result.stdout, result.stderr), (clean.stdout, b""))
+                    self.assertEqual(result.returncode, 0)
+
+    def test_a_run_that_may_be_logits_is_kept(self):
+        doubtful = ["0\n2.5\n1.5", "0,1,2\n2.5,1.5,0.5", "0 2.5\n1 1.5\n2 0.5"]
+        plain = ["0 1 2", "[[0, 1], [0.5, 2]]", csv([list(range(8)), list(range(8, 16))])]
+        shapes = [(1, 3), (2, 3), (3, 2), (1, 3), (2, 2), (2, 8)]
+        for text, shape in zip(doubtful + plain, shapes, strict=True):
+            with self.subTest(text):
+                got = rows("filter -", text)
+                self.assertEqual((len(got), len(got[0]["probs"])), shape)
+                self.assertEqual(b"may be ids" in run("filter -", text).stderr, text in doubtful)
+
+    def test_raw_floats(self):
+        for name, code in (("float16", "e"), ("float32", "f"), ("float64", "d")):
+            data = struct.pack(f"6{code}", 2, 1, 0, 0, 1, 2)
+            flags = f"-t 0.5 -p 0.9 --raw {name}"
+            self.assert_probs(flags, data[: len(data) // 2], NUCLEUS)
+            self.assert_probs(f"{flags} --length 3", data, NUCLEUS, NUCLEUS[::-1])
+            self.assert_refused(f"filter - {flags} --length 4", data, "rows of 4")
+            self.assert_refused(f"filter - {flags}", data[:-1], "bytes each")
+            self.assert_refused("filter -", data, "--raw")
+        self.assert_refused("filter - --raw float32", npy([2, 1, 0], (3,)), "not raw")
+
+    def test_a_large_logit_that_is_removed_hides_no_gap(self):
+        edits = ["-l 0-inf", "-l 0-2e300", "--bad-word 0", "--min-tokens 1 --end-tokens 0"]
+        for large in ("1e9", "1e300"):
+            for flags in edits[:: 1 if large == "1e9" else 2]:
+                with self.subTest(f"{large} {flags}"):
+                    self.assert_probs(f"-t 1 {flags}", f"{large} .1 .2", [0, 0.475021, 0.524979])
+        self.assertEqual(rows("sample - -l 0-1e9", "1e9 .1 .2")[0]["token"], 2)
+        (row,) = rows("sample - -n 4 --no-repeat-ngram 1", "1e9 .1 .2 1e300")
+        self.assertEqual(row["tokens"], [3, 0, 2, 1])
+
     def test_bad_files_get_one_line_with_the_place(self):
         files = [
             ("2 1\n0 oops", "line 2, column 3: 'oops'"),
@@ -97,13 +173,28 @@ class Command(unittest.TestCase):
             ("1 2\n3", "line 2"),
             ("[1, ..., 2]", "numpy.save"),
             ("1,,2", "missing"),
+            ("1\t\t3\t9", "column 4: a number is missing"),
+            ("\t3\t9", "column 2: a number is missing"),
+            ('2.5\n""\n0.5\n', "line 2, column 1"),
+            ("NA\n2\n1", "'NA' is not a number"),
+            ("oops 1 0\n2 1 0", "'oops' is not a number"),
+            ("log([2, 1])", "'log' is not a number"),
+            ("token_id,logit\n1,2.5\n0,1.5", "ids 0, 1, 2"),
+            ("token_id,logit,prob\n0,2.5,0.7\n1,1.5,0.3", "one column of logits"),
+            ("logit\nunknown\n2\n1", "title"),
+            (",0,1\n2.5,1.5,\n", "labels"),
+            ("token_id,logit\n" + "".join(f"{i},\n" for i in range(8)), "one column of logits"),
+            ("0: 2.5\n2: 1.5", "ids 0, 1, 2"),
             ("1 nan", "token 1 is NaN"),
             ("-inf -inf", "banned"),
             (npy([1, 2], (2,))[:-1], "truncated"),
             (npy([1, 2], (2,))[:20], "truncated"),
             (npy([1], (1,), "<i4"), "<i4"),
             (npy([], (1 << 25,)), "limit"),
-            (b"PK\x03\x04", ".npz"),
+            (zipped("arr_0.npy"), "np.load("),
+            (zipped("logits/data.pkl"), "torch.load("),
+            (zipped("[Content_Types].xml"), "as CSV"),
+            (struct.pack("<Q", 2) + b"{}", "st.load_file("),
         ]
         for data, words in files:
             with self.subTest(data):
@@ -117,7 +208,9 @@ class Command(unittest.TestCase):
             ("-t 0,8", "comma"),
             ("-k x", "--top-k"),
             ("--bogus", "bogus"),
-            ("--seed -1", "--seed"),
+            ("--seed -2", "--seed"),
+            ("--raw int8", "float32"),
+            ("--length 3", "--raw"),
             ("-n 0", "--num"),
             ("--isa sse", "avx512"),
             ("--typical 2", "--typical"),
@@ -167,6 +260,10 @@ class Command(unittest.TestCase):
         first, second = rows("sample - -t 1 --seed 4 -n 40", "0 0 0\n0 0 0")
         self.assertNotEqual(first["tokens"], second["tokens"])
         self.assertEqual([second], rows("sample - -t 1 --seed 5 -n 40 --isa scalar", "0 0 0"))
+
+    def test_a_seed_of_minus_one_is_fresh(self):
+        first, second = (rows("sample - -t 1 --seed -1 -n 64", "0 0") for _ in range(2))
+        self.assertNotEqual(first, second)
 
     def test_the_table_lists_the_likeliest(self):
         lines = run("sample - -t 0.5 -p 0.9 --show 1").stdout.decode().splitlines()

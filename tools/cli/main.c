@@ -12,11 +12,23 @@
 enum { EXIT_USAGE = 2 };
 
 typedef struct options {
-    uint64_t draws, show;
+    uint64_t draws, show, length;
+    logits_type raw; /* or 0 */
     id_list prompt, answer;
     tokpick_isa isa;
     bool json, help, version;
 } options;
+
+static const char *read_raw_type(const char *text, void *field) {
+    static const char *const names[] = {"float16", "float32", "float64"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *(logits_type *)field = (logits_type)(LOGITS_F16 << i);
+            return NULL;
+        }
+    }
+    return "float16, float32 or float64";
+}
 
 static const flag program_flags[] = {
     {'n', "num", NULL, "N", flag_unsigned, offsetof(options, draws),
@@ -26,6 +38,10 @@ static const flag program_flags[] = {
      "the prompt's token ids, such as 15,7,42"},
     {0, "answer", "answer-ids", "IDS", flag_ids, offsetof(options, answer),
      "the ids generated so far"},
+    {0, "raw", NULL, "TYPE", read_raw_type, offsetof(options, raw),
+     "FILE is bare float16, float32 or float64"},
+    {0, "length", NULL, "N", flag_unsigned, offsetof(options, length),
+     "the logits in each row of a raw FILE [all]"},
     {0, "isa", NULL, "NAME", flag_isa, offsetof(options, isa),
      "scalar, avx2, avx512 or neon [auto]"},
     {0, "json", NULL, NULL, flag_switch, offsetof(options, json), "one line of JSON for each row"},
@@ -38,7 +54,7 @@ static const char usage[] =
     "Usage: tokpick sample FILE [OPTION]...   draw a token from each row\n"
     "       tokpick filter FILE [OPTION]...   show what the filters keep\n"
     "       tokpick info                      show the version and the instruction sets\n\n"
-    "FILE is a .npy file, or numbers as text; - is standard input. Row r gets seed + r.\n"
+    "FILE is .npy, text or raw floats; - is standard input. Row r gets seed + r.\n"
     "Example: echo 2 1 0 | tokpick filter - -t 0.5 -p 0.9";
 
 __attribute__((format(printf, 2, 3))) static int complain(int status, const char *format, ...) {
@@ -68,23 +84,54 @@ typedef struct trial {
     tokpick_workspace *ws;
     tokpick_sampler *sampler;
     size_t draws, show;
+    bool may_shift; /* the present row */
     float *row, *probs, *shown_logits;
     int32_t *shown_ids, *tokens;
 } trial;
 
+/* A float64 row is narrowed relative to its best logit, where float32 is finest. Edits and filters
+ * may remove that token and leave the next best far away, with the gaps between them rounded off.
+ * So the shift follows the best candidate: each round gains 24 bits, and a few are enough. */
+static tokpick_status follow_best_candidate(trial *s, size_t r, double first_shift, double *shift) {
+    enum { NEAR = 16, MOST_ROUNDS = 8 };
+    tokpick_row row = tokpick_row_f32(s->row, s->table.length);
+    for (int round = 0; s->may_shift && round < MOST_ROUNDS; round++) {
+        int32_t best;
+        float edited;
+        size_t count;
+        tokpick_status status =
+            tokpick_sampler_shortlist(s->sampler, s->ws, &row, 1, &best, &edited, NULL, &count);
+        bool is_far = !status && (edited < -NEAR || (edited > NEAR && *shift != first_shift));
+        if (!is_far || isinf(edited))
+            return status;
+        *shift = logits_value(&s->table, r, (size_t)best) + ((double)edited - s->row[best]);
+        logits_narrow(&s->table, r, *shift, s->row);
+    }
+    return TOKPICK_OK;
+}
+
 static tokpick_status try_row(trial *s, row_report *report) {
+    /* The repetition penalty depends on a logit's sign and size, so it forbids a shift. */
+    s->may_shift = s->params.repetition_penalty == 1 && !logits_fit_float32(&s->table, report->row);
+    double first_shift = s->may_shift ? logits_shift(&s->table, report->row) : 0,
+           shift = first_shift;
+    logits_narrow(&s->table, report->row, shift, s->row);
+
     tokpick_params params = s->params;
     params.seed += report->row;
     tokpick_row row = tokpick_row_f32(s->row, s->table.length);
     size_t generated = (size_t)tokpick_sampler_position(s->sampler) - s->opts->answer.count;
     tokpick_status status = tokpick_sampler_rewind(s->sampler, generated);
     status = status ? status : tokpick_sampler_set_params(s->sampler, &params);
+    status = status ? status : follow_best_candidate(s, report->row, first_shift, &shift);
+    report->shift = shift;
     status = status ? status : tokpick_sampler_filter(s->sampler, s->ws, &row, s->probs);
     status = status ? status
                     : tokpick_sampler_shortlist(s->sampler, s->ws, &row, s->show, s->shown_ids,
                                                 s->shown_logits, NULL, &report->shown);
     for (size_t i = 0; !status && i < s->draws; i++) {
-        status = tokpick_sampler_sample(s->sampler, s->ws, &row, &s->tokens[i]);
+        status = follow_best_candidate(s, report->row, first_shift, &shift);
+        status = status ? status : tokpick_sampler_sample(s->sampler, s->ws, &row, &s->tokens[i]);
         status = status ? status : tokpick_sampler_accept(s->sampler, s->tokens[i]);
     }
     return status;
@@ -99,18 +146,14 @@ static int complain_of_row(const trial *s, size_t row, tokpick_status status) {
 
 static int report_rows(trial *s) {
     for (size_t r = 0; r < s->table.row_count; r++) {
-        /* The repetition penalty depends on a logit's sign and size, so it forbids a shift. */
-        bool is_scaled = s->params.repetition_penalty != 1;
         row_report report = {.row = r,
                              .row_count = s->table.row_count,
                              .length = s->table.length,
                              .probs = s->probs,
                              .ids = s->shown_ids,
                              .logits = s->shown_logits,
-                             .shift = is_scaled ? 0 : logits_shift(&s->table, r),
                              .drawn = s->draws,
                              .tokens = s->tokens};
-        logits_narrow(&s->table, r, report.shift, s->row);
         tokpick_status status = try_row(s, &report);
         if (status)
             return complain_of_row(s, r, status);
@@ -143,6 +186,8 @@ static int run_trial(trial *s) {
 static int try_file(const char *path, bool samples, const options *opts, tokpick_params params) {
     if (opts->draws < 1 || opts->draws > TOKPICK_MAX_HISTORY)
         return complain(EXIT_USAGE, "--num must be from 1 to %d", TOKPICK_MAX_HISTORY);
+    if (opts->length && (!opts->raw || opts->length > TOKPICK_MAX_VOCAB))
+        return complain(EXIT_USAGE, "--length needs --raw, and at most %d", TOKPICK_MAX_VOCAB);
     if (tokpick_params_check(&params, TOKPICK_MAX_VOCAB))
         return complain_of_settings();
     trial s = {.opts = opts,
@@ -150,8 +195,11 @@ static int try_file(const char *path, bool samples, const options *opts, tokpick
                .params = params,
                .draws = samples ? (size_t)opts->draws : 0};
     logits_error error;
-    if (!logits_read(path, &s.table, &error))
+    if (!(opts->raw ? logits_read_raw(path, opts->raw, (size_t)opts->length, &s.table, &error)
+                    : logits_read(path, &s.table, &error)))
         return complain(EXIT_FAILURE, "%s: %s", s.file_name, error.message);
+    if (s.table.warning)
+        complain(EXIT_SUCCESS, "%s: warning: %s", s.file_name, s.table.warning);
     int status = run_trial(&s);
     logits_free(&s.table);
     tokpick_workspace_destroy(s.ws);

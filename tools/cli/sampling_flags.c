@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/random.h>
 
 static const char *read_order(const char *text, void *field) {
     static const char *const names[] = {[TOKPICK_ORDER_DEFAULT] = "default",
@@ -15,6 +16,13 @@ static const char *read_order(const char *text, void *field) {
         }
     }
     return "default, llama.cpp or vllm";
+}
+
+/* -1 asks for a fresh seed, as in llama.cpp. */
+static const char *read_seed(const char *text, void *field) {
+    if (strcmp(text, "-1") == 0)
+        return getentropy(field, sizeof(uint64_t)) == 0 ? NULL : "a source of entropy";
+    return flag_unsigned(text, field) ? "a whole number from 0 to 2^64 - 1, or -1" : NULL;
 }
 
 static const char *read_mirostat(const char *text, void *field) {
@@ -46,6 +54,8 @@ static const char *read_sequence(const char *text, void *field) {
     return needed || id_list_append(field, -1) ? needed : "more memory";
 }
 
+#define NOT_GIVEN INT64_MIN
+
 #define SETTING(field) offsetof(sampling_settings, field)
 #define PARAM(field) SETTING(params.field)
 
@@ -59,8 +69,8 @@ const flag sampling_flags[] = {
      "keep the best until they total P; off at 1"},
     {0, "min-p", NULL, "P", flag_number, PARAM(min_p),
      "keep tokens P times as likely as the best"},
-    {'s', "seed", NULL, "N", flag_unsigned, PARAM(seed),
-     "the same seed gives the same tokens [0]"},
+    {'s', "seed", NULL, "N", read_seed, PARAM(seed),
+     "the same seed gives the same tokens; -1 is fresh [0]"},
     {0, "order", NULL, "NAME", read_order, PARAM(order),
      "of the filters: default, llama.cpp or vllm"},
     {0, "min-keep", NULL, "N", flag_integer, PARAM(min_keep),
@@ -124,8 +134,8 @@ const flag sampling_flags[] = {
 
 sampling_settings sampling_settings_default(void) {
     return (sampling_settings){.params = TOKPICK_PARAMS_INIT,
-                               .repeat_last_n = -1,
-                               .dry_penalty_last_n = -1,
+                               .repeat_last_n = NOT_GIVEN,
+                               .dry_penalty_last_n = NOT_GIVEN,
                                .mirostat_tau = 5};
 }
 
@@ -149,12 +159,14 @@ tokpick_params sampling_settings_params(const sampling_settings *settings) {
     params.bad_words = settings->bad_words.ids;
     params.bad_words_length = settings->bad_words.count;
 
-    params.penalty_window = settings->repeat_last_n;
+    if (settings->repeat_last_n != NOT_GIVEN)
+        params.penalty_window = settings->repeat_last_n;
     if (settings->repeat_last_n == 0) {
         params.repetition_penalty = 1;
         params.presence_penalty = params.frequency_penalty = 0;
     }
-    params.dry_window = settings->dry_penalty_last_n;
+    if (settings->dry_penalty_last_n != NOT_GIVEN)
+        params.dry_window = settings->dry_penalty_last_n;
     if (settings->dry_penalty_last_n == 0)
         params.dry_multiplier = 0;
     params.mirostat_tau = settings->mirostat ? settings->mirostat_tau : 0;

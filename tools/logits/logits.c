@@ -1,40 +1,47 @@
 #define _POSIX_C_SOURCE 200809L
 
-#include "formats.h"
+#include "logits.h"
 
 #include <errno.h>
-#include <float.h>
-#include <math.h>
-#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "npy.h"
+#include "text.h"
+#include "tokpick.h"
+
 #define MAX_FILE_BYTES ((size_t)LOGITS_MAX_FILE_MIB << 20)
 
-void logits_report(logits_error *error, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->message, sizeof error->message, format, arguments);
-    va_end(arguments);
+#define CONVERT_WITH(modules, array)                                                               \
+    "; convert it with: python -c \"import sys, numpy as np" modules                               \
+    "; np.save('rows.npy', " array ")\" FILE"
+
+static bool has_at(const char *bytes, size_t size, size_t offset, const char *magic) {
+    return size >= offset + strlen(magic) && memcmp(bytes + offset, magic, strlen(magic)) == 0;
 }
 
-logits_excerpt logits_quote(const char *bytes, size_t length) {
-    logits_excerpt excerpt = {""};
-    size_t used = 0, i = 0;
-    for (; i < length && used + sizeof "\\xff..." <= sizeof excerpt.text; i++) {
-        unsigned char c = (unsigned char)bytes[i];
-        used += (size_t)sprintf(excerpt.text + used, c >= ' ' && c <= '~' ? "%c" : "\\x%02x", c);
-    }
-    if (i < length)
-        memcpy(excerpt.text + used, "...", sizeof "...");
-    return excerpt;
-}
-
-static bool starts_with(const char *bytes, size_t size, const char *magic) {
-    return size >= strlen(magic) && memcmp(bytes, magic, strlen(magic)) == 0;
+/* What to do with a container that is not read here, or NULL. */
+static const char *advice_for(const char *bytes, size_t size) {
+    enum { ZIP_NAME_LENGTH_AT = 26, ZIP_NAME_AT = 30, SAFETENSORS_HEADER_AT = 8 };
+    bool is_zip = size > ZIP_NAME_AT && has_at(bytes, size, 0, "PK\3\4");
+    size_t name_end = is_zip ? ZIP_NAME_AT + (unsigned char)bytes[ZIP_NAME_LENGTH_AT] : 0;
+    if (is_zip && has_at(bytes, size, name_end - strlen(".npy"), ".npy"))
+        return "a .npz archive" CONVERT_WITH("", "[*np.load(sys.argv[1]).values()]");
+    if ((is_zip && has_at(bytes, size, name_end - strlen(".pkl"), ".pkl")) ||
+        has_at(bytes, size, 0, "\x80\x02\x8a\x0a"))
+        return "a .pt file" CONVERT_WITH(
+            ", torch", "torch.load(sys.argv[1], map_location='cpu').detach().float()");
+    if (has_at(bytes, size, 0, "PK\3\4"))
+        return "a zip archive; save a spreadsheet as CSV, and an array of a .npz with numpy.save";
+    if (has_at(bytes, size, SAFETENSORS_HEADER_AT, "{") && bytes[SAFETENSORS_HEADER_AT - 1] == 0 &&
+        bytes[SAFETENSORS_HEADER_AT - 2] == 0)
+        return "a .safetensors file" CONVERT_WITH(
+            ", safetensors.torch as st",
+            "[t.float().numpy() for t in st.load_file(sys.argv[1]).values()]");
+    return NULL;
 }
 
 static bool within_limit(uintmax_t size, logits_error *error) {
@@ -46,12 +53,10 @@ static bool within_limit(uintmax_t size, logits_error *error) {
 bool logits_parse(const void *bytes, size_t size, logits_table *table, logits_error *error) {
     if (!within_limit(size, error))
         return false;
-    if (starts_with(bytes, size, NPY_MAGIC))
+    if (has_at(bytes, size, 0, NPY_MAGIC))
         return logits_parse_npy(bytes, size, table, error);
-    if (starts_with(bytes, size, "PK\3\4"))
-        return LOGITS_FAIL(error, "a zip archive, such as .npz or .pt; save the array alone with "
-                                  "numpy.save");
-    return logits_parse_text(bytes, size, table, error);
+    const char *advice = advice_for(bytes, size);
+    return advice ? LOGITS_FAIL(error, "%s", advice) : logits_parse_text(bytes, size, table, error);
 }
 
 /* Stops one byte past the limit, since a pipe may never end. */
@@ -65,69 +70,54 @@ static bool read_all(FILE *file, char **bytes, size_t *size, logits_error *error
         if (ferror(file))
             return LOGITS_FAIL(error, "%s", strerror(errno));
     }
-    return true;
+    return within_limit(*size, error);
 }
 
-bool logits_read(const char *path, logits_table *table, logits_error *error) {
+/* The caller frees *bytes, even after a failure. */
+static bool read_file(const char *path, char **bytes, size_t *size, logits_error *error) {
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
     if (!file)
         return LOGITS_FAIL(error, "%s", strerror(errno));
     struct stat status;
-    char *bytes = NULL;
-    size_t size = 0;
     bool ok = within_limit(fstat(fileno(file), &status) == 0 ? status.st_size : 0, error) &&
-              read_all(file, &bytes, &size, error) &&
-              logits_parse(bytes ? bytes : "", size, table, error);
-    free(bytes);
+              read_all(file, bytes, size, error);
     if (file != stdin)
         fclose(file);
     return ok;
 }
 
-void logits_free(logits_table *table) {
-    free(table->values);
-    table->values = NULL;
+bool logits_read(const char *path, logits_table *table, logits_error *error) {
+    char *bytes = NULL;
+    size_t size = 0;
+    bool ok = read_file(path, &bytes, &size, error) &&
+              logits_parse(bytes ? bytes : "", size, table, error);
+    free(bytes);
+    return ok;
 }
 
-static double widen_half(uint16_t bits) {
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double magnitude = exponent == 31  ? (fraction ? NAN : INFINITY)
-                       : exponent == 0 ? fraction * 0x1p-24
-                                       : (1024 + fraction) * 0x1p-25 * (1 << exponent);
-    return bits >> 15 ? -magnitude : magnitude;
+static bool adopt_raw(char *bytes, size_t size, logits_type type, size_t length,
+                      logits_table *table, logits_error *error) {
+    size_t count = size / type;
+    if (has_at(bytes, size, 0, NPY_MAGIC) || advice_for(bytes, size))
+        return LOGITS_FAIL(error, "it begins with a header, so it is not raw");
+    if (count == 0 || size % type != 0)
+        return LOGITS_FAIL(error, "its %zu bytes are not values of %d bytes each", size, type);
+    length = length ? length : count;
+    if (count % length != 0)
+        return LOGITS_FAIL(error, "its %zu values do not make rows of %zu", count, length);
+    if (length > TOKPICK_MAX_VOCAB)
+        return LOGITS_FAIL(error, "a row of %zu logits is past the limit of %d", length,
+                           TOKPICK_MAX_VOCAB);
+    *table = (logits_table){type, count / length, length, bytes, NULL};
+    return true;
 }
 
-double logits_value(const logits_table *table, size_t row, size_t id) {
-    size_t i = row * table->length + id;
-    if (table->type == LOGITS_F16)
-        return widen_half(((const uint16_t *)table->values)[i]);
-    if (table->type == LOGITS_F32)
-        return ((const float *)table->values)[i];
-    return ((const double *)table->values)[i];
-}
-
-static float saturate(double value) {
-    return (float)(fabs(value) > FLT_MAX ? copysign(FLT_MAX, value) : value);
-}
-
-double logits_shift(const logits_table *table, size_t row) {
-    if (table->type != LOGITS_F64)
-        return 0;
-    double largest = -INFINITY;
-    bool exact = true;
-    for (size_t id = 0; id < table->length; id++) {
-        double value = logits_value(table, row, id);
-        if (isfinite(value)) {
-            largest = fmax(largest, value);
-            exact = exact && saturate(value) == value;
-        }
-    }
-    return exact ? 0 : largest;
-}
-
-void logits_narrow(const logits_table *table, size_t row, double shift, float *out) {
-    for (size_t id = 0; id < table->length; id++) {
-        double value = logits_value(table, row, id);
-        out[id] = isfinite(value) ? saturate(value - shift) : (float)value;
-    }
+bool logits_read_raw(const char *path, logits_type type, size_t length, logits_table *table,
+                     logits_error *error) {
+    char *bytes = NULL;
+    size_t size = 0;
+    if (read_file(path, &bytes, &size, error) && adopt_raw(bytes, size, type, length, table, error))
+        return true;
+    free(bytes);
+    return false;
 }

@@ -1,11 +1,12 @@
-/* numpy's .npy, versions 1 to 3: a magic string, the version, the header's length, the header (a
- * Python dict of descr, fortran_order and shape), then the values. */
-#include "formats.h"
-#include "tokpick.h"
+/* A .npy file has a magic string, the version, the header's length, the header (a Python dict of
+ * descr, fortran_order and shape), then the values. */
+#include "npy.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "tokpick.h"
 
 enum { VERSION_AT = 6, LENGTH_AT = 8, MAX_HEADER_BYTES = 10000, MAX_AXES = 64 };
 
@@ -28,15 +29,16 @@ static const char *value_of(const char *header, const char *key) {
 
 static bool read_type(const char *descr, layout *array, logits_error *error) {
     size_t length = strcspn(descr, "'\"");
-    if (length != 3 || !strchr("<>", descr[0]) || descr[1] != 'f' || !strchr("248", descr[2]))
+    const char *code = descr + (strchr("<>=|", descr[0]) != NULL); /* after any byte order */
+    if (descr + length != code + 2 || code[0] != 'f' || !strchr("248", code[1]))
         return LOGITS_FAIL(error,
                            "its dtype is '%s', not float16, float32 or float64; convert it with "
                            "astype('float32')",
                            descr[0] == '[' ? "structured" : logits_quote(descr, length).text);
     const uint16_t one = 1;
     bool little_endian = *(const unsigned char *)&one;
-    array->swapped = (descr[0] == '<') != little_endian;
-    array->type = (logits_type)(descr[2] - '0');
+    array->swapped = descr[0] == (little_endian ? '>' : '<');
+    array->type = (logits_type)(code[1] - '0');
     return true;
 }
 
@@ -144,6 +146,6 @@ bool logits_parse_npy(const char *bytes, size_t size, logits_table *table, logit
         memcpy(values, bytes + offset, size - offset);
     for (size_t i = 0; array.swapped && i < count; i++)
         reverse(values + i * array.type, array.type);
-    *table = (logits_table){array.type, count / array.length, array.length, values};
+    *table = (logits_table){array.type, count / array.length, array.length, values, NULL};
     return true;
 }

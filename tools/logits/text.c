@@ -1,7 +1,6 @@
 /* Numbers as people type them and as Python, JSON, numpy and torch print them. Each innermost list
- * is a row. Outside lists each line is a row, but a column of single numbers is one row. */
-#include "formats.h"
-#include "tokpick.h"
+ * is a row, and outside lists each line is. */
+#include "text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -9,249 +8,217 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "labels.h"
+#include "plain_text.h"
+#include "tokpick.h"
+
 enum { MAX_NESTING = 16 };
 
 typedef struct bracket {
     const char *at;
-    bool is_call;        /* "tensor(" wraps values, and makes no row of them */
-    bool negates;        /* as -float('inf') does */
-    size_t count_before; /* of numbers */
+    bool is_call;               /* "tensor(" wraps values, and makes no row of them */
+    bool negates;               /* as -float('inf') does */
+    size_t depth, count_before; /* of lists; of numbers */
 } bracket;
 
 typedef struct parser {
-    const char *text, *at;
+    char *text;
+    const char *at;
     logits_error *error;
-    bool commas_join_lines; /* unless the last line ends in one too, as in a spreadsheet's export */
+    logits_grid grid;
+    size_t capacity;
+    bracket open[1 + MAX_NESTING]; /* after one that stands for the whole text */
+    size_t nesting;
 
-    bracket open[MAX_NESTING];
-    size_t nesting, list_depth;
-    size_t number_depth; /* the list_depth of every number */
-
-    double *values;
-    size_t count, capacity;
-    size_t length; /* of the first row */
-
-    const char *row_at;
-    size_t row_size;
-    bool row_has_semicolons;
+    const char *row_at, *label; /* the row's first number; its first word or empty cell */
+    size_t row_size, label_length;
     size_t separator_count; /* since the latest number */
     char separator;
+    bool row_has_semicolons, first_has_point;
 } parser;
 
-static void report_at(const parser *p, const char *at, const logits_error cause) {
-    size_t line = 1, column = 1;
-    for (const char *c = p->text; c < at; c++) {
-        line += *c == '\n';
-        column = *c == '\n' ? 1 : column + ((*c & 0xc0) != 0x80);
+#define FAIL_AT(p, at, ...) LOGITS_FAIL_AT((p)->error, (p)->text, at, __VA_ARGS__)
+
+/* Whether a word, after any sign and Python module, is one of `names`, which each end in a space.
+ */
+static bool is_named(const char *word, size_t length, const char *names) {
+    const char *name = word + (*word == '-' || *word == '+');
+    for (const char *c = name; islower((unsigned char)*c) || (*c == '.' && c > name); c++)
+        name = *c == '.' ? c + 1 : name;
+    length -= (size_t)(name - word);
+    while (*names && (strcspn(names, " ") != length || memcmp(names, name, length) != 0))
+        names = strchr(names, ' ') + 1;
+    return *names != '\0';
+}
+
+static bool refuse_label(const parser *p) {
+    return FAIL_AT(p, p->label,
+                   p->label_length ? "'%s' is not a number" : "a number is missing before this one",
+                   logits_quote(p->label, p->label_length).text);
+}
+
+/* Above the first row, a name or an empty corner may belong to a header, which end_row decides. */
+static bool add_label(parser *p, size_t length, bool suits_header) {
+    if (!p->label) {
+        p->label = p->at;
+        p->label_length = length;
     }
-    logits_report(p->error, "line %zu, column %zu: %s", line, column, cause.message);
-}
-
-#define FAIL_AT(p, at, ...)                                                                        \
-    (logits_report((p)->error, __VA_ARGS__), report_at(p, at, *(p)->error), false)
-
-static bool equals(const char *word, size_t length, const char *name) {
-    return strlen(name) == length && memcmp(word, name, length) == 0;
-}
-
-/* Whether a Python name, after any sign and module, is one of `names`. */
-static bool is_named(const char *word, size_t length, const char *const *names) {
-    size_t begin = length;
-    while (begin > 0 && !strchr(".+-", word[begin - 1]))
-        begin--;
-    size_t sign = *word == '-' || *word == '+';
-    if (begin > sign && strspn(word + sign, "abcdefghijklmnopqrstuvwxyz.") < begin - sign)
-        return false;
-    while (*names && !equals(word + begin, length - begin, *names))
-        names++;
-    return *names != NULL;
+    return (suits_header && p->grid.length == 0 && p->nesting == 0) || refuse_label(p);
 }
 
 static bool end_row(parser *p) {
-    if (p->length == 0)
-        p->length = p->row_size;
-    if (p->row_size != 0 && p->row_size != p->length)
+    logits_grid *grid = &p->grid;
+    if (p->label) {
+        if (!logits_count_up(grid->values, p->row_size, 1))
+            return refuse_label(p);
+        *grid = (logits_grid){grid->values, .header_lines = grid->header_lines + 1,
+                              .header_ids = p->row_size};
+    } else if (grid->length == 0) {
+        grid->length = p->row_size;
+    } else if (p->row_size != 0 && p->row_size != grid->length) {
         return FAIL_AT(p, p->row_at, "this row's length is %zu, but the first row's is %zu%s",
-                       p->row_size, p->length,
-                       p->number_depth ? "" : "; if the lines are one row, put [ ] around them");
+                       p->row_size, grid->length,
+                       grid->depth ? "" : "; if the lines are one row, put [ ] around them");
+    }
     p->row_size = p->separator_count = 0;
+    p->label = NULL;
     return true;
 }
 
-static bool check_place_of_number(parser *p) {
-    if (p->count == 0)
-        p->number_depth = p->list_depth;
-    if (p->list_depth != p->number_depth)
-        return FAIL_AT(p, p->at, "this number and the first are at different depths of brackets");
-    if (p->separator_count > (p->row_size > 0))
-        return FAIL_AT(p, p->at, "a number is missing before this one");
-
+static bool add_number(parser *p, double value, bool has_point) {
+    logits_grid *grid = &p->grid;
+    const bracket *inside = &p->open[p->nesting];
     bool after_semicolon = p->separator_count > 0 && p->separator == ';';
-    if (p->row_size == 1)
-        p->row_has_semicolons = after_semicolon;
+    if (grid->count == 0) {
+        grid->depth = inside->depth;
+        p->first_has_point = has_point;
+    }
+    if (inside->depth != grid->depth)
+        return FAIL_AT(p, p->at, "this number and the first are at different depths of brackets");
+    if (p->separator_count > (p->row_size > 0) && !add_label(p, 0, p->row_size == 0))
+        return false;
     if (p->row_size > 1 && after_semicolon != p->row_has_semicolons)
         return FAIL_AT(p, p->at,
                        "semicolons are mixed with other separators; give each row a line");
-
-    bool is_column = p->list_depth == 0 && p->length == 1;
-    if ((is_column ? p->count : p->row_size) == TOKPICK_MAX_VOCAB)
+    if ((grid->length == 1 && grid->depth == 0 ? grid->count : p->row_size) > TOKPICK_MAX_VOCAB)
         return FAIL_AT(p, p->at, "the row is past the limit of %d logits", TOKPICK_MAX_VOCAB);
-    return true;
-}
-
-static bool add_number(parser *p, double value) {
-    if (!check_place_of_number(p))
-        return false;
-    if (p->count == p->capacity) {
-        p->capacity = p->capacity * 2 + 64;
-        double *grown = realloc(p->values, p->capacity * sizeof *grown);
+    if (grid->count == p->capacity) {
+        double *grown = realloc(grid->values, (p->capacity = 2 * p->capacity + 64) * sizeof value);
         if (!grown)
             return LOGITS_FAIL(p->error, "out of memory");
-        p->values = grown;
+        grid->values = grown;
     }
+    grid->has_fractions |= value > floor(value) || (has_point && !p->first_has_point);
+    grid->values[grid->count++] = inside->negates ? -value : value;
     if (p->row_size++ == 0)
         p->row_at = p->at;
+    p->row_has_semicolons = after_semicolon;
     p->separator_count = 0;
-    p->values[p->count++] = p->nesting > 0 && p->open[p->nesting - 1].negates ? -value : value;
     return true;
 }
 
-static bool read_number(parser *p, size_t length) {
-    static const char *const infinities[] = {"inf", "\u221e", NULL};
-    const char *word = p->at;
+static bool read_cell(parser *p, const char *word, size_t length) {
     char *end;
     errno = 0;
     double value = strtod(word, &end);
     if (end == word + length && errno == ERANGE && isinf(value))
         return FAIL_AT(p, word, "'%s' is too large for float64", logits_quote(word, length).text);
     if (end == word + length)
-        return add_number(p, value);
-    if (is_named(word, length, infinities))
-        return add_number(p, *word == '-' ? -INFINITY : INFINITY);
-    if (equals(word, length, "...") || equals(word, length, "\u2026"))
+        return add_number(p, value, memchr(word, '.', length));
+    if (is_named(word, length, "inf \u221e "))
+        return add_number(p, *word == '-' ? -INFINITY : INFINITY, false);
+    if (is_named(word, length, "... \u2026 "))
         return FAIL_AT(p, word, "'...' stands for logits that were not printed; use numpy.save");
-    return FAIL_AT(p, word, "'%s' is not a number", logits_quote(word, length).text);
+    bool is_missing = is_named(word, length, "NA N/A n/a None null NULL ");
+    return add_label(p, length, isalpha((unsigned char)*word) && !is_missing);
 }
 
 static bool open_bracket(parser *p, bool is_call, bool negates) {
+    const bracket *outer = &p->open[p->nesting];
     if (p->nesting == MAX_NESTING)
         return FAIL_AT(p, p->at, "brackets are nested more than %d deep", MAX_NESTING);
-    negates ^= p->nesting > 0 && p->open[p->nesting - 1].negates;
-    p->open[p->nesting++] = (bracket){p->at++, is_call, negates, p->count};
-    if (!is_call) {
-        p->list_depth++;
+    p->open[++p->nesting] = (bracket){p->at++, is_call, negates != outer->negates,
+                                      outer->depth + !is_call, p->grid.count};
+    if (!is_call)
         p->separator_count = 0;
-    }
     return true;
 }
 
 static bool close_bracket(parser *p) {
-    if (p->nesting == 0 || *p->open[p->nesting - 1].at != (*p->at == ']' ? '[' : '('))
+    bracket opened = p->open[p->nesting];
+    if (p->nesting == 0 || *opened.at != (*p->at == ']' ? '[' : '('))
         return FAIL_AT(p, p->at, "this '%c' closes nothing", *p->at);
-    bracket opened = p->open[--p->nesting];
-    if (opened.count_before == p->count)
+    if (opened.count_before == p->grid.count)
         return FAIL_AT(p, opened.at, "these brackets hold no numbers");
+    p->nesting--;
     p->at++;
-    p->list_depth -= !opened.is_call;
     return opened.is_call || end_row(p);
 }
 
-/* Moves to the end of a call, past the likes of "dtype=float32, shape=(2, 3)". */
-static bool skip_keyword_arguments(parser *p) {
-    for (size_t depth = 0; *p->at && (depth > 0 || *p->at != ')'); p->at++)
-        depth += (*p->at == '(') - (*p->at == ')');
-    return true;
-}
-
-/* A quote between two characters, as in 1'000, is part of its word. */
-static size_t word_length(const char *word) {
-    size_t length = 1 + strcspn(word + 1, " \n,;[]()=");
-    while (length > 1 && strchr("'\"", word[length - 1]))
-        length--;
-    return length;
-}
-
 static bool read_word(parser *p) {
-    static const char *const wrappers[] = {"array",   "Array",   "tensor",  "Tensor", "float",
-                                           "float16", "float32", "float64", NULL};
     const char *word = p->at;
-    size_t length = word_length(word);
+    size_t length = 1 + strcspn(word + 1, " \t\n,;:[]()=");
+    while (length > 1 && strchr("'\"", word[length - 1])) /* but that of 1'000 is in the word */
+        length--;
     const char *next = word + length + strspn(word + length, " ");
-    if (*next == '(' && is_named(word, length, wrappers)) {
+    bool is_assigned = *next == '=' && isalpha((unsigned char)*word);
+    if (*next == '(' &&
+        is_named(word, length, "array Array tensor Tensor float float16 float32 float64 ")) {
         p->at = next;
         return open_bracket(p, true, *word == '-');
     }
-    bool is_assigned = *next == '=' && isalpha((unsigned char)*word);
-    if (is_assigned && p->nesting > 0 && p->open[p->nesting - 1].is_call)
-        return skip_keyword_arguments(p);
-    if (is_assigned && p->nesting == 0 && p->count == 0) { /* logits = [...] */
+    if (is_assigned && p->open[p->nesting].is_call) { /* dtype=float32, shape=(2, 3) */
+        for (size_t depth = 0; *p->at && (depth > 0 || *p->at != ')'); p->at++)
+            depth += (*p->at == '(') - (*p->at == ')');
+    } else if (is_assigned && p->nesting == 0 && p->grid.count == 0) { /* logits = [...] */
         p->at = next + 1;
-        return true;
+    } else if (read_cell(p, word, length)) {
+        p->at += length;
     }
-    bool ok = read_number(p, length);
-    p->at += length;
-    return ok;
+    return p->at > word;
 }
 
-static bool read_next(parser *p) {
-    switch (*p->at) {
-    case '[':
-    case '(':
+static bool read_next(parser *p, bool commas_join_lines) {
+    char c = *p->at;
+    if (strchr("[(", c))
         return open_bracket(p, false, false);
-    case ']':
-    case ')':
+    if (strchr("])", c))
         return close_bracket(p);
-    case ',':
-    case ';':
-        p->separator = *p->at++;
-        p->separator_count++;
-        return true;
-    case '\n': {
-        p->at++;
-        bool joined = p->commas_join_lines && p->separator == ',' && p->separator_count == 1;
-        return p->nesting > 0 || (joined && p->row_size > 0) || end_row(p);
-    }
-    case ' ':
-    case '"':
-    case '\'':
-        p->at++;
-        return true;
-    default:
+    if (!strchr(",;:\t\n \"'", c))
         return read_word(p);
+    p->at++;
+    if (c == '\n' && strncmp(p->at, "\"\"\n", 3) == 0) /* a missing value, in pandas' column */
+        return add_label(p, 2, false);
+    if (c == ':') /* "7: 1.5" says what the header ",0" says of "7,1.5" */
+        p->grid.header_lines = p->grid.header_ids = 1;
+    if (strchr(",;:\t", c)) {
+        p->separator = c;
+        p->separator_count++;
     }
+    bool joined = commas_join_lines && p->separator == ',' && p->separator_count == 1;
+    return c != '\n' || p->nesting > 0 || (joined && p->row_size > 0) || end_row(p);
 }
 
 static bool read_rows(parser *p) {
-    size_t length;
-    const char *doubtful = logits_doubtful_comma(p->text, &length);
-    if (doubtful)
-        return FAIL_AT(p, doubtful,
-                       "the comma in '%s' is ambiguous; write a decimal comma as a point, and a "
-                       "space after a comma between numbers",
-                       logits_quote(doubtful, length).text);
-
+    /* A spreadsheet's export may end every line in a comma. Otherwise it continues the row. */
     const char *last_comma = strrchr(p->text, ',');
-    p->commas_join_lines = last_comma && last_comma[1 + strspn(last_comma + 1, " \n")];
-    while (*p->at)
-        if (!read_next(p))
+    bool commas_join_lines = last_comma && last_comma[1 + strspn(last_comma + 1, " \n")];
+    for (p->at = p->text; *p->at;)
+        if (!read_next(p, commas_join_lines))
             return false;
-    if (p->nesting > 0) {
-        const char *at = p->open[p->nesting - 1].at;
+    const char *at = p->open[p->nesting].at;
+    if (at)
         return FAIL_AT(p, at, "this '%c' is never closed; the text may be truncated", *at);
-    }
-    return end_row(p) && (p->length > 0 || LOGITS_FAIL(p->error, "there are no numbers in it"));
+    return end_row(p) &&
+           (p->grid.length > 0 || LOGITS_FAIL(p->error, "there are no numbers in it"));
 }
 
 bool logits_parse_text(const char *bytes, size_t size, logits_table *table, logits_error *error) {
-    char *text = logits_plain_text(bytes, size, error);
-    parser p = {.text = text, .at = text, .error = error};
-    bool ok = text && read_rows(&p);
-    if (ok) {
-        size_t length = p.number_depth == 0 && p.length == 1 ? p.count : p.length;
-        *table = (logits_table){LOGITS_F64, p.count / length, length, p.values};
-    } else {
-        free(p.values);
-    }
-    free(text);
+    parser p = {.error = error};
+    bool ok = logits_plain_text(bytes, size, &p.text, error) && read_rows(&p) &&
+              logits_drop_labels(p.grid, table, error);
+    if (!ok)
+        free(p.grid.values);
+    free(p.text);
     return ok;
 }

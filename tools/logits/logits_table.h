@@ -1,0 +1,33 @@
+/* Rows of logits as a file holds them, and the same rows as float32. */
+#ifndef TOKPICK_TOOLS_LOGITS_TABLE_H
+#define TOKPICK_TOOLS_LOGITS_TABLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Each is its size in bytes. Text is read as float64. */
+typedef enum logits_type { LOGITS_F16 = 2, LOGITS_F32 = 4, LOGITS_F64 = 8 } logits_type;
+
+/* At least one row, each of 1 to TOKPICK_MAX_VOCAB values. */
+typedef struct logits_table {
+    logits_type type;
+    size_t row_count;
+    size_t length;
+    void *values;        /* row after row, in this machine's byte order */
+    const char *warning; /* what else the file may have meant, or NULL */
+} logits_table;
+
+void logits_free(logits_table *table);
+
+double logits_value(const logits_table *table, size_t row, size_t id);
+
+bool logits_fit_float32(const logits_table *table, size_t row);
+
+/* What to subtract from a row so that float32 keeps the gaps between its best values: its largest
+ * finite value, or 0 if float32 already holds the whole row exactly. */
+double logits_shift(const logits_table *table, size_t row);
+
+/* Writes the row less `shift` into table->length floats. Finite values stay finite. */
+void logits_narrow(const logits_table *table, size_t row, double shift, float *out);
+
+#endif
