@@ -6,6 +6,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import transcripts
@@ -20,7 +21,7 @@ UNSUPPORTED_ISA = 77
 def run(*command, **options):
     done = subprocess.run(command, capture_output=True, check=False, **options)
     if done.returncode != 0:
-        output = (done.stdout[-3000:] + done.stderr[-3000:]).decode(errors="replace")
+        output = (done.stdout[-1500:] + b"\n" + done.stderr[-3000:]).decode(errors="replace")
         sys.exit(f"{output}\nexit status {done.returncode}: {' '.join(map(str, command))}")
     return done.stdout
 
@@ -75,7 +76,7 @@ def c_transcripts(release, options):
         old, new = ({**os.environ, "LD_LIBRARY_PATH": str(folder)} for folder in libraries)
         saved = Path(f"{program}-{isa}-{options.scale}.txt")
         if not saved.exists():
-            probe = subprocess.run([program, isa, "0", *rows], env=old, capture_output=True)
+            probe = subprocess.run([program, isa, "0", *rows], env=old, stdout=subprocess.DEVNULL)
             if probe.returncode == UNSUPPORTED_ISA:
                 print(f"c, {isa}: skipped, as this CPU cannot run it")
                 continue
@@ -83,7 +84,31 @@ def c_transcripts(release, options):
         yield f"c, {isa}", saved.read_text(), run(*command, env=new).decode()
 
 
-PARTS = {"c": c_transcripts}
+def command_transcripts(release, options):
+    def transcript(source):
+        command = build(source, options.work, "tools/tokpick:executable") / "tools/tokpick"
+        script = [sys.executable, HERE / "command_scenarios.py"]
+        return run(*script, str(options.scale), command, release / "tools/rows/data").decode()
+
+    yield "command", transcript(release), transcript(options.tree)
+
+
+def python_transcripts(release, options):
+    def transcript(source):
+        package = options.work / f"python-{digest(source)}"
+        if source != release or not package.exists():
+            pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--upgrade"]
+            # Only the binding is C++, and it compiles twice as fast without optimisation.
+            run(*pip, "-Csetup-args=-Dcpp_args=-O0", "--target", package, source)
+        script = [sys.executable, HERE / "python_scenarios.py"]
+        environment = {**os.environ, "PYTHONPATH": str(package), "OMP_NUM_THREADS": "1"}
+        return run(*script, str(options.scale), package, env=environment).decode()
+
+    with ThreadPoolExecutor() as pool:
+        yield "python", *pool.map(transcript, [release, options.tree])
+
+
+PARTS = {"c": c_transcripts, "command": command_transcripts, "python": python_transcripts}
 
 
 def report(name, result):

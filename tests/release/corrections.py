@@ -24,6 +24,14 @@ CORRECTIONS = {
     "vllm-bad-words": Correction(
         "vLLM matches a bad word within the answer. In its order the release matched in the prompt."
     ),
+    "narrowing": Correction(
+        "Rows of float64 or text were shifted by their maximum before narrowing, even if that token"
+        " was then banned, and not at all beside a row with a repetition penalty."
+    ),
+    "seed-alone": Correction(
+        "Python's logprobs took a seed with no other parameter as a request for greedy sampling.",
+        r"^logprobs",
+    ),
     "draft-ends": Correction("Verification went on past an accepted end token.", r"^verify"),
     "draft-outside-row": Correction(
         "Ratio acceptance refused a drafted token outside the row, which is merely a wrong guess.",

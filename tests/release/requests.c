@@ -3,7 +3,8 @@
 
 #define EACH_NUMBER(X)                                                                             \
     X(temperature)                                                                                 \
-    X(top_k) X(top_p) X(min_p) X(min_keep) X(bias_count) X(repetition_penalty) X(presence_penalty) \
+    X(top_k)                                                                                       \
+    X(top_p) X(min_p) X(min_keep) X(bias_count) X(repetition_penalty) X(presence_penalty)          \
         X(frequency_penalty) X(penalty_window) X(dry_multiplier) X(dry_base) X(dry_allowed_length) \
             X(dry_window) X(dry_breakers_length) X(min_tokens) X(end_token_count)                  \
                 X(no_repeat_ngram) X(bad_words_length) X(top_n_sigma) X(typical_p)                 \
@@ -31,8 +32,11 @@ static void invent_filters(rng *random, size_t odds, tokpick_params *p) {
         p->top_p = ONE_OF(random, 0, 0.5, 0.8, 0.9, 0.95, 0.95, 0.99, 0.999999, share, share);
     if (rng_one_in(random, 3))
         p->min_p = ONE_OF(random, 1e-30, 1e-4, 0.01, 0.05, 0.05, 0.1, share, 1);
-    if (rng_one_in(random, odds))
-        p->min_keep = (int64_t)ONE_OF(random, -1, 1, 2, 5, 100, 1e12);
+    if (rng_one_in(random, odds)) {
+        p->min_keep = (int64_t)ONE_OF(random, -1, 1, 2, 2, 3, 5, 100, 1e12);
+        if (rng_one_in(random, 2)) /* so that it is met exactly, or missed by one */
+            p->top_k = p->min_keep + (int64_t)rng_below(random, 5);
+    }
     if (rng_one_in(random, odds))
         p->top_n_sigma = ONE_OF(random, -1, 0.1, 1, 2, 5, 100);
     if (rng_one_in(random, odds))

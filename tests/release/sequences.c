@@ -40,19 +40,6 @@ static const invented_rows *next_rows(sequence *s, size_t count) {
     return &rows;
 }
 
-static void take_step(sequence *s) {
-    const tokpick_row *row = next_rows(s, 1)->rows;
-    int32_t token = -2;
-    say_call("sample", tokpick_sampler_sample(s->sampler, s->ws, row, &token));
-    say_integer(token);
-    if (rng_one_in(s->random, 3))
-        say_distribution(s->random, s->ws, row, s->sampler, NULL);
-    if (rng_one_in(s->random, 10))
-        token = s->likely[rng_below(s->random, MAX_LIST)];
-    if (!rng_one_in(s->random, 20))
-        say_call("accept", tokpick_sampler_accept(s->sampler, token));
-}
-
 /* A clone drafts on the same rows, at times hotter, so drafts both pass and fail. */
 static void write_draft(sequence *s, const tokpick_row *rows, size_t count, int32_t *tokens,
                         float *probs) {
@@ -98,6 +85,19 @@ static void verify_draft(sequence *s) {
     say_ids(tokens, count);
 }
 
+static void invent_settings(sequence *s) {
+    tokpick_params *params = &s->asked.params;
+    invent_request(s->random, s->likely, &s->asked);
+    if (rng_one_in(s->random,
+                   5)) { /* Mirostat's state shows only where no other filter cuts first */
+        params->temperature = params->top_p = params->typical_p = 1;
+        params->min_p = params->top_n_sigma = params->epsilon_cutoff = params->eta_cutoff = 0;
+        params->top_k = 0;
+        params->mirostat_tau = 3;
+    }
+    say_request(params);
+}
+
 static void change_params(sequence *s) {
     request next;
     invent_request(s->random, s->likely, &next);
@@ -107,25 +107,20 @@ static void change_params(sequence *s) {
         say_call("set_params", tokpick_sampler_set_params(s->sampler, &next.params));
         return;
     }
-    invent_request(s->random, s->likely, &s->asked);
-    say_request(&s->asked.params);
+    invent_settings(s);
     say_call("set_params", tokpick_sampler_set_params(s->sampler, &s->asked.params));
 }
 
-static void act(sequence *s) {
-    size_t action = rng_below(s->random, 100);
-    if (action < 82) {
-        take_step(s);
-    } else if (action < 90) {
-        verify_draft(s);
-    } else if (action < 94) {
+static void interrupt(sequence *s) {
+    size_t action = rng_below(s->random, 10);
+    if (action < 4) {
         size_t count = (size_t)ONE_OF(s->random, 0, 1, 1, 2, 3, 10, 70);
         say_call("rewind", tokpick_sampler_rewind(s->sampler, count));
-    } else if (action < 96) {
+    } else if (action < 7) {
         tokpick_sampler *original = s->sampler;
         say_call("clone", tokpick_sampler_clone(original, &s->sampler));
         tokpick_sampler_destroy(original);
-    } else if (action < 99) {
+    } else if (action < 9) {
         change_params(s);
     } else {
         if (rng_one_in(s->random, 3))
@@ -134,16 +129,33 @@ static void act(sequence *s) {
     }
 }
 
+/* What comes between a sample and its acceptance decides whether Mirostat learns from it. */
+static void take_step(sequence *s) {
+    const tokpick_row *row = next_rows(s, 1)->rows;
+    int32_t token = -2;
+    say_call("sample", tokpick_sampler_sample(s->sampler, s->ws, row, &token));
+    say_integer(token);
+    if (rng_one_in(s->random, 3))
+        say_distribution(s->random, s->ws, row, s->sampler, NULL);
+    if (rng_one_in(s->random, 10))
+        interrupt(s);
+    if (rng_one_in(s->random, 10))
+        token = s->likely[rng_below(s->random, MAX_LIST)];
+    if (!rng_one_in(s->random, 20))
+        say_call("accept", tokpick_sampler_accept(s->sampler, token));
+}
+
 void play_sequence(rng *random, tokpick_workspace *ws) {
     sequence s = {.random = random, .ws = ws, .vocab = invent_vocab(random, 32000)};
     size_t actions = s.vocab > 2000 ? 25 : (size_t)ONE_OF(random, 40, 100, 400);
     size_t max_history = rng_one_in(random, 10) ? 50 : 2000;
     invent_likely_ids(random, s.vocab, s.likely);
-    invent_request(random, s.likely, &s.asked);
-    say_request(&s.asked.params);
+    invent_settings(&s);
     say_call("create", tokpick_sampler_create(&s.asked.params, s.vocab, max_history, &s.sampler));
     add_prompt(&s);
     while (actions-- > 0)
-        act(&s);
+        (rng_one_in(random, 12)   ? verify_draft
+         : rng_one_in(random, 20) ? interrupt
+                                  : take_step)(&s);
     tokpick_sampler_destroy(s.sampler);
 }
