@@ -14,6 +14,10 @@ public_include = include_directories('include')
 private_include = include_directories('.', 'include')
 library_args = sleef.found() ? ['-DTOKPICK_SLEEF'] : []
 
+if get_option('debug') or get_option('b_sanitize') != 'none'
+  library_args += '-DTP_CHECKS'
+endif
+
 library_sources = []
 subdir('kernels')
 subdir('dispatch')

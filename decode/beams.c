@@ -2,8 +2,8 @@
  * among the first `width`, and the first `width` that do not end live on. */
 #include <stdlib.h>
 
-#include "decode/rows.h"
 #include "sampler/outputs.h"
+#include "sampler/scan.h"
 #include "sampler/trie.h"
 
 /* Keeps every score finite: (2^24 tokens)^32 is 2^768, and a sum is below 2^154. */
@@ -127,8 +127,8 @@ static bool search_is_settled(const tokpick_beams *beams) {
     /* Sums only fall, so a true bound takes the length that flatters the best of them most. */
     bool longest =
         params->early_stopping == TOKPICK_EARLY_STOPPING_NEVER && params->length_penalty > 0;
-    double hope = beam_score(beams, beams->sums[0], longest ? params->max_tokens : beams->length);
-    return hope <= beams->results[params->width - 1].score;
+    double bound = beam_score(beams, beams->sums[0], longest ? params->max_tokens : beams->length);
+    return bound <= beams->results[params->width - 1].score;
 }
 
 static const beam_link *advance_beams(tokpick_beams *beams) {
@@ -151,8 +151,7 @@ static const beam_link *advance_beams(tokpick_beams *beams) {
 tokpick_status tokpick_beams_step(tokpick_beams *beams, tokpick_workspace *ws,
                                   const tokpick_row *rows, size_t row_stride, size_t row_count,
                                   int32_t *parents, int32_t *tokens, size_t *live) {
-    TP_REQUIRE(live, "live is NULL");
-    *live = 0;
+    TP_CLEAR(live, 0);
     TP_REQUIRE(beams, "beams is NULL");
     TP_REQUIRE(parents && tokens, "parents or tokens is NULL");
     TP_REQUIRE(beams->live > 0, "the search is over; reset it first");
@@ -174,8 +173,7 @@ size_t tokpick_beams_finished(const tokpick_beams *beams) { return beams ? beams
 
 tokpick_status tokpick_beams_result(const tokpick_beams *beams, size_t rank, int32_t *tokens,
                                     size_t *length, double *score) {
-    TP_REQUIRE(length, "length is NULL");
-    *length = 0;
+    TP_CLEAR(length, 0);
     TP_REQUIRE(beams, "beams is NULL");
     TP_REQUIRE(rank < beams->finished, "rank must be below tokpick_beams_finished");
     const beam_result *result = &beams->results[rank];
@@ -202,10 +200,9 @@ static tokpick_status read_beam_params(tokpick_beam_params *own, const tokpick_b
     TP_REQUIRE(own->max_tokens > 0, "max_tokens must be 1 or more");
     TP_REQUIRE(fabs(own->length_penalty) <= TP_MAX_LENGTH_PENALTY,
                "length_penalty must be from -32 to 32");
-    if (own->width > TOKPICK_MAX_BEAMS)
-        return tp_fail(TOKPICK_TOO_LARGE, "width is past TOKPICK_MAX_BEAMS");
-    if (own->max_tokens > TOKPICK_MAX_HISTORY / own->width)
-        return tp_fail(TOKPICK_TOO_LARGE, "max_tokens times width is past TOKPICK_MAX_HISTORY");
+    TP_LIMIT(own->width <= TOKPICK_MAX_BEAMS, "width is past TOKPICK_MAX_BEAMS");
+    TP_LIMIT(own->max_tokens <= TOKPICK_MAX_HISTORY / own->width,
+             "max_tokens times width is past TOKPICK_MAX_HISTORY");
     return TOKPICK_OK;
 }
 
@@ -223,21 +220,19 @@ static tokpick_status build_beams(tokpick_beams *beams, const tokpick_beam_param
     beams->row_logprobs = (float *)malloc(beams->row_capacity * sizeof(float));
     beams->ranked = (beam_continuation *)malloc(2 * width * sizeof(beam_continuation));
     beams->merged = (beam_continuation *)malloc(2 * width * sizeof(beam_continuation));
-    if (!beams->sums || !beams->links || !beams->results || !beams->row_tokens ||
-        !beams->row_logprobs || !beams->ranked || !beams->merged)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the beams");
+    TP_ALLOCATED(beams->sums && beams->links && beams->results && beams->row_tokens &&
+                     beams->row_logprobs && beams->ranked && beams->merged,
+                 "the beams");
     tokpick_beams_reset(beams);
     return TOKPICK_OK;
 }
 
 tokpick_status tokpick_beams_create(const tokpick_beam_params *params, tokpick_beams **out) {
-    TP_REQUIRE(out, "out is NULL");
-    *out = NULL;
+    TP_CLEAR(out, NULL);
     tokpick_beam_params own = TOKPICK_BEAM_PARAMS_INIT;
     TP_TRY(read_beam_params(&own, params));
     tokpick_beams *beams = (tokpick_beams *)calloc(1, sizeof *beams);
-    if (!beams)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the beams");
+    TP_ALLOCATED(beams, "the beams");
     tokpick_status status = build_beams(beams, &own);
     if (status == TOKPICK_OK)
         *out = beams;

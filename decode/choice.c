@@ -18,10 +18,8 @@ tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, uint32_t *ma
                                   size_t mask_words) {
     TP_REQUIRE(ids || count == 0, "ids is NULL");
     TP_REQUIRE(mask && mask_words > 0, "mask is NULL or empty");
-    if (count > TOKPICK_MAX_HISTORY)
-        return tp_fail(TOKPICK_TOO_LARGE, "count is past TOKPICK_MAX_HISTORY");
-    if (mask_words > TOKPICK_MAX_VOCAB / 32)
-        return tp_fail(TOKPICK_TOO_LARGE, "mask_words is past TOKPICK_MAX_VOCAB / 32");
+    TP_LIMIT(count <= TOKPICK_MAX_HISTORY, "count is past TOKPICK_MAX_HISTORY");
+    TP_LIMIT(mask_words <= TOKPICK_MAX_VOCAB / 32, "mask_words is past TOKPICK_MAX_VOCAB / 32");
     for (size_t i = 0; i < count; i++)
         TP_REQUIRE(ids[i] >= 0 && (size_t)ids[i] / 32 < mask_words, "ids must be inside the mask");
     memset(mask, 0, mask_words * sizeof *mask);
@@ -52,8 +50,7 @@ static tokpick_status check_labels(const int32_t *labels, size_t length, int32_t
                                    size_t vocab) {
     TP_REQUIRE(labels && length > 0, "labels is NULL or empty");
     TP_TRY(tp_check_vocab(vocab));
-    if (length > TOKPICK_MAX_HISTORY)
-        return tp_fail(TOKPICK_TOO_LARGE, "labels_length is past TOKPICK_MAX_HISTORY");
+    TP_LIMIT(length <= TOKPICK_MAX_HISTORY, "labels_length is past TOKPICK_MAX_HISTORY");
 
     TP_REQUIRE(end_token >= -1 && end_token < (int32_t)vocab,
                "end_token must be -1 or inside the vocabulary");
@@ -79,20 +76,17 @@ static tokpick_status build_choice(tokpick_choice *choice, const int32_t *labels
                    "one label is a prefix of another, which needs an end_token");
     }
     choice->mask = (uint32_t *)calloc((vocab + 31) / 32, sizeof *choice->mask);
-    if (!choice->mask)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the choice's mask");
+    TP_ALLOCATED(choice->mask, "the choice's mask");
     flip_allowed_tokens(choice);
     return TOKPICK_OK;
 }
 
 tokpick_status tokpick_choice_create(const int32_t *labels, size_t labels_length, int32_t end_token,
                                      size_t vocab, tokpick_choice **out) {
-    TP_REQUIRE(out, "out is NULL");
-    *out = NULL;
+    TP_CLEAR(out, NULL);
     TP_TRY(check_labels(labels, labels_length, end_token, vocab));
     tokpick_choice *choice = (tokpick_choice *)calloc(1, sizeof *choice);
-    if (!choice)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the choice");
+    TP_ALLOCATED(choice, "the choice");
     choice->end_token = end_token;
     tokpick_status status = build_choice(choice, labels, labels_length, vocab);
     if (status == TOKPICK_OK)
@@ -120,8 +114,7 @@ const uint32_t *tokpick_choice_mask(const tokpick_choice *choice) {
 }
 
 tokpick_status tokpick_choice_accept(tokpick_choice *choice, int32_t token, int32_t *label) {
-    TP_REQUIRE(label, "label is NULL");
-    *label = -1;
+    TP_CLEAR(label, -1);
     TP_REQUIRE(choice, "choice is NULL");
     TP_REQUIRE(!choice->chosen, "a label is already chosen; reset the choice first");
     const tp_trie_node *nodes = choice->labels.nodes;

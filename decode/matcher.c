@@ -14,15 +14,15 @@ static size_t stop_string_length(const tokpick_stop_params *params, size_t index
 
 static tokpick_status measure_stop_strings(const tokpick_stop_params *params, size_t *total) {
     TP_REQUIRE(params->strings || params->string_count == 0, "strings is NULL");
-    if (params->string_count > TOKPICK_MAX_STOP_BYTES)
-        return tp_fail(TOKPICK_TOO_LARGE, "string_count is past TOKPICK_MAX_STOP_BYTES");
+    TP_LIMIT(params->string_count <= TOKPICK_MAX_STOP_BYTES,
+             "string_count is past TOKPICK_MAX_STOP_BYTES");
     *total = 0;
     for (size_t i = 0; i < params->string_count; i++) {
         TP_REQUIRE(params->strings[i], "a stop string is NULL");
         size_t length = stop_string_length(params, i);
         TP_REQUIRE(length > 0, "a stop string is empty");
-        if (length > TOKPICK_MAX_STOP_BYTES - *total)
-            return tp_fail(TOKPICK_TOO_LARGE, "the stop strings are past TOKPICK_MAX_STOP_BYTES");
+        TP_LIMIT(length <= TOKPICK_MAX_STOP_BYTES - *total,
+                 "the stop strings are past TOKPICK_MAX_STOP_BYTES");
         *total += length;
     }
     return TOKPICK_OK;
@@ -32,8 +32,7 @@ static tokpick_status build_string_trie(tp_trie *trie, const tokpick_stop_params
     size_t total, count = 0;
     TP_TRY(measure_stop_strings(params, &total));
     int32_t *symbols = (int32_t *)calloc(total + params->string_count + 1, sizeof *symbols);
-    if (!symbols)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the stop strings");
+    TP_ALLOCATED(symbols, "the stop strings");
     for (size_t i = 0; i < params->string_count; i++) {
         size_t length = stop_string_length(params, i);
         for (size_t at = 0; at < length; at++)
@@ -65,8 +64,7 @@ static void link_match_states(tp_matcher *matcher) {
 tokpick_status tp_matcher_build(tp_matcher *matcher, const tokpick_stop_params *params) {
     TP_TRY(build_string_trie(&matcher->strings, params));
     matcher->states = (tp_match_state *)calloc(matcher->strings.node_count, sizeof(tp_match_state));
-    if (!matcher->states)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the stop strings");
+    TP_ALLOCATED(matcher->states, "the stop strings");
     link_match_states(matcher);
     return TOKPICK_OK;
 }

@@ -1,9 +1,8 @@
 /* Speculative acceptance: which drafted tokens the target keeps, and the token that follows. */
-#include "decode/rows.h"
+#include "sampler/draw/gumbel.h"
 #include "sampler/outputs.h"
-#include "sampler/race.h"
-#include "sampler/row.h"
-#include "sampler/sampler.h"
+#include "sampler/scan.h"
+#include "sampler/sequence/sampler.h"
 
 /* One drafted token, and the two distributions that it is judged by. */
 typedef struct draft_step {
@@ -18,7 +17,7 @@ static double draft_probability(const draft_step *draft, int32_t id) {
 }
 
 /* max(p - q, 0) as a share of p. */
-static double residual_share(const void *context, tp_place token) {
+static double residual_share(const void *context, tp_rank_key token) {
     const draft_step *draft = (const draft_step *)context;
     double p = tp_probability(draft->target, draft->mass, token.logit);
     double q = draft_probability(draft, token.id);
@@ -48,22 +47,22 @@ static tokpick_status accept_by_ratio(tokpick_sampler *sampler, tokpick_workspac
     TP_TRY(check_draft_step(&draft, ws, row));
     tp_step step = tp_sampler_step(sampler);
     tp_candidates set;
-    TP_TRY(tp_run_step(&set, ws, row, &step));
+    TP_TRY(tp_run_step(&set, ws, row, &step, NULL));
     draft.target = &set;
     draft.mass = tp_mass(&set);
 
-    tp_place chosen = {tp_logit_of(&set, draft.token), draft.token};
+    tp_rank_key chosen = {tp_logit_of(&set, draft.token), draft.token};
     double u = tp_coin(tp_step_noise(&step, TP_FOR_ACCEPTANCE));
     *passed =
         u * draft_probability(&draft, draft.token) < tp_probability(&set, draft.mass, chosen.logit);
     if (!*passed) {
         tp_noise noise = tp_step_noise(&step, TP_FOR_RECOVERY);
-        tp_handicap residual = {residual_share, &draft};
-        chosen = tp_race(&set, noise, &residual);
+        tp_residual residual = {residual_share, &draft};
+        chosen = tp_gumbel_max(&set, noise, &residual);
         if (chosen.id < 0) /* rounding left nothing */
-            chosen = tp_race(&set, noise, NULL);
+            chosen = tp_gumbel_max(&set, noise, NULL);
     }
-    tp_sampler_note(sampler, &set, draft.mass, chosen);
+    tp_sampler_note(sampler, &set, chosen.id);
     *token = chosen.id;
     return TOKPICK_OK;
 }
@@ -101,16 +100,14 @@ static tokpick_status read_draft(tokpick_draft *own, const tokpick_draft *given,
                    (own->probs_stride % sizeof(float) == 0 &&
                     own->probs_stride / sizeof(float) >= rows->length),
                "probs_stride must be the bytes from one distribution to the next");
-    if (own->count >= TOKPICK_MAX_HISTORY)
-        return tp_fail(TOKPICK_TOO_LARGE, "the draft is past TOKPICK_MAX_HISTORY");
+    TP_LIMIT(own->count < TOKPICK_MAX_HISTORY, "the draft is past TOKPICK_MAX_HISTORY");
     return TOKPICK_OK;
 }
 
 tokpick_status tokpick_sampler_verify(tokpick_sampler *sampler, tokpick_workspace *ws,
                                       const tokpick_row *rows, size_t row_stride,
                                       const tokpick_draft *draft, int32_t *tokens, size_t *count) {
-    TP_REQUIRE(count, "count is NULL");
-    *count = 0;
+    TP_CLEAR(count, 0);
     TP_REQUIRE(tokens, "tokens is NULL");
     tokpick_draft own = TOKPICK_DRAFT_INIT;
     TP_TRY(read_draft(&own, draft, rows));

@@ -112,8 +112,7 @@ tokpick_status tokpick_stopper_push(tokpick_stopper *stopper, int32_t token, con
     TP_REQUIRE(stopper, "stopper is NULL");
     TP_REQUIRE(bytes || length == 0, "bytes is NULL");
     TP_REQUIRE(!stopper->stopped, "generation has stopped; reset the stopper first");
-    if (length > TOKPICK_MAX_STOP_BYTES)
-        return tp_fail(TOKPICK_TOO_LARGE, "the token's length is past TOKPICK_MAX_STOP_BYTES");
+    TP_LIMIT(length <= TOKPICK_MAX_STOP_BYTES, "the token's length is past TOKPICK_MAX_STOP_BYTES");
     *reason = take_token(stopper, token, bytes, length);
     stopper->stopped = *reason != TOKPICK_STOP_NONE;
     release_text(stopper, text, text_length);
@@ -147,21 +146,18 @@ static tokpick_status build_stopper(tokpick_stopper *stopper, const tokpick_stop
     TP_TRY(tp_matcher_build(&stopper->matcher, params));
     size_t most_held = stopper->matcher.longest + TP_UTF8_MAX_UNFINISHED;
     stopper->buffer = (char *)malloc(2 * most_held + TOKPICK_MAX_STOP_BYTES);
-    if (!stopper->buffer)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the stopper's text");
+    TP_ALLOCATED(stopper->buffer, "the stopper's text");
     tokpick_stopper_reset(stopper);
     return TOKPICK_OK;
 }
 
 tokpick_status tokpick_stopper_create(const tokpick_stop_params *params, tokpick_stopper **out) {
-    TP_REQUIRE(out, "out is NULL");
-    *out = NULL;
+    TP_CLEAR(out, NULL);
     tokpick_stop_params own = TOKPICK_STOP_PARAMS_INIT;
     TP_REQUIRE(tp_read_struct(&own, params, TP_SIZE_THROUGH(tokpick_stop_params, prompt_length)),
                "params is NULL or did not start from TOKPICK_STOP_PARAMS_INIT");
     tokpick_stopper *stopper = (tokpick_stopper *)calloc(1, sizeof *stopper);
-    if (!stopper)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the stopper");
+    TP_ALLOCATED(stopper, "the stopper");
     tokpick_status status = build_stopper(stopper, &own);
     if (status == TOKPICK_OK)
         *out = stopper;

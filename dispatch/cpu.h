@@ -1,8 +1,9 @@
-/* Which instruction sets this CPU and its operating system can run. */
+/* Which instruction sets this CPU and its operating system can run, and their kernels. */
 #ifndef TOKPICK_DISPATCH_CPU_H
 #define TOKPICK_DISPATCH_CPU_H
 
-#include "kernels/base.h"
+#include "dispatch/status.h"
+#include "kernels/kernels.h"
 
 /* A set of instruction sets has bit `isa` for each. */
 #define TP_ISA_BIT(isa) (1u << (isa))
@@ -33,5 +34,8 @@ TP_INLINE unsigned tp_x86_isas(tp_x86_registers registers) {
 }
 
 TP_INTERNAL unsigned tp_host_isas(void);
+
+/* isa.c: checks *isa, and replaces TOKPICK_ISA_AUTO by the fastest that runs here. */
+TP_INTERNAL tokpick_status tp_choose_kernels(tokpick_isa *isa, const tp_kernels **kernels);
 
 #endif

@@ -1,5 +1,4 @@
-#include "dispatch/isa.h"
-
+/* From an instruction set's number to its name and its kernels. */
 #include "dispatch/cpu.h"
 
 static const char *const isa_names[] = {"auto", "scalar", "avx2", "avx512", "neon"};

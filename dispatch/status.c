@@ -17,25 +17,16 @@ const char *tokpick_last_error(void) { return latest_cause ? latest_cause : "no 
 const char *tokpick_version(void) { return TOKPICK_VERSION; }
 
 const char *tokpick_status_message(tokpick_status status) {
-    switch (status) {
-    case TOKPICK_OK:
-        return "success";
-    case TOKPICK_BAD_ARGUMENT:
-        return "an argument is missing or out of range";
-    case TOKPICK_NAN_LOGIT:
-        return "a logit is NaN";
-    case TOKPICK_NO_CANDIDATE:
-        return "every token is masked or banned";
-    case TOKPICK_TOO_LARGE:
-        return "an input is past its limit";
-    case TOKPICK_UNSUPPORTED_ISA:
-        return "this CPU or build lacks the instruction set";
-    case TOKPICK_OUT_OF_MEMORY:
-        return "out of memory";
-    case TOKPICK_NOT_BUILT:
-        return "this build has no SLEEF";
-    }
-    return "unknown status";
+    static const char *const messages[] = {"success",
+                                           "an argument is missing or out of range",
+                                           "a logit is NaN",
+                                           "every token is masked or banned",
+                                           "an input is past its limit",
+                                           "this CPU or build lacks the instruction set",
+                                           "out of memory",
+                                           "this build has no SLEEF"};
+    TP_STATIC_ASSERT(TP_COUNT(messages) == TOKPICK_NOT_BUILT + 1, every_status_has_a_message);
+    return (size_t)status < TP_COUNT(messages) ? messages[status] : "unknown status";
 }
 
 bool tp_read_struct(void *defaults, const void *given, size_t oldest_size) {

@@ -12,12 +12,17 @@
             return tp_tried;                                                                       \
     } while (0)
 
-/* Returns TOKPICK_BAD_ARGUMENT from the calling function unless `condition` holds. */
-#define TP_REQUIRE(condition, cause)                                                               \
-    do {                                                                                           \
-        if (!(condition))                                                                          \
-            return tp_fail(TOKPICK_BAD_ARGUMENT, cause);                                           \
-    } while (0)
+/* Each returns a failure from the calling function unless `condition` holds. */
+#define TP_DEMAND(condition, status, cause)                                                        \
+    TP_TRY((condition) ? TOKPICK_OK : tp_fail(status, cause))
+#define TP_REQUIRE(condition, cause) TP_DEMAND(condition, TOKPICK_BAD_ARGUMENT, cause)
+#define TP_LIMIT(condition, cause) TP_DEMAND(condition, TOKPICK_TOO_LARGE, cause)
+#define TP_ALLOCATED(condition, what)                                                              \
+    TP_DEMAND(condition, TOKPICK_OUT_OF_MEMORY, "no memory for " what)
+
+/* Requires an output, and gives it the value that a failed call leaves. */
+#define TP_CLEAR(output, value)                                                                    \
+    TP_REQUIRE((output) && (*(output) = (value), true), #output " is NULL")
 
 TP_INTERNAL void tp_set_last_error(const char *cause);
 

@@ -257,6 +257,31 @@ typedef struct tokpick_params {
 /* Lets a server refuse a request before it has logits. `vocab` is the rows' length. */
 TOKPICK_API tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab);
 
+/* The table of parameters, from which a binding or a command can make its options. */
+typedef enum tokpick_param_type {
+    TOKPICK_PARAM_DOUBLE = 0,
+    TOKPICK_PARAM_INT64 = 1,
+    TOKPICK_PARAM_UINT64 = 2,
+    TOKPICK_PARAM_ORDER = 3,     /* a tokpick_order */
+    TOKPICK_PARAM_IDS = 4,       /* a pointer to int32_t, then a size_t */
+    TOKPICK_PARAM_SEQUENCES = 5, /* likewise */
+    TOKPICK_PARAM_STAGES = 6,    /* likewise */
+    TOKPICK_PARAM_BIAS = 7       /* bias_ids, bias_values and bias_count */
+} tokpick_param_type;
+
+typedef struct tokpick_param_info {
+    const char *name; /* of the field, or "bias" */
+    tokpick_param_type type;
+    size_t offset;                   /* in tokpick_params */
+    double initial, lowest, highest; /* of a number */
+    const char *range;               /* in words, such as "from 0 to 1" */
+    const char *help;
+    const char *const *names; /* of the orders or stages by number, ended by NULL; or NULL */
+} tokpick_param_info;
+
+/* NULL past the last. Later releases only append. */
+TOKPICK_API const tokpick_param_info *tokpick_param_at(size_t index);
+
 /* ---- One step, with no history ------------------------------------------------------------ */
 
 /* Edits, filters and draws. The token is a pure function of the row, the parameters and

@@ -109,6 +109,16 @@ TP_INLINE size_t tp_lowest_bit(uint64_t bits) {
 #endif
 }
 
+/* Invariants are checked only where TP_CHECKS is defined, as in Meson's debug and sanitizer builds,
+ * since a host's build must never abort. */
+#if defined(TP_CHECKS)
+#include <assert.h>
+#define TP_ASSERT(condition) assert(condition)
+#else
+#define TP_ASSERT(condition) (void)0
+#endif
+#define TP_STATIC_ASSERT(condition, name) enum { tp_assert_##name = 1 / (int)(condition) }
+
 #define TP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 TP_INLINE size_t tp_min_size(size_t a, size_t b) { return a < b ? a : b; }

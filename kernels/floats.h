@@ -30,9 +30,9 @@ TP_INLINE bool tp_is_finite(float value) { return (~tp_bits_of(value) & TP_EXPON
 
 TP_INLINE float tp_flush(float value) { return tp_bits_of(value) & TP_EXPONENT ? value : 0.0f; }
 
-/* What to compare logits that are not flushed with, to find those of at least `floor`. */
-TP_INLINE float tp_unflushed_floor(float floor) {
-    return tp_bits_of(floor) & TP_EXPONENT ? floor : tp_float_of(TP_SIGN | TP_FRACTION);
+/* What to compare logits that are not flushed with, to find those of at least `threshold`. */
+TP_INLINE float tp_unflushed_threshold(float threshold) {
+    return tp_bits_of(threshold) & TP_EXPONENT ? threshold : tp_float_of(TP_SIGN | TP_FRACTION);
 }
 
 /* Numbers the flushed floats in ascending order, without gaps; 0 is 0. */

@@ -1,4 +1,5 @@
-/* The table of kernels that each instruction set fills in, and their contracts.
+/* The table of kernels that each instruction set fills in, and their contracts. Each slot holds
+ * the function of its name in generic/.
  *
  * A bare array of floats is always padded, flushed and free of NaN. A kernel that writes one pads
  * it, and may scribble on TP_PADDING items past the end of any list that it writes. Kernels marked
@@ -13,18 +14,19 @@
 #define SIMD_INLINE TP_INLINE SIMD_TARGET
 #define SIMD_KERNEL static SIMD_TARGET
 
-/* A place in the ranking. An id of TP_LAST_ID comes after every token with that logit. */
+/* What tokens are ranked by. A key that ends a range is a cutoff; with an id of TP_LAST_ID, it
+ * comes after every token with that logit. */
 #define TP_LAST_ID INT32_MAX
 
-typedef struct tp_place {
+typedef struct tp_rank_key {
     float logit;
     int32_t id;
-} tp_place;
+} tp_rank_key;
 
-/* A stretch of the ranking, ends included. */
-typedef struct tp_window {
-    tp_place first, last;
-} tp_window;
+/* Neighbours in the ranking, ends included. */
+typedef struct tp_rank_range {
+    tp_rank_key first, last;
+} tp_rank_range;
 
 /* Tokens, in ascending order of id. */
 typedef struct tp_list {
@@ -34,9 +36,10 @@ typedef struct tp_list {
 } tp_list;
 
 /* A logit's weight is 2^exponent, where exponent = (logit * prescale + offset) * scale is 0 for the
- * top logit. `prescale` is a power of two. Below `floor` the weight is 0; at it, 2^-101 or more. */
+ * top logit. `prescale` is a power of two. Below `threshold` the weight is 0; at it, 2^-101 or
+ * more. */
 typedef struct tp_weighting {
-    float prescale, offset, scale, floor;
+    float prescale, offset, scale, threshold;
 } tp_weighting;
 
 /* Some blocks of a source: those listed or, if `blocks` is NULL, the first `block_count`. */
@@ -48,67 +51,73 @@ typedef struct tp_view {
 
 /* Select ranks logits by a key: the logit itself or, if `centred`, how near its exponent is to
  * `centre`. It seeks the highest key at which the count or mass from the top reaches `amount`. */
-typedef struct tp_goal {
+typedef struct tp_select_target {
     double amount;
     bool by_mass, centred;
     float centre;
     tp_weighting weighting;
-} tp_goal;
+} tp_select_target;
 
-typedef struct tp_line {
-    float key;          /* -inf if the goal is out of reach */
+typedef struct tp_selection {
+    float key;          /* -inf if the target is out of reach */
     double above, tied; /* the count or mass above the key, and at it */
     size_t ties;
-} tp_line;
+} tp_selection;
 
 /* Of the logits that are not -inf, less the top one. */
 typedef struct tp_moments {
     double count, sum, sum_of_squares;
 } tp_moments;
 
-/* An estimate of a mass is from 1 to this many times the truth, give or take 1e-4 of it. */
-#define TP_ESTIMATE_EXCESS 1.062
+/* An approximate mass is from 1 to this many times the truth, give or take 1e-4 of it. */
+#define TP_APPROXIMATION_EXCESS 1.062
 
 typedef struct tp_kernels {
     /* scan.h, exact. The scan returns false only if there is no NaN. A block's logits come padded
      * and flushed, and the result is their maximum, or NaN if one is. */
-    bool (*scan)(const tp_source *row, float *block_maxima);
+    bool (*scan_row)(const tp_source *row, float *block_maxima);
     float (*read_block)(const tp_source *row, size_t block, float *logits);
 
     /* search.h, exact. Each returns the first such index, or `count`; `nth` counts from 1. */
-    size_t (*argmax)(const float *values, size_t count);
-    size_t (*find_at_least)(const float *values, size_t count, size_t from, float floor);
+    size_t (*find_argmax)(const float *values, size_t count);
+    size_t (*find_at_least)(const float *values, size_t count, size_t from, float threshold);
     size_t (*find_tie)(const float *values, size_t count, float value, size_t nth);
 
-    /* compact.h, exact. Floors are above -inf. Each returns how many items it wrote. */
-    size_t (*sift)(const float *values, size_t count, float floor, float *kept, int32_t *indices);
-    size_t (*gather)(const tp_view *view, const float *floors, size_t floor_step, tp_list out);
-    size_t (*keep)(tp_list list, tp_window window);
+    /* compress.h, exact. Thresholds are above -inf. Each returns how many items it wrote. */
+    size_t (*compress_values)(const float *values, size_t count, float threshold, float *kept,
+                              int32_t *indices);
+    size_t (*compress_view)(const tp_view *view, const float *thresholds, size_t threshold_step,
+                            tp_list out);
+    size_t (*compress_range)(tp_list list, tp_rank_range range);
 
     /* select.h, exact. `scratch` is as long as `logits`. Select ignores -inf. */
-    tp_line (*select)(const float *logits, size_t count, const tp_goal *goal, float *scratch);
-    tp_window (*span_of_keys)(const float *logits, size_t count, const tp_goal *goal, float floor);
+    tp_selection (*select_threshold)(const float *logits, size_t count,
+                                     const tp_select_target *target, float *scratch);
+    tp_rank_range (*range_of_keys)(const float *logits, size_t count,
+                                   const tp_select_target *target, float threshold);
 
-    /* mass.h, exact but for the estimate. Surprise is the sum of weight * -exponent. */
-    double (*mass)(const tp_view *view, tp_weighting weighting);
-    double (*surprise)(const tp_view *view, tp_weighting weighting);
-    double (*estimate_mass)(const tp_view *view, tp_weighting weighting);
-    tp_moments (*moments)(const tp_source *row, float top);
+    /* mass.h, exact but for the approximation. Surprisal is the sum of weight * -exponent. */
+    double (*sum_mass)(const tp_view *view, tp_weighting weighting);
+    double (*sum_surprisal)(const tp_view *view, tp_weighting weighting);
+    double (*approximate_mass)(const tp_view *view, tp_weighting weighting);
+    tp_moments (*sum_moments)(const tp_source *row, float top);
 
     /* softmax.h. Each writes source->length floats, which may be its own logits. Only the first,
      * weight * factor, is exact. */
-    void (*probabilities)(const tp_source *source, tp_weighting weighting, float factor,
-                          float *out);
-    void (*softmax)(const tp_source *source, tp_weighting weighting, float *out);
-    void (*log_softmax)(const tp_source *source, tp_weighting weighting, float *out);
+    void (*write_probabilities)(const tp_source *source, tp_weighting weighting, float factor,
+                                float *out);
+    void (*write_softmax)(const tp_source *source, tp_weighting weighting, float *out);
+    void (*write_log_softmax)(const tp_source *source, tp_weighting weighting, float *out);
 
     /* precise.h; NULL without SLEEF. */
-    void (*softmax_precise)(const tp_source *source, float top, double temperature, bool as_logs,
-                            float *out);
+    void (*write_softmax_precise)(const tp_source *source, float top, double temperature,
+                                  bool as_logs, float *out);
 
-    /* hopes.h. A hope is an upper bound on a score in the race, in bits. */
-    void (*block_hopes)(tp_list blocks, tp_weighting weighting, tp_noise noise, float *hopes);
-    void (*token_hopes)(tp_list tokens, tp_weighting weighting, tp_noise noise, float *hopes);
+    /* score_bounds.h. Upper bounds on Gumbel-max scores, in bits. */
+    void (*bound_block_scores)(tp_list blocks, tp_weighting weighting, tp_noise noise,
+                               float *bounds);
+    void (*bound_token_scores)(tp_list tokens, tp_weighting weighting, tp_noise noise,
+                               float *bounds);
 } tp_kernels;
 
 /* Functions rather than objects, since C and C++ share no way to declare a static object twice. */

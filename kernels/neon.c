@@ -3,10 +3,6 @@
 #if defined(TP_AARCH64)
 #include "kernels/simd/neon.h"
 
+#define SIMD_KERNELS tp_kernels_neon
 #include "kernels/generic/all.h"
-
-const tp_kernels *tp_kernels_neon(void) {
-    static const tp_kernels table = SIMD_KERNEL_TABLE;
-    return &table;
-}
 #endif

@@ -2,9 +2,5 @@
 
 #include "kernels/simd/scalar.h"
 
+#define SIMD_KERNELS tp_kernels_scalar
 #include "kernels/generic/all.h"
-
-const tp_kernels *tp_kernels_scalar(void) {
-    static const tp_kernels table = SIMD_KERNEL_TABLE;
-    return &table;
-}

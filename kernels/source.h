@@ -12,11 +12,6 @@
 /* A padded array has this many -inf after its end, so that a kernel needs no tail loop. */
 #define TP_PADDING 64
 
-typedef union tp_cell {
-    float logit;
-    int32_t index;
-} tp_cell;
-
 typedef struct tp_source {
     const void *logits;
     size_t length;
@@ -25,7 +20,7 @@ typedef struct tp_source {
     const uint32_t *mask;          /* covers `length`; or NULL */
     const tp_penalties *penalties; /* or NULL; an edit replaces them */
     const uint32_t *edited;        /* laid out as a mask of whole blocks; or NULL */
-    const tp_cell *edits;          /* by id, valid where `edited` is set */
+    const float *edits;            /* by id, valid where `edited` is set */
 } tp_source;
 
 TP_INLINE size_t tp_block_count(size_t length) { return (length + TP_BLOCK - 1) / TP_BLOCK; }

@@ -1,69 +1,178 @@
 #include "sampler/candidates.h"
 
-tp_view tp_blocks_reaching(const tp_candidates *set, float floor) {
+/* ---- Listing and narrowing ---- */
+
+tp_view tp_blocks_reaching(const tp_candidates *set, float threshold) {
     tokpick_workspace *ws = set->ws;
     tp_view view = {set->row, ws->live_blocks,
-                    set->kernels->sift(ws->block_maxima, set->block_count, floor, ws->live_maxima,
-                                       ws->live_blocks)};
+                    set->kernels->compress_values(ws->block_maxima, set->block_count, threshold,
+                                                  ws->live_maxima, ws->live_blocks)};
     return view;
 }
 
 static void trim_list(tp_candidates *set) {
-    set->list.count = set->kernels->keep(set->list, set->window);
+    set->list.count = set->kernels->compress_range(set->list, set->range);
 }
 
-size_t tp_list_down_to(tp_candidates *set, float floor) {
-    tp_settle(set);
-    floor = tp_max_float(floor, set->window.last.logit);
-    if (set->has_list && set->list_floor <= floor)
+size_t tp_list_down_to(tp_candidates *set, float threshold) {
+    threshold = tp_max_float(threshold, set->range.last.logit);
+    if (set->has_list && set->list_threshold <= threshold)
         return set->list.count;
-    tp_view view = tp_blocks_reaching(set, floor);
-    set->list.count = set->kernels->gather(&view, &floor, 0, set->list);
-    set->list_floor = floor;
+    TP_ASSERT(!set->forced);
+    tp_view view = tp_blocks_reaching(set, threshold);
+    set->list.count = set->kernels->compress_view(&view, &threshold, 0, set->list);
+    set->list_threshold = threshold;
     set->has_list = true;
-    if (!tp_is_floor_alone(set))
+    if (!tp_is_threshold_alone(set))
         trim_list(set);
     return set->list.count;
 }
 
-void tp_narrow(tp_candidates *set, tp_place last) {
-    if (tp_ranks_above(last, set->window.first))
-        last = set->window.first;
-    if (!tp_ranks_above(last, set->window.last))
+void tp_narrow(tp_candidates *set, tp_rank_key last) {
+    if (tp_ranks_above(last, set->range.first))
+        last = set->range.first;
+    if (!tp_ranks_above(last, set->range.last))
         return;
-    set->window.last = last;
-    if (set->has_list && tp_ranks_above(last, tp_place_at_floor(set->list_floor)))
+    set->range.last = last;
+    if (set->has_list && tp_ranks_above(last, tp_cutoff_at_logit(set->list_threshold)))
         trim_list(set);
 }
 
-void tp_narrow_sparing(tp_candidates *set, tp_place last, int64_t min_keep) {
+void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t min_keep) {
     if (min_keep > 1) {
-        tp_place spared = tp_place_at_rank(set, tp_at_most_vocab(set, min_keep));
+        tp_rank_key spared = tp_cutoff_at_rank(set, tp_at_most_vocab(set, min_keep));
         last = tp_ranks_above(last, spared) ? spared : last;
     }
     tp_narrow(set, last);
 }
 
-void tp_drop_above(tp_candidates *set, tp_place first) {
-    tp_settle(set);
-    if (!tp_ranks_above(set->window.first, first))
+void tp_drop_above(tp_candidates *set, tp_rank_key first) {
+    TP_ASSERT(!tp_ranks_above(set->range.last, first));
+    if (!tp_ranks_above(set->range.first, first))
         return;
-    set->window.first = first;
+    set->range.first = first;
     set->lost_top = true;
     if (set->has_list)
         trim_list(set);
 }
 
 float tp_logit_of(tp_candidates *set, int32_t id) {
-    tp_settle(set);
     if ((size_t)id >= set->row.length)
         return -INFINITY;
     float logits[TP_BLOCK + TP_PADDING];
     set->kernels->read_block(&set->row, (size_t)id / TP_BLOCK, logits);
-    tp_place place = {logits[id % TP_BLOCK], id};
+    tp_rank_key key = {logits[id % TP_BLOCK], id};
     if (set->forced)
-        place.logit = place.logit == INFINITY ? 0 : -INFINITY;
-    bool outside =
-        tp_ranks_above(place, set->window.first) || tp_ranks_above(set->window.last, place);
-    return outside ? -INFINITY : place.logit;
+        key.logit = key.logit == INFINITY ? 0 : -INFINITY;
+    bool outside = tp_ranks_above(key, set->range.first) || tp_ranks_above(set->range.last, key);
+    return outside ? -INFINITY : key.logit;
+}
+
+/* ---- Reductions ---- */
+
+/* The candidates as the kernels can weigh them: the row above a threshold, or else the list. */
+static tp_view view_to_weigh(tp_candidates *set, tp_weighting *weighting) {
+    *weighting = tp_weighting_of(set);
+    /* An extreme temperature could magnify subnormals, which only the list has flushed. */
+    if (!tp_is_listed(set) && tp_is_threshold_alone(set) &&
+        tp_is_ordinary_temperature(set->temperature)) {
+        weighting->threshold = tp_max_float(weighting->threshold, set->range.last.logit);
+        return tp_blocks_reaching(set, weighting->threshold);
+    }
+    size_t count = tp_list_down_to(set, weighting->threshold);
+    tp_view view = {tp_padded_source(set->list.logits, count), NULL, tp_block_count(count)};
+    return view;
+}
+
+double tp_mass(tp_candidates *set) {
+    tp_weighting weighting;
+    tp_view view = view_to_weigh(set, &weighting);
+    return set->kernels->sum_mass(&view, weighting);
+}
+
+double tp_least_mass(const tp_candidates *set) {
+    if (set->forced)
+        return 1;
+    tp_view maxima = tp_view_of_maxima(set);
+    return set->kernels->sum_mass(&maxima, tp_weighting_of(set));
+}
+
+double tp_mean_surprisal(tp_candidates *set, double mass) {
+    tp_weighting weighting;
+    tp_view view = view_to_weigh(set, &weighting);
+    return set->kernels->sum_surprisal(&view, weighting) * TP_LN2 / mass;
+}
+
+tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
+    double gap = tp_product(set->temperature, log_weight - TP_BOUNDARY_TOLERANCE);
+    float top = set->range.first.logit; /* which may be so large that it absorbs the gap */
+    return tp_cutoff_at_logit(gap > 0 ? tp_float_above(top) : tp_threshold_from(top + gap));
+}
+
+/* ---- Cutoffs without sorting: list a little more than is needed, and select ---- */
+
+static tp_selection select_by_count(const tp_candidates *set, const float *values, size_t count,
+                                    size_t rank) {
+    tp_select_target target = {(double)rank, false, false, 0, {0, 0, 0, 0}};
+    return set->kernels->select_threshold(values, count, &target, set->ws->scratch);
+}
+
+/* The key of the listed token that is number `nth` among those tied at the threshold. */
+static tp_rank_key cutoff_among_ties(const tp_candidates *set, tp_selection found, double nth) {
+    tp_rank_key key = tp_cutoff_at_logit(found.key);
+    if (nth < (double)found.ties) {
+        size_t at =
+            set->kernels->find_tie(set->list.logits, set->list.count, found.key, (size_t)nth);
+        key.id = set->list.ids[at];
+    }
+    return key;
+}
+
+/* Lists the tokens that reach the `rank`-th best block maximum: at least `rank` of the row's. */
+static size_t list_best_blocks(tp_candidates *set, size_t rank) {
+    if (rank >= set->block_count)
+        return tp_list_all(set);
+    return tp_list_down_to(set,
+                           select_by_count(set, set->ws->block_maxima, set->block_count, rank).key);
+}
+
+static void list_at_least(tp_candidates *set, size_t count) {
+    if (tp_is_listed(set))
+        return;
+    /* As `count` nears the number of blocks, the best tokens share blocks, and fewer blocks will
+     * do. Evenly spread tokens fill a share 1 - e^-x of them, just under x / (1 + x / 2). */
+    double blocks = (double)set->block_count, x = (1.1 * (double)count + 8) / blocks;
+    size_t guess = (size_t)(blocks * x / (1 + x / 2)) + 1;
+    if (guess < count && list_best_blocks(set, guess) >= count)
+        return;
+    if (list_best_blocks(set, count) < count)
+        tp_list_all(set);
+}
+
+tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
+    TP_ASSERT(rank > 0);
+    if (rank == 1)
+        return set->range.first;
+    list_at_least(set, rank);
+    if (set->list.count <= rank)
+        return tp_cutoff_at_logit(set->list_threshold);
+    tp_selection found = select_by_count(set, set->list.logits, set->list.count, rank);
+    return cutoff_among_ties(set, found, (double)rank - found.above);
+}
+
+tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share) {
+    double mass = tp_mass(set), amount = tp_product(mass, share * (1 - TP_BOUNDARY_TOLERANCE));
+    if (amount <= 1)
+        return set->range.first;
+    if (!tp_is_listed(set)) {
+        /* Tokens this light cannot add up to what lies below the cutoff, however many they are. */
+        double light = 0.9 * (mass - amount) / (double)set->row.length - 0x1p-46;
+        tp_list_down_to(set,
+                        light > 0x1p-46 ? tp_cutoff_at_weight(set, tp_log(light)).logit : -FLT_MAX);
+    }
+    tp_select_target target = {amount, true, false, 0, tp_weighting_of(set)};
+    tp_selection found = set->kernels->select_threshold(set->list.logits, set->list.count, &target,
+                                                        set->ws->scratch);
+    return cutoff_among_ties(set, found,
+                             ceil((amount - found.above) / (found.tied / (double)found.ties)));
 }

@@ -1,20 +1,16 @@
 /* The tokens that are still in the running, and all that a stage may do with them.
  *
- * Whatever the filters, the candidates are one stretch of the row's ranking, so a filter only moves
- * an end of that window. They are copied into a list when that pays, and otherwise read in the row,
- * where the block maxima tell which blocks to skip. */
+ * Whatever the filters, the candidates are one range of the row's ranking, so a filter only moves
+ * an end of it. They are copied into a list when that pays, and otherwise read in the row,
+ * where the block maxima tell which blocks to skip.
+ *
+ * Only the three narrowing functions change who is a candidate. Any other that takes the set
+ * without `const` may refill the list, which is a cache. */
 #ifndef TOKPICK_SAMPLER_CANDIDATES_H
 #define TOKPICK_SAMPLER_CANDIDATES_H
 
 #include "sampler/numerics.h"
 #include "sampler/workspace.h"
-
-/* A top-p that has not been applied yet, with what it saw. A draw need only test its winner. */
-typedef struct tp_deferred_top_p {
-    bool pending;
-    double top_p, temperature;
-    float floor;
-} tp_deferred_top_p;
 
 typedef struct tp_candidates {
     tokpick_workspace *ws;
@@ -25,45 +21,44 @@ typedef struct tp_candidates {
     size_t block_count;
     bool may_hold_nan;
 
-    tp_window window; /* `first` is always a token: the top candidate */
-    bool lost_top;    /* the row has tokens above `first` */
+    tp_rank_range range; /* `first` is always a token: the top candidate */
+    bool lost_top;       /* the row has tokens above `first` */
     double temperature;
-    tp_deferred_top_p deferred;
 
-    /* If `has_list`, the candidates with a logit of at least `list_floor`. */
+    /* If `has_list`, the candidates with a logit of at least `list_threshold`. */
     tp_list list;
     bool has_list;
-    float list_floor;
+    float list_threshold;
     /* The candidates are +inf in the row, and 0 in the list, which alone describes them. */
     bool forced;
 } tp_candidates;
 
-TP_INLINE bool tp_ranks_above(tp_place a, tp_place b) {
+TP_INLINE bool tp_ranks_above(tp_rank_key a, tp_rank_key b) {
     return a.logit > b.logit || (a.logit == b.logit && a.id < b.id);
 }
 
-/* The place after every token with a logit of at least `floor`. */
-TP_INLINE tp_place tp_place_at_floor(float floor) {
-    tp_place place = {floor, TP_LAST_ID};
-    return place;
+/* The cutoff after every token with a logit of at least `threshold`. */
+TP_INLINE tp_rank_key tp_cutoff_at_logit(float threshold) {
+    tp_rank_key cutoff = {threshold, TP_LAST_ID};
+    return cutoff;
 }
 
 TP_INLINE tp_weighting tp_weighting_of(const tp_candidates *set) {
-    return tp_weighting_at(set->window.first.logit, set->temperature);
+    return tp_weighting_at(set->range.first.logit, set->temperature);
 }
 
 /* The natural log of a candidate's weight, which is 1 for the top one. */
 TP_INLINE double tp_log_weight(const tp_candidates *set, float logit) {
-    return ((double)logit - set->window.first.logit) / set->temperature;
+    return ((double)logit - set->range.first.logit) / set->temperature;
 }
 
 TP_INLINE bool tp_is_listed(const tp_candidates *set) {
-    return set->has_list && set->list_floor <= set->window.last.logit;
+    return set->has_list && set->list_threshold <= set->range.last.logit;
 }
 
-/* Whether a floor on the row's logits is all that it takes to tell the candidates. */
-TP_INLINE bool tp_is_floor_alone(const tp_candidates *set) {
-    return !set->lost_top && set->window.last.id == TP_LAST_ID;
+/* Whether a threshold on the row's logits is all that it takes to tell the candidates. */
+TP_INLINE bool tp_is_threshold_alone(const tp_candidates *set) {
+    return !set->lost_top && set->range.last.id == TP_LAST_ID;
 }
 
 /* The block maxima, as if they were a row. */
@@ -78,57 +73,43 @@ TP_INLINE size_t tp_at_most_vocab(const tp_candidates *set, int64_t count) {
     return (uint64_t)count < set->vocab ? (size_t)count : set->vocab;
 }
 
-/* ---- opening.c: from a row to its candidates, in this order ---- */
+/* ---- Listing and narrowing ---- */
 
-TP_INTERNAL tokpick_status tp_scan_row(tp_candidates *set, tokpick_workspace *ws,
-                                       const tokpick_row *row);
-/* Makes every token that is not banned a candidate, at temperature 1. */
-TP_INTERNAL tokpick_status tp_find_top(tp_candidates *set);
-/* Those two, for a row with no edits between them. */
-TP_INTERNAL tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws,
-                                       const tokpick_row *row);
-/* If there are logits of +inf, leaves only them. Nothing may be weighed before this. */
-TP_INTERNAL void tp_keep_forced(tp_candidates *set);
+/* The blocks of the row that reach `threshold`; valid until the next call. */
+TP_INTERNAL tp_view tp_blocks_reaching(const tp_candidates *set, float threshold);
 
-/* ---- candidates.c: listing and narrowing ---- */
-
-/* The blocks of the row that reach `floor`; valid until the next call. */
-TP_INTERNAL tp_view tp_blocks_reaching(const tp_candidates *set, float floor);
-
-/* Lists at least the candidates that reach `floor`, and returns the list's length. */
-TP_INTERNAL size_t tp_list_down_to(tp_candidates *set, float floor);
+/* Lists at least the candidates that reach `threshold`, and returns the list's length. */
+TP_INTERNAL size_t tp_list_down_to(tp_candidates *set, float threshold);
 
 TP_INLINE size_t tp_list_all(tp_candidates *set) { return tp_list_down_to(set, -FLT_MAX); }
 
 /* Drops what ranks below `last`, but never the top candidate. */
-TP_INTERNAL void tp_narrow(tp_candidates *set, tp_place last);
+TP_INTERNAL void tp_narrow(tp_candidates *set, tp_rank_key last);
 /* The same, but leaves at least `min_keep` candidates. */
-TP_INTERNAL void tp_narrow_sparing(tp_candidates *set, tp_place last, int64_t min_keep);
+TP_INTERNAL void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t min_keep);
 /* Drops what ranks above `first`, which is a candidate. */
-TP_INTERNAL void tp_drop_above(tp_candidates *set, tp_place first);
+TP_INTERNAL void tp_drop_above(tp_candidates *set, tp_rank_key first);
 
 /* A token's logit, or -inf if it is no candidate. */
 TP_INTERNAL float tp_logit_of(tp_candidates *set, int32_t id);
 
-/* ---- measures.c: sums over the candidates, at their temperature ---- */
+/* ---- Reductions: sums over the candidates, at their temperature ---- */
 
 /* The total weight: 1 or more. */
 TP_INTERNAL double tp_mass(tp_candidates *set);
-/* A quick lower bound on the mass of a row that no filter has narrowed. */
+/* A cheap lower bound on the mass of a row that no filter has narrowed. */
 TP_INTERNAL double tp_least_mass(const tp_candidates *set);
 /* The mean of -ln weight. Add ln mass for the entropy. */
-TP_INTERNAL double tp_mean_surprise(tp_candidates *set, double mass);
+TP_INTERNAL double tp_mean_surprisal(tp_candidates *set, double mass);
 
-/* The place after every candidate with a weight of at least e^log_weight, as typed. */
-TP_INTERNAL tp_place tp_place_at_weight(const tp_candidates *set, double log_weight);
+/* The cutoff after every candidate with a weight of at least e^log_weight, within the tolerance. */
+TP_INTERNAL tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight);
 
-/* ---- selection.c: places by partial selection ---- */
+/* ---- Cutoffs by partial selection ---- */
 
-/* The place of candidate number `rank`, from 1; at or after the last if there are fewer. */
-TP_INTERNAL tp_place tp_place_at_rank(tp_candidates *set, size_t rank);
-/* The place at which the total from the top reaches `share` of the mass, as typed. */
-TP_INTERNAL tp_place tp_place_at_share(tp_candidates *set, double share);
-/* Applies a deferred top-p. Whatever lists or measures the candidates does so first. */
-TP_INTERNAL void tp_settle(tp_candidates *set);
+/* The cutoff of candidate number `rank`, from 1; at or after the last if there are fewer. */
+TP_INTERNAL tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank);
+/* The cutoff at which the total from the top reaches `share` of the mass, within the tolerance. */
+TP_INTERNAL tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share);
 
 #endif

@@ -29,14 +29,15 @@ TP_INLINE double tp_coin(tp_noise noise) {
     return tp_uniform(tp_threefry(noise.key, 0, noise.level));
 }
 
-/* A token's exponential time. Its block starts at the least of TP_BLOCK such times, when the
- * block's leader finishes; by memorylessness each other token then needs a time of its own. */
-TP_INLINE double tp_finishing_time(tp_noise noise, int32_t id) {
+/* A token's exponential variate. The least of a block's TP_BLOCK variates is drawn first, with the
+ * token that has it; by memorylessness each other token's exceeds it by a variate of its own. So a
+ * whole block's scores can be bounded without looking inside. */
+TP_INLINE double tp_exponential(tp_noise noise, int32_t id) {
     uint64_t block = tp_threefry(noise.key, (uint32_t)id / TP_BLOCK, noise.level);
     uint64_t own = tp_threefry(noise.key, (uint32_t)id, noise.level + 1);
-    double start = tp_log(1 - tp_uniform(block)) * (-1.0 / TP_BLOCK);
-    return block % TP_BLOCK == (uint32_t)id % TP_BLOCK ? start
-                                                       : start - tp_log(1 - tp_uniform(own));
+    double least = tp_log(1 - tp_uniform(block)) * (-1.0 / TP_BLOCK);
+    return block % TP_BLOCK == (uint32_t)id % TP_BLOCK ? least
+                                                       : least - tp_log(1 - tp_uniform(own));
 }
 
 #endif

@@ -17,6 +17,7 @@ TP_INLINE double line_at(double a, double b, double x) { return a + tp_product(b
 
 /* x = m 2^e with m within a factor of sqrt(2) of 1, and ln m = 2 atanh(s) by its series. */
 double tp_log(double x) {
+    TP_ASSERT(x >= DBL_MIN);
     const uint64_t root_half = 0x3fe6a09e667f3bcdu;
     uint64_t bits;
     memcpy(&bits, &x, sizeof bits);
@@ -25,9 +26,9 @@ double tp_log(double x) {
     double m = double_of((bits & (((uint64_t)1 << 52) - 1)) + root_half);
 
     double s = (m - 1) / (m + 1), z = s * s, z2 = z * z, z4 = z2 * z2;
-    double near = line_at(line_at(2.0 / 3, 2.0 / 5, z), line_at(2.0 / 7, 2.0 / 9, z), z2);
-    double far = line_at(line_at(2.0 / 11, 2.0 / 13, z), line_at(2.0 / 15, 2.0 / 17, z), z2);
-    double series = line_at(near, line_at(far, line_at(2.0 / 19, 2.0 / 21, z), z4), z4);
+    double low = line_at(line_at(2.0 / 3, 2.0 / 5, z), line_at(2.0 / 7, 2.0 / 9, z), z2);
+    double high = line_at(line_at(2.0 / 11, 2.0 / 13, z), line_at(2.0 / 15, 2.0 / 17, z), z2);
+    double series = line_at(low, line_at(high, line_at(2.0 / 19, 2.0 / 21, z), z4), z4);
     double log_m = line_at(s + s, s * z, series);
     return line_at(line_at(log_m, e, TP_LN2_LOW), e, TP_LN2_HIGH);
 }
@@ -46,11 +47,11 @@ double tp_exp(double x) {
     return tp_product(sum, double_of((uint64_t)(n + 1023) << 52));
 }
 
-float tp_floor_from(double line) {
-    if (line > -FLT_MIN && line < FLT_MIN)
-        return line > 0 ? FLT_MIN : 0.0f;
-    float nearest = tp_narrowed(tp_clamp(line, -FLT_MAX, FLT_MAX));
-    return tp_float_at(tp_ordinal_of(nearest) + (nearest < line));
+float tp_threshold_from(double lowest) {
+    if (lowest > -FLT_MIN && lowest < FLT_MIN)
+        return lowest > 0 ? FLT_MIN : 0.0f;
+    float nearest = tp_narrowed(tp_clamp(lowest, -FLT_MAX, FLT_MAX));
+    return tp_float_at(tp_ordinal_of(nearest) + (nearest < lowest));
 }
 
 /* Halving the logits keeps their gaps finite. At extreme temperatures another power of two keeps
@@ -62,6 +63,6 @@ tp_weighting tp_weighting_at(float top, double temperature) {
     tp_weighting weighting = {
         (float)prescale, (float)(top * -prescale),
         (float)tp_clamp(TP_LOG2E / (temperature * prescale), 0x1p-120, 0x1p100),
-        tp_floor_from(line_at(top, temperature, -70))}; /* e^-70 is just above 2^-101 */
+        tp_threshold_from(line_at(top, temperature, -70))}; /* e^-70 is just above 2^-101 */
     return weighting;
 }

@@ -4,8 +4,8 @@
 
 #include "kernels/kernels.h"
 
-/* A total or a probability within one part in 2^22 of its line has reached it. */
-#define TP_AS_TYPED (1 - 0x1p-22)
+/* A total or a probability within one part in 2^22 of its threshold has reached it. */
+#define TP_BOUNDARY_TOLERANCE 0x1p-22
 
 /* For a normal x above 0. Within 2 ULP. */
 TP_INTERNAL double tp_log(double x);
@@ -13,8 +13,8 @@ TP_INTERNAL double tp_log(double x);
 /* For x of 0 or less; 0 below -700. Within 2 ULP. */
 TP_INTERNAL double tp_exp(double x);
 
-/* The lowest flushed float that is at least `line`, and at least -FLT_MAX. */
-TP_INTERNAL float tp_floor_from(double line);
+/* The lowest flushed float that is at least `lowest`, and at least -FLT_MAX. */
+TP_INTERNAL float tp_threshold_from(double lowest);
 
 /* Weights at a temperature from tp_usable_temperature. */
 TP_INTERNAL tp_weighting tp_weighting_at(float top, double temperature);

@@ -1,9 +1,88 @@
 #include "sampler/outputs.h"
 
+/* ---- Ranking. Lists are in order of id and both sorts are stable, so ties go to the lower id ----
+ */
+
+#define TP_LONGEST_INSERTION_SORT 48
+#define TP_DIGITS 4
+#define TP_DIGIT_BITS 9
+#define TP_RADIX (1 << TP_DIGIT_BITS)
+
+static void insertion_sort(tp_list list) {
+    for (size_t i = 1; i < list.count; i++) {
+        tp_rank_key token = {list.logits[i], list.ids[i]};
+        size_t at = i;
+        for (; at > 0 && list.logits[at - 1] < token.logit; at--) {
+            list.logits[at] = list.logits[at - 1];
+            list.ids[at] = list.ids[at - 1];
+        }
+        list.logits[at] = token.logit;
+        list.ids[at] = token.id;
+    }
+}
+
+/* A number that rises as the logit falls. */
+TP_INLINE uint32_t depth_of(float logit) {
+    uint32_t bits = tp_bits_of(logit);
+    return bits ^ ((bits >> 31) - 1) >> 1;
+}
+
+/* Counting from the top logit mostly leaves the last digit 0, which saves a pass. */
+TP_INLINE size_t digit_of(float logit, uint32_t top, int pass) {
+    return (depth_of(logit) - top) >> TP_DIGIT_BITS * pass & (TP_RADIX - 1);
+}
+
+/* Returns whichever of the two lists holds the result. */
+static tp_list radix_sort(tp_list list, tp_list spare, uint32_t top) {
+    uint32_t starts[TP_DIGITS][TP_RADIX] = {{0}};
+    for (size_t i = 0; i < list.count; i++) {
+        TP_UNROLL
+        for (int pass = 0; pass < TP_DIGITS; pass++)
+            starts[pass][digit_of(list.logits[i], top, pass)]++;
+    }
+    for (int pass = 0; pass < TP_DIGITS; pass++) {
+        uint32_t *next = starts[pass], total = 0;
+        if (next[digit_of(list.logits[0], top, pass)] == list.count)
+            continue;
+        for (size_t digit = 0; digit < TP_RADIX; digit++) {
+            total += next[digit];
+            next[digit] = total - next[digit];
+        }
+        for (size_t i = 0; i < list.count; i++) {
+            uint32_t to = next[digit_of(list.logits[i], top, pass)]++;
+            spare.logits[to] = list.logits[i];
+            spare.ids[to] = list.ids[i];
+        }
+        tp_list sorted = spare;
+        spare = list;
+        list = sorted;
+    }
+    tp_fill(list.logits, list.count, list.count + TP_PADDING, -INFINITY);
+    return list;
+}
+
+/* Narrows the set to its best `capacity`, and spends its list on ranking them. */
+static tp_list take_best(tp_candidates *set, size_t capacity) {
+    tp_list none = {set->list.logits, set->list.ids, 0};
+    if (capacity == 0)
+        return none;
+    if (capacity < set->row.length)
+        tp_narrow(set, tp_cutoff_at_rank(set, capacity));
+    if (tp_list_all(set) <= TP_LONGEST_INSERTION_SORT) {
+        insertion_sort(set->list);
+        return set->list;
+    }
+    /* The row is not read again, so its edits can go. */
+    tp_list spare = {set->ws->scratch, (int32_t *)(void *)set->ws->edits, set->list.count};
+    return radix_sort(set->list, spare, depth_of(set->range.first.logit));
+}
+
+/* ---- Writing ---- */
+
 static void write_list_probabilities(const tp_candidates *set, const float *logits, size_t count,
                                      double mass, float *probs) {
     tp_source source = tp_padded_source(logits, count);
-    set->kernels->probabilities(&source, tp_weighting_of(set), (float)(1 / mass), probs);
+    set->kernels->write_probabilities(&source, tp_weighting_of(set), (float)(1 / mass), probs);
 }
 
 float tp_probability(const tp_candidates *set, double mass, float logit) {
@@ -15,12 +94,13 @@ float tp_probability(const tp_candidates *set, double mass, float logit) {
 
 void tp_write_probabilities(tp_candidates *set, float *probs) {
     double mass = tp_mass(set);
-    if (!set->has_list && set->window.last.logit == -FLT_MAX) { /* the whole row */
-        set->kernels->probabilities(&set->row, tp_weighting_of(set), (float)(1 / mass), probs);
+    if (!set->has_list && set->range.last.logit == -FLT_MAX) { /* the whole row */
+        set->kernels->write_probabilities(&set->row, tp_weighting_of(set), (float)(1 / mass),
+                                          probs);
         tp_fill(probs, set->row.length, set->vocab, 0);
         return;
     }
-    size_t count = tp_list_down_to(set, tp_weighting_of(set).floor);
+    size_t count = tp_list_down_to(set, tp_weighting_of(set).threshold);
     const int32_t *ids = set->list.ids;
     float *listed = set->ws->scratch;
     write_list_probabilities(set, set->list.logits, count, mass, listed);
@@ -40,7 +120,7 @@ void tp_write_logprobs(tp_candidates *set, float *logprobs) {
 size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32_t *ids, float *logits,
                           float *probs) {
     double mass = probs ? tp_mass(set) : 1;
-    tp_list best = tp_rank_best(set, capacity);
+    tp_list best = take_best(set, capacity);
     if (ids)
         memcpy(ids, best.ids, best.count * sizeof *ids);
     if (logits && set->forced)
@@ -57,7 +137,7 @@ size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob, 
     double log_mass = tp_log(tp_mass(set));
     if (logprob)
         *logprob = (float)(tp_log_weight(set, tp_logit_of(set, token)) - log_mass);
-    tp_list best = tp_rank_best(set, top_n);
+    tp_list best = take_best(set, top_n);
     if (top_ids)
         memcpy(top_ids, best.ids, best.count * sizeof *top_ids);
     for (size_t i = 0; top_logprobs && i < best.count; i++)

@@ -4,9 +4,6 @@
 
 #include "sampler/candidates.h"
 
-/* ranking.c: the best `capacity` candidates, best first, in the workspace. */
-TP_INTERNAL tp_list tp_rank_best(tp_candidates *set, size_t capacity);
-
 /* Each writes set->vocab floats, which may be the row's own. */
 TP_INTERNAL void tp_write_probabilities(tp_candidates *set, float *probs);
 TP_INTERNAL void tp_write_logprobs(tp_candidates *set, float *logprobs);

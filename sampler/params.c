@@ -1,37 +1,69 @@
 #include "sampler/params.h"
 
-typedef struct param_range {
-    size_t offset;
-    double lowest, highest;
+typedef struct param_entry {
+    tokpick_param_info info;
     const char *cause;
-} param_range;
+} param_entry;
 
-#define TP_RANGE(field, lowest, highest, words)                                                    \
-    { offsetof(tokpick_params, field), lowest, highest, #field " must be " words }
-#define TP_SHARE(field) TP_RANGE(field, 0, 1, "from 0 to 1")
-#define TP_FINITE(field) TP_RANGE(field, -DBL_MAX, DBL_MAX, "finite")
-#define TP_NOT_NEGATIVE(field) TP_RANGE(field, 0, DBL_MAX, "finite and 0 or more")
+static const char *const order_names[] = {"default", "llama.cpp", "vllm", NULL};
 
-static const param_range param_ranges[] = {
-    TP_NOT_NEGATIVE(temperature),
-    TP_SHARE(top_p),
-    TP_SHARE(min_p),
-    TP_RANGE(repetition_penalty, DBL_MIN, DBL_MAX, "finite and above 0"),
-    TP_FINITE(presence_penalty),
-    TP_FINITE(frequency_penalty),
-    TP_NOT_NEGATIVE(dry_multiplier),
-    TP_RANGE(dry_base, 1, DBL_MAX, "finite and 1 or more"),
-    TP_FINITE(top_n_sigma),
-    TP_SHARE(typical_p),
-    TP_SHARE(epsilon_cutoff),
-    TP_SHARE(eta_cutoff),
-    TP_SHARE(xtc_probability),
-    TP_SHARE(xtc_threshold),
-    TP_NOT_NEGATIVE(dynatemp_range),
-    TP_NOT_NEGATIVE(dynatemp_exponent),
-    TP_NOT_NEGATIVE(mirostat_tau),
-    TP_NOT_NEGATIVE(mirostat_eta),
+/* clang-format off */
+#define TP_ENTRY(name, type, field, initial, lowest, highest, range, help, names)                  \
+    {{#name, TOKPICK_PARAM_##type, offsetof(tokpick_params, field), initial, lowest, highest,      \
+      range, help, names}, #name " must be " range}
+#define TP_NUMBER(name, type, initial, lowest, highest, range, help)                               \
+    TP_ENTRY(name, type, name, initial, lowest, highest, range, help, NULL)
+#define TP_SHARE(name, initial, help) TP_NUMBER(name, DOUBLE, initial, 0, 1, "from 0 to 1", help)
+#define TP_FINITE(name, help) TP_NUMBER(name, DOUBLE, 0, -DBL_MAX, DBL_MAX, "finite", help)
+#define TP_AT_LEAST(lowest, name, initial, help)                                                   \
+    TP_NUMBER(name, DOUBLE, initial, lowest, DBL_MAX, "finite and " #lowest " or more", help)
+#define TP_INTEGER(name, help) TP_NUMBER(name, INT64, 0, -0x1p63, 0x1p63, "an integer", help)
+#define TP_IDS(name, help) TP_NUMBER(name, IDS, 0, 0, 0, "0 or more", help)
+#define TP_SEQUENCES(name, help)                                                                   \
+    TP_NUMBER(name, SEQUENCES, 0, 0, 0, "sequences of ids, none empty", help)
+
+/* The one table of parameters. Saved samplers follow its order, so new rows go at the end. */
+static const param_entry param_table[] = {
+    TP_ENTRY(order, ORDER, order, 0, 0, TOKPICK_ORDER_VLLM, "a tokpick_order",
+             "whose order of filters and conventions to follow", order_names),
+    TP_NUMBER(seed, UINT64, 0, 0, 0x1p64, "from 0 to 2^64 - 1", "the same seed gives the same tokens"),
+    TP_AT_LEAST(0, temperature, 0, "divides the logits; 0 picks the top token"),
+    TP_INTEGER(top_k, "keep this many of the best tokens; off at 0"),
+    TP_SHARE(top_p, 1, "keep the best until they total this; off at 1"),
+    TP_SHARE(min_p, 0, "keep tokens this share as likely as the best"),
+    TP_INTEGER(min_keep, "probability filters leave at least this many"),
+    TP_ENTRY(bias, BIAS, bias_ids, 0, 0, 0, "ids inside the row, and values that are not NaN",
+             "add to logits; -inf bans and +inf forces", NULL),
+    TP_NUMBER(repetition_penalty, DOUBLE, 1, DBL_MIN, DBL_MAX, "finite and above 0",
+              "scale the logits of seen tokens; off at 1"),
+    TP_FINITE(presence_penalty, "subtract this from each token of the answer"),
+    TP_FINITE(frequency_penalty, "subtract this for each occurrence in the answer"),
+    TP_INTEGER(penalty_window, "latest tokens that penalties see; all at 0"),
+    TP_AT_LEAST(0, dry_multiplier, 0, "DRY's penalty for extending a repeat; off at 0"),
+    TP_AT_LEAST(1, dry_base, 1.75, "DRY's growth with each repeated token"),
+    TP_NUMBER(dry_allowed_length, INT64, 2, 1, 0x1p63, "1 or more", "the shortest repeat that DRY penalises"),
+    TP_INTEGER(dry_window, "latest tokens that DRY sees; all at 0"),
+    TP_SEQUENCES(dry_breakers, "sequences that end a repeat"),
+    TP_INTEGER(min_tokens, "ban the end tokens until the answer has this many"),
+    TP_IDS(end_tokens, "the tokens that end an answer"),
+    TP_INTEGER(no_repeat_ngram, "no run of this many tokens comes twice; off at 0"),
+    TP_SEQUENCES(bad_words, "sequences that are never completed"),
+    TP_FINITE(top_n_sigma, "keep logits within this many deviations of the best"),
+    TP_SHARE(typical_p, 1, "keep this mass nearest the entropy; off at 1"),
+    TP_SHARE(epsilon_cutoff, 0, "keep probabilities of at least this"),
+    TP_SHARE(eta_cutoff, 0, "as epsilon, with a lower threshold at high entropy"),
+    TP_SHARE(xtc_probability, 0, "the chance that XTC drops the top choices"),
+    TP_SHARE(xtc_threshold, 0.1, "how likely one of XTC's top choices is"),
+    TP_AT_LEAST(0, dynatemp_range, 0, "entropy moves the temperature this far each way"),
+    TP_AT_LEAST(0, dynatemp_exponent, 1, "the exponent of that entropy"),
+    TP_AT_LEAST(0, mirostat_tau, 0, "Mirostat 2's target surprisal in bits; off at 0"),
+    TP_AT_LEAST(0, mirostat_eta, 0.1, "Mirostat's learning rate"),
 };
+/* clang-format on */
+
+const tokpick_param_info *tokpick_param_at(size_t index) {
+    return index < TP_COUNT(param_table) ? &param_table[index].info : NULL;
+}
 
 static uint64_t magnitude_bits(const double *value) {
     uint64_t bits;
@@ -44,19 +76,10 @@ static bool is_number(const double *value) {
 }
 
 /* A subnormal becomes the least normal, which flush-to-zero cannot turn into "off". */
-static tokpick_status check_numbers(tokpick_params *params) {
-
-    for (size_t i = 0; i < TP_COUNT(param_ranges); i++) {
-        double *value = (double *)(void *)((char *)params + param_ranges[i].offset);
-        if (magnitude_bits(value) - 1 < (uint64_t)1 << 52)
-            *value = copysign(DBL_MIN, *value);
-        TP_REQUIRE(is_number(value) && *value >= param_ranges[i].lowest &&
-                       *value <= param_ranges[i].highest,
-                   param_ranges[i].cause);
-    }
-    TP_REQUIRE((unsigned)params->order <= TOKPICK_ORDER_VLLM, "order is not a tokpick_order");
-    TP_REQUIRE(params->dry_allowed_length >= 1, "dry_allowed_length must be 1 or more");
-    return TOKPICK_OK;
+static bool read_double(double *value, const tokpick_param_info *info) {
+    if (magnitude_bits(value) - 1 < (uint64_t)1 << 52)
+        *value = copysign(DBL_MIN, *value);
+    return is_number(value) && *value >= info->lowest && *value <= info->highest;
 }
 
 static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
@@ -69,28 +92,38 @@ static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
     return ids || length == 0;
 }
 
-static tokpick_status check_arrays(const tokpick_params *params) {
-    if (params->bias_count > TOKPICK_MAX_HISTORY || params->end_token_count > TOKPICK_MAX_HISTORY ||
-        params->bad_words_length > TOKPICK_MAX_HISTORY ||
-        params->dry_breakers_length > TOKPICK_MAX_HISTORY)
-        return tp_fail(TOKPICK_TOO_LARGE, "an array of the parameters is past TOKPICK_MAX_HISTORY");
+static tokpick_status check_ids(const char *field, const param_entry *entry) {
+    const int32_t *ids = *(const int32_t *const *)(const void *)field;
+    size_t count = *(const size_t *)(const void *)(field + sizeof ids);
+    TP_LIMIT(count <= TOKPICK_MAX_HISTORY,
+             "an array of the parameters is past TOKPICK_MAX_HISTORY");
+    TP_REQUIRE(are_sequences(ids, count, SIZE_MAX), entry->cause);
+    for (size_t i = 0; entry->info.type == TOKPICK_PARAM_IDS && i < count; i++)
+        TP_REQUIRE(ids[i] >= 0, entry->cause);
+    return TOKPICK_OK;
+}
 
+static tokpick_status check_biases(const tokpick_params *params) {
+    TP_LIMIT(params->bias_count <= TOKPICK_MAX_HISTORY, "bias_count is past TOKPICK_MAX_HISTORY");
     TP_REQUIRE(params->bias_count == 0 || (params->bias_ids && params->bias_values),
                "bias_ids or bias_values is NULL");
     for (size_t i = 0; i < params->bias_count; i++)
         TP_REQUIRE(is_number(&params->bias_values[i]), "bias_values must not be NaN");
-
-    TP_REQUIRE(params->end_token_count == 0 || params->end_tokens, "end_tokens is NULL");
-    for (size_t i = 0; i < params->end_token_count; i++)
-        TP_REQUIRE(params->end_tokens[i] >= 0, "end_tokens must be 0 or more");
-
-    TP_REQUIRE(are_sequences(params->bad_words, params->bad_words_length, SIZE_MAX),
-               "bad_words must be sequences of ids, none empty");
-    TP_REQUIRE(are_sequences(params->dry_breakers, params->dry_breakers_length, SIZE_MAX),
-               "dry_breakers must be sequences of ids, none empty");
-    if (!are_sequences(params->dry_breakers, params->dry_breakers_length, TOKPICK_MAX_BREAKER))
-        return tp_fail(TOKPICK_TOO_LARGE, "one of dry_breakers is past TOKPICK_MAX_BREAKER");
     return TOKPICK_OK;
+}
+
+TP_INLINE tokpick_status check_param(tokpick_params *params, const param_entry *entry) {
+    const tokpick_param_info *info = &entry->info;
+    void *field = (char *)params + info->offset;
+    if (info->type == TOKPICK_PARAM_DOUBLE)
+        TP_REQUIRE(read_double((double *)field, info), entry->cause);
+    if (info->type == TOKPICK_PARAM_INT64)
+        TP_REQUIRE((double)*(int64_t *)field >= info->lowest, entry->cause);
+    if (info->type == TOKPICK_PARAM_ORDER)
+        TP_REQUIRE((unsigned)*(tokpick_order *)field <= info->highest, entry->cause);
+    if (info->type == TOKPICK_PARAM_IDS || info->type == TOKPICK_PARAM_SEQUENCES)
+        return check_ids((char *)field, entry);
+    return info->type == TOKPICK_PARAM_BIAS ? check_biases(params) : TOKPICK_OK;
 }
 
 tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given) {
@@ -98,8 +131,11 @@ tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given) 
     *own = defaults;
     TP_REQUIRE(tp_read_struct(own, given, TP_SIZE_THROUGH(tokpick_params, min_p)),
                "params is NULL or did not start from TOKPICK_PARAMS_INIT");
-    TP_TRY(check_numbers(own));
-    return check_arrays(own);
+    for (size_t i = 0; i < TP_COUNT(param_table); i++)
+        TP_TRY(check_param(own, &param_table[i]));
+    TP_LIMIT(are_sequences(own->dry_breakers, own->dry_breakers_length, TOKPICK_MAX_BREAKER),
+             "one of dry_breakers is past TOKPICK_MAX_BREAKER");
+    return TOKPICK_OK;
 }
 
 tokpick_status tp_check_bias_ids(const tokpick_params *params, size_t vocab) {
@@ -110,8 +146,7 @@ tokpick_status tp_check_bias_ids(const tokpick_params *params, size_t vocab) {
 
 tokpick_status tp_check_vocab(size_t vocab) {
     TP_REQUIRE(vocab > 0, "vocab must be 1 or more");
-    if (vocab > TOKPICK_MAX_VOCAB)
-        return tp_fail(TOKPICK_TOO_LARGE, "vocab is past TOKPICK_MAX_VOCAB");
+    TP_LIMIT(vocab <= TOKPICK_MAX_VOCAB, "vocab is past TOKPICK_MAX_VOCAB");
     return TOKPICK_OK;
 }
 

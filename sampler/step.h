@@ -1,27 +1,13 @@
-/* One step: what it depends on, and the pipeline from a row to its candidates. */
+/* One step, from a row to its candidates or to its token. */
 #ifndef TOKPICK_SAMPLER_STEP_H
 #define TOKPICK_SAMPLER_STEP_H
 
 #include "sampler/candidates.h"
-#include "sampler/history.h"
-#include "sampler/noise.h"
-#include "sampler/trie.h"
+#include "sampler/inputs.h"
 
-typedef struct tp_step {
-    const tokpick_params *params; /* from tp_read_params */
-    uint64_t position;
-    /* A sampler's state; NULL and 0 without one. */
-    tp_history *history;
-    const tp_trie *dry_breakers;
-    double mirostat_drift; /* how far mu has moved from 2 tau */
-} tp_step;
-
-/* Scans, edits and filters a row. */
+/* Scans, edits and filters a row. With a `token`, it also draws one, and may then skip filters that
+ * cannot change it: `set` is left exact only if Mirostat is on. */
 TP_INTERNAL tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws,
-                                       const tokpick_row *row, const tp_step *step);
-
-TP_INLINE tp_noise tp_step_noise(const tp_step *step, tp_purpose purpose) {
-    return tp_noise_for(step->params->seed, step->position, purpose);
-}
+                                       const tokpick_row *row, const tp_step *step, int32_t *token);
 
 #endif

@@ -92,8 +92,7 @@ tokpick_status tp_trie_of_sequences(tp_trie *trie, const int32_t *symbols, size_
 tokpick_status tp_trie_of_end_tokens(tp_trie *trie, const int32_t *end_tokens, size_t count,
                                      size_t limit) {
     TP_REQUIRE(end_tokens || count == 0, "end_tokens is NULL");
-    if (count > limit)
-        return tp_fail(TOKPICK_TOO_LARGE, "end_token_count is past its limit");
+    TP_LIMIT(count <= limit, "end_token_count is past its limit");
     for (size_t i = 0; i < count; i++)
         TP_REQUIRE(end_tokens[i] >= 0, "end_tokens must be 0 or more");
     return build_trie(trie, end_tokens, count, 1);

@@ -1,8 +1,19 @@
-/* One thread's scratch memory. Every array has room for padding. */
+/* One thread's scratch memory. Every array has room for padding, and nothing outlives a call.
+ *
+ *   array             while editing             while filtering        while drawing or ranking
+ *   logits, ids       sums of biases, by id     the candidates' list   the same, or a round's
+ * tokens scratch           their other halves        one selection's        score bounds; a sort's
+ * spare edits, edited     the overlay               read with the row      a sort's spare, at the
+ * very end block_maxima      kept true                 read                   read live_*
+ * invalidated blocks        the latest view        the draw's blocks chosen_*          - - a
+ * round's blocks
+ *
+ * `scratch` belongs to the function that is running: nothing in it survives a call that takes the
+ * candidates. */
 #ifndef TOKPICK_SAMPLER_WORKSPACE_H
 #define TOKPICK_SAMPLER_WORKSPACE_H
 
-#include "dispatch/isa.h"
+#include "dispatch/cpu.h"
 
 struct tokpick_workspace {
     const tp_kernels *kernels;
@@ -10,16 +21,16 @@ struct tokpick_workspace {
     size_t max_vocab;
     void *allocation; /* NULL in the caller's memory */
 
-    /* An item for each token. `ids` follows `logits`, so that the two can hold a double each. */
+    /* An item for each token. */
     float *logits;
     int32_t *ids;
     float *scratch;
-    tp_cell *edits;
+    float *edits;
     uint32_t *edited; /* a bit each */
 
     /* An item for each block. */
     float *block_maxima;
-    float *live_maxima, *live_hopes, *chosen_floors;
+    float *live_maxima, *live_bounds, *chosen_thresholds;
     int32_t *live_blocks, *chosen_blocks;
 };
 

@@ -8,20 +8,24 @@
 #include "kernels/generic/blocks.h"
 #include "kernels/generic/weights.h"
 
-#include "kernels/generic/compact.h"
-#include "kernels/generic/hopes.h"
+#include "kernels/generic/compress.h"
 #include "kernels/generic/mass.h"
 #include "kernels/generic/precise.h"
 #include "kernels/generic/scan.h"
+#include "kernels/generic/score_bounds.h"
 #include "kernels/generic/search.h"
 #include "kernels/generic/select.h"
 #include "kernels/generic/softmax.h"
 
-/* In the order of tp_kernels. */
-#define SIMD_KERNEL_TABLE                                                                          \
-    {                                                                                              \
-        scan_row, read_block, find_largest, find_at_least, find_tie, sift_values, gather_tokens,   \
-            keep_window, select_line, span_of_keys, sum_mass, sum_surprise, estimate_mass,         \
-            sum_moments, write_probabilities, write_softmax, write_log_softmax,                    \
-            SIMD_PRECISE_KERNEL, block_hopes, token_hopes                                          \
-    }
+/* The including file names this function. The table is in the order of tp_kernels. */
+const tp_kernels *SIMD_KERNELS(void) {
+    /* clang-format off */
+    static const tp_kernels table = {
+        scan_row, read_block, find_argmax, find_at_least, find_tie,
+        compress_values, compress_view, compress_range, select_threshold, range_of_keys,
+        sum_mass, sum_surprisal, approximate_mass, sum_moments, write_probabilities,
+        write_softmax, write_log_softmax, SIMD_PRECISE_KERNEL,
+        bound_block_scores, bound_token_scores};
+    /* clang-format on */
+    return &table;
+}

@@ -63,12 +63,12 @@ SIMD_KERNEL void build_block(const tp_source *source, size_t block, float *out) 
     for (size_t w = 0; source->edited && w < TP_BLOCK_WORDS; w++) {
         for (uint32_t bits = source->edited[first / 32 + w]; bits; bits &= bits - 1) {
             size_t i = 32 * w + tp_lowest_bit(bits);
-            out[i] = source->edits[first + i].logit;
+            out[i] = source->edits[first + i];
         }
     }
 }
 
-/* How many of a block's logits to read. Rounding that up to a whole bundle is safe. */
+/* How many of a block's logits to read. Rounding that up to a whole group is safe. */
 SIMD_INLINE size_t block_length(const tp_source *source, size_t block) {
     return tp_min_size(source->length - block * TP_BLOCK, TP_BLOCK);
 }

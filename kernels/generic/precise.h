@@ -27,9 +27,9 @@ SIMD_INLINE double precise_excess(const tp_source *source, float top, double col
         const float *logits = load_block(source, block, buffer);
         for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES) {
             floats some = f_flush(f_load(logits + i));
-            lane_set is_top = f_equal(some, f_set(top));
+            lane_mask is_top = f_equal(some, f_set(top));
             tops += lanes_count(is_top);
-            f_store(buffer + i, f_choose(is_top, f_set(-INFINITY), some));
+            f_store(buffer + i, f_select(is_top, f_set(-INFINITY), some));
         }
         for (size_t i = 0; i < TP_BLOCK; i += SIMD_DOUBLE_LANES)
             rest = d_add(rest, SIMD_SLEEF_EXP(precise_exponents(buffer + i, top, coldness)));

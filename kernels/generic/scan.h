@@ -2,7 +2,7 @@
 
 /* Blocks whose lanes are reduced together, after a loop that only reads. Unrolling that loop over
  * several blocks defeats the stride prefetcher: 1.7 reads on Zen 5, against 1.05. */
-#define SIMD_SCAN_GROUP 16
+#define SIMD_SCAN_RUN 16
 
 /* Several watches, so that none waits for its own last result. */
 #define SIMD_WATCHES 4
@@ -14,8 +14,7 @@ typedef struct nan_watches {
 
 SIMD_INLINE nan_watches start_watches(void) {
     nan_watches watches;
-    TP_UNROLL
-    for (size_t i = 0; i < SIMD_WATCHES; i++)
+    SIMD_EACH (i, SIMD_WATCHES)
         watches.each[i] = nan_start();
     watches.halves[0] = watches.halves[1] = w_set(0);
     return watches;
@@ -23,8 +22,7 @@ SIMD_INLINE nan_watches start_watches(void) {
 
 SIMD_INLINE bool any_nan_seen(const nan_watches *watches) {
     bool seen = false;
-    TP_UNROLL
-    for (size_t i = 0; i < SIMD_WATCHES; i++)
+    SIMD_EACH (i, SIMD_WATCHES)
         seen |= nan_seen(watches->each[i]);
     return seen;
 }
@@ -100,12 +98,12 @@ SIMD_INLINE floats scan_any_block(const char *block, tokpick_dtype dtype, const 
 }
 
 /* `block_count` is a multiple of 4. */
-SIMD_INLINE bool scan_groups(const char *logits, tokpick_dtype dtype, const uint32_t *mask,
-                             size_t block_count, float *maxima) {
+SIMD_INLINE bool scan_runs(const char *logits, tokpick_dtype dtype, const uint32_t *mask,
+                           size_t block_count, float *maxima) {
     nan_watches watches = start_watches();
-    for (size_t first = 0; first < block_count; first += SIMD_SCAN_GROUP) {
-        floats lanes[SIMD_SCAN_GROUP];
-        size_t count = tp_min_size(block_count - first, SIMD_SCAN_GROUP);
+    for (size_t first = 0; first < block_count; first += SIMD_SCAN_RUN) {
+        floats lanes[SIMD_SCAN_RUN];
+        size_t count = tp_min_size(block_count - first, SIMD_SCAN_RUN);
         TP_NO_UNROLL
         for (size_t i = 0; i < count; i++)
             lanes[i] = scan_any_block(logits + (first + i) * TP_BLOCK * tp_dtype_size(dtype), dtype,
@@ -126,20 +124,20 @@ SIMD_INLINE bool scan_typed(const tp_source *row, const uint32_t *mask, size_t b
                             float *maxima) {
     const char *logits = (const char *)row->logits;
     if (row->dtype == TOKPICK_F32)
-        return scan_groups(logits, TOKPICK_F32, mask, block_count, maxima);
+        return scan_runs(logits, TOKPICK_F32, mask, block_count, maxima);
     if (row->dtype == TOKPICK_F16)
-        return scan_groups(logits, TOKPICK_F16, mask, block_count, maxima);
-    return scan_groups(logits, TOKPICK_BF16, mask, block_count, maxima);
+        return scan_runs(logits, TOKPICK_F16, mask, block_count, maxima);
+    return scan_runs(logits, TOKPICK_BF16, mask, block_count, maxima);
 }
 
 SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
-    size_t grouped = row->length / (4 * TP_BLOCK) * 4;
-    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, grouped, maxima)
-                                  : scan_typed(row, NULL, grouped, maxima);
+    size_t in_runs = row->length / (4 * TP_BLOCK) * 4;
+    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, in_runs, maxima)
+                                  : scan_typed(row, NULL, in_runs, maxima);
 
     nan_watches watches = start_watches();
     size_t block_count = tp_block_count(row->length);
-    for (size_t block = grouped; block < block_count; block++) {
+    for (size_t block = in_runs; block < block_count; block++) {
         float buffer[TP_BLOCK];
         const float *logits = load_block(row, block, buffer);
         maxima[block] = f_largest(scan_block((const char *)logits, TOKPICK_F32, NULL, &watches));

@@ -1,9 +1,9 @@
 /* Finding one item of a padded array. */
 
-SIMD_KERNEL size_t find_at_least(const float *values, size_t count, size_t from, float floor) {
+SIMD_KERNEL size_t find_at_least(const float *values, size_t count, size_t from, float threshold) {
     size_t i = from;
     for (; i < count; i += SIMD_LANES) {
-        uint32_t hits = lanes_bits(f_at_least(f_load(values + i), f_set(floor)));
+        uint32_t hits = lanes_bits(f_at_least(f_load(values + i), f_set(threshold)));
         if (hits) {
             i += tp_lowest_bit(hits);
             break;
@@ -13,7 +13,7 @@ SIMD_KERNEL size_t find_at_least(const float *values, size_t count, size_t from,
     return tp_min_size(i, count);
 }
 
-SIMD_KERNEL size_t find_largest(const float *values, size_t count) {
+SIMD_KERNEL size_t find_argmax(const float *values, size_t count) {
     floats even = f_set(-INFINITY), odd = even;
     size_t i = 0;
     for (; i + SIMD_LANES < count; i += 2 * SIMD_LANES) {
@@ -27,7 +27,7 @@ SIMD_KERNEL size_t find_largest(const float *values, size_t count) {
 SIMD_KERNEL size_t find_tie(const float *values, size_t count, float value, size_t nth) {
     size_t i = 0;
     for (; i < count; i += SIMD_LANES) {
-        lane_set tied = f_equal(f_load(values + i), f_set(value));
+        lane_mask tied = f_equal(f_load(values + i), f_set(value));
         if (lanes_count(tied) >= nth) {
             uint32_t hits = lanes_bits(tied);
             while (--nth)

@@ -1,60 +1,60 @@
 /* Three-way quickselect, by count or by mass. It moves only logits, and in each round keeps only
- * the side that holds the line. Pivots are guesses; the sums that judge them are exact. */
+ * the side that holds the threshold. Pivots are guesses; the sums that judge them are exact. */
 
-/* This many logits are ranked against each other, which gives the line at once. */
+/* This many logits are ranked against each other, which gives the threshold at once. */
 #define SIMD_FEW (SIMD_LANES >= 8 ? 64 : 32)
 #define SIMD_SAMPLE (SIMD_LANES >= 8 ? 32 : 16)
 
-SIMD_INLINE floats keys_of(floats logits, const tp_goal *goal, bool centred) {
+SIMD_INLINE floats keys_of(floats logits, const tp_select_target *target, bool centred) {
     if (!centred)
         return logits;
-    floats gaps = f_sub(exponents_of(logits, goal->weighting), f_set(goal->centre));
+    floats gaps = f_sub(exponents_of(logits, target->weighting), f_set(target->centre));
     /* The offset keeps keys clear of the subnormals. Only a logit of -inf gets a key of -inf. */
     floats keys = f_sub(f_min(gaps, f_sub(f_set(0), gaps)), f_set(0x1p-40f));
     return f_max(keys, f_min(logits, f_set(-FLT_MAX)));
 }
 
 /* The highest of a few keys at which the count or mass from the top is about `amount`. */
-SIMD_INLINE float rank_few(const float *logits, size_t count, const tp_goal *goal, bool centred,
-                           bool by_mass, float amount) {
+SIMD_INLINE float rank_few(const float *logits, size_t count, const tp_select_target *target,
+                           bool centred, bool by_mass, float amount) {
     float keys[SIMD_FEW], weights[SIMD_FEW];
     for (size_t i = 0; i < count; i += SIMD_LANES) {
         floats some = f_set(1);
         if (by_mass)
-            weigh(logits + i, 1, goal->weighting, false, &some);
+            weigh(logits + i, 1, target->weighting, false, &some);
         f_store(weights + i, some);
-        f_store(keys + i, keys_of(f_load(logits + i), goal, centred));
+        f_store(keys + i, keys_of(f_load(logits + i), target, centred));
     }
     floats best = f_set(-INFINITY);
     for (size_t i = 0; i < count; i += SIMD_LANES) {
         floats own = f_load(keys + i), even = f_set(0), odd = even;
         size_t j = 0;
         for (; j + 1 < count; j += 2) {
-            even = f_add(even, f_only(f_at_least(f_set(keys[j]), own), f_set(weights[j])));
-            odd = f_add(odd, f_only(f_at_least(f_set(keys[j + 1]), own), f_set(weights[j + 1])));
+            even = f_add(even, f_maskz(f_at_least(f_set(keys[j]), own), f_set(weights[j])));
+            odd = f_add(odd, f_maskz(f_at_least(f_set(keys[j + 1]), own), f_set(weights[j + 1])));
         }
         if (j < count)
-            even = f_add(even, f_only(f_at_least(f_set(keys[j]), own), f_set(weights[j])));
-        lane_set reached = f_at_least(f_add(even, odd), f_set(amount));
-        best = f_max(best, f_choose(reached, own, f_set(-INFINITY)));
+            even = f_add(even, f_maskz(f_at_least(f_set(keys[j]), own), f_set(weights[j])));
+        lane_mask reached = f_at_least(f_add(even, odd), f_set(amount));
+        best = f_max(best, f_select(reached, own, f_set(-INFINITY)));
     }
     return f_largest(best);
 }
 
-SIMD_INLINE float choose_pivot(const float *logits, size_t count, const tp_goal *goal, bool centred,
-                               bool by_mass, double amount) {
+SIMD_INLINE float choose_pivot(const float *logits, size_t count, const tp_select_target *target,
+                               bool centred, bool by_mass, double amount) {
     if (count <= SIMD_FEW)
-        return rank_few(logits, count, goal, centred, by_mass, (float)amount);
+        return rank_few(logits, count, target, centred, by_mass, (float)amount);
 
     float sample[SIMD_SAMPLE];
     size_t step = count / SIMD_SAMPLE;
     for (size_t i = 0; i < SIMD_SAMPLE; i++)
         sample[i] = logits[i * count / SIMD_SAMPLE + step / 2];
     /* A sample says little about mass, so take its median. By count, aim a little towards the
-     * middle, so that the line most likely falls on the smaller side. */
+     * middle, so that the threshold most likely falls on the smaller side. */
     float share = by_mass ? 0.5f : (float)amount / (float)count;
     float rank = 1.5f + share * (SIMD_SAMPLE - 3);
-    return rank_few(sample, SIMD_SAMPLE, goal, centred, false, rank);
+    return rank_few(sample, SIMD_SAMPLE, target, centred, false, rank);
 }
 
 typedef struct split {
@@ -62,11 +62,11 @@ typedef struct split {
     size_t ties;
 } split;
 
-SIMD_INLINE split count_split(const float *logits, size_t count, const tp_goal *goal, bool centred,
-                              float pivot) {
+SIMD_INLINE split count_split(const float *logits, size_t count, const tp_select_target *target,
+                              bool centred, float pivot) {
     size_t higher = 0, ties = 0;
     for (size_t i = 0; i < count; i += SIMD_LANES) {
-        floats keys = keys_of(f_load(logits + i), goal, centred);
+        floats keys = keys_of(f_load(logits + i), target, centred);
         higher += lanes_count(f_above(keys, f_set(pivot)));
         ties += lanes_count(f_equal(keys, f_set(pivot)));
     }
@@ -74,41 +74,40 @@ SIMD_INLINE split count_split(const float *logits, size_t count, const tp_goal *
     return sides;
 }
 
-/* Ties are mostly rare, so a bundle tallies them only if it has any. */
-SIMD_INLINE split weigh_split(const float *logits, size_t count, const tp_goal *goal, bool centred,
-                              float pivot) {
+/* Ties are mostly rare, so a group sums them only if it has any. */
+SIMD_INLINE split weigh_split(const float *logits, size_t count, const tp_select_target *target,
+                              bool centred, float pivot) {
     split sides = {{0, 0}, {0, 0}, 0};
-    tally above = tally_start(), tied = tally_start();
-    for (size_t i = 0; i < count; i += SIMD_BUNDLE_LANES) {
-        floats weights[SIMD_BUNDLE], keys[SIMD_BUNDLE];
+    accumulator above = accumulator_start(), tied = accumulator_start();
+    for (size_t i = 0; i < count; i += SIMD_GROUP_LANES) {
+        floats weights[SIMD_GROUP], keys[SIMD_GROUP];
         size_t ties = 0;
-        tally_reserve(&above, &sides.above);
-        weigh(logits + i, SIMD_BUNDLE, goal->weighting, true, weights);
-        SIMD_EACH (k, SIMD_BUNDLE) {
-            keys[k] = keys_of(f_load(logits + i + k * SIMD_LANES), goal, centred);
-            tally_add(&above, f_only(f_above(keys[k], f_set(pivot)), weights[k]));
+        accumulator_reserve(&above, &sides.above);
+        weigh(logits + i, SIMD_GROUP, target->weighting, true, weights);
+        SIMD_EACH (k, SIMD_GROUP) {
+            keys[k] = keys_of(f_load(logits + i + k * SIMD_LANES), target, centred);
+            accumulator_add(&above, f_maskz(f_above(keys[k], f_set(pivot)), weights[k]));
             ties += lanes_count(f_equal(keys[k], f_set(pivot)));
         }
         if (ties == 0)
             continue;
         sides.ties += ties;
-        tally_reserve(&tied, &sides.tied);
-        SIMD_EACH (k, SIMD_BUNDLE) {
-            tally_add(&tied, f_only(f_equal(keys[k], f_set(pivot)), weights[k]));
-        }
+        accumulator_reserve(&tied, &sides.tied);
+        SIMD_EACH (k, SIMD_GROUP)
+            accumulator_add(&tied, f_maskz(f_equal(keys[k], f_set(pivot)), weights[k]));
     }
-    tally_carry(&above, &sides.above);
-    tally_carry(&tied, &sides.tied);
+    accumulator_carry(&above, &sides.above);
+    accumulator_carry(&tied, &sides.tied);
     return sides;
 }
 
 /* Keeps the keys above `low` and at most `highest`. `out` may be `logits`. */
-SIMD_INLINE size_t keep_between(const float *logits, size_t count, const tp_goal *goal,
+SIMD_INLINE size_t keep_between(const float *logits, size_t count, const tp_select_target *target,
                                 bool centred, float low, float highest, float *out) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i += SIMD_LANES) {
-        floats some = f_load(logits + i), keys = keys_of(some, goal, centred);
-        lane_set inside = lanes_and(f_above(keys, f_set(low)), f_at_least(f_set(highest), keys));
+        floats some = f_load(logits + i), keys = keys_of(some, target, centred);
+        lane_mask inside = lanes_and(f_above(keys, f_set(low)), f_at_least(f_set(highest), keys));
         f_store(out + kept, f_compress(inside, some));
         kept += lanes_count(inside);
     }
@@ -116,12 +115,14 @@ SIMD_INLINE size_t keep_between(const float *logits, size_t count, const tp_goal
     return kept;
 }
 
-SIMD_INLINE tp_line select_with(const float *logits, size_t count, const tp_goal *given,
-                                bool centred, bool by_mass, float *scratch) {
-    const tp_goal goal = *given;
-    tp_line line = {-INFINITY, 0, 0, 0};
+SIMD_INLINE tp_selection select_with(const float *logits, size_t count,
+                                     const tp_select_target *given, bool centred, bool by_mass,
+                                     float *scratch) {
+    const tp_select_target target = *given;
+    tp_selection selection = {-INFINITY, 0, 0, 0};
     fixed_point passed = {0, 0};
-    float low = -INFINITY, highest = INFINITY; /* the line is above one, and at most the other */
+    float low = -INFINITY,
+          highest = INFINITY; /* the threshold is above one, and at most the other */
 
     /* Guesses may visit each logit this often. After that the range of keys is halved, which ends
      * within 32 rounds whatever the data. */
@@ -130,55 +131,55 @@ SIMD_INLINE tp_line select_with(const float *logits, size_t count, const tp_goal
         float pivot;
         if (allowance >= count) {
             allowance -= count;
-            pivot = choose_pivot(logits, count, &goal, centred, by_mass,
-                                 goal.amount - fixed_value(passed));
+            pivot = choose_pivot(logits, count, &target, centred, by_mass,
+                                 target.amount - fixed_value(passed));
             pivot = tp_max_float(pivot, -FLT_MAX);
         } else {
             int64_t from = tp_ordinal_of(low), to = tp_ordinal_of(highest);
             pivot = tp_float_at((int32_t)(to - (to - from) / 2));
         }
 
-        split sides = by_mass ? weigh_split(logits, count, &goal, centred, pivot)
-                              : count_split(logits, count, &goal, centred, pivot);
+        split sides = by_mass ? weigh_split(logits, count, &target, centred, pivot)
+                              : count_split(logits, count, &target, centred, pivot);
         fixed_point above = fixed_add(passed, sides.above), through = fixed_add(above, sides.tied);
-        if (fixed_value(above) >= goal.amount) {
+        if (fixed_value(above) >= target.amount) {
             low = pivot;
-        } else if (fixed_value(through) >= goal.amount) {
-            tp_line found = {pivot, fixed_value(above), fixed_value(sides.tied), sides.ties};
-            line = found;
+        } else if (fixed_value(through) >= target.amount) {
+            tp_selection found = {pivot, fixed_value(above), fixed_value(sides.tied), sides.ties};
+            selection = found;
             break;
         } else {
             passed = through;
             highest = tp_float_at(tp_ordinal_of(pivot) - 1);
         }
-        count = keep_between(logits, count, &goal, centred, low, highest, scratch);
+        count = keep_between(logits, count, &target, centred, low, highest, scratch);
         logits = scratch;
     }
     simd_leave();
-    return line;
+    return selection;
 }
 
-/* goal->amount is above 0. */
-SIMD_KERNEL tp_line select_line(const float *logits, size_t count, const tp_goal *goal,
-                                float *scratch) {
-    if (goal->centred)
-        return select_with(logits, count, goal, true, goal->by_mass, scratch);
-    if (goal->by_mass)
-        return select_with(logits, count, goal, false, true, scratch);
-    return select_with(logits, count, goal, false, false, scratch);
+/* target->amount is above 0. */
+SIMD_KERNEL tp_selection select_threshold(const float *logits, size_t count,
+                                          const tp_select_target *target, float *scratch) {
+    if (target->centred)
+        return select_with(logits, count, target, true, target->by_mass, scratch);
+    if (target->by_mass)
+        return select_with(logits, count, target, false, true, scratch);
+    return select_with(logits, count, target, false, false, scratch);
 }
 
-/* From the highest to the lowest logit whose centred key is at least `floor`. */
-SIMD_KERNEL tp_window span_of_keys(const float *logits, size_t count, const tp_goal *goal,
-                                   float floor) {
+/* From the highest to the lowest logit whose centred key is at least `threshold`. */
+SIMD_KERNEL tp_rank_range range_of_keys(const float *logits, size_t count,
+                                        const tp_select_target *target, float threshold) {
     floats none = f_set(-INFINITY), highest = none, lowest_negated = none;
     for (size_t i = 0; i < count; i += SIMD_LANES) {
         floats some = f_load(logits + i);
-        lane_set inside = f_at_least(keys_of(some, goal, true), f_set(floor));
-        highest = f_max(highest, f_choose(inside, some, none));
-        lowest_negated = f_max(lowest_negated, f_choose(inside, f_sub(f_set(0), some), none));
+        lane_mask inside = f_at_least(keys_of(some, target, true), f_set(threshold));
+        highest = f_max(highest, f_select(inside, some, none));
+        lowest_negated = f_max(lowest_negated, f_select(inside, f_sub(f_set(0), some), none));
     }
-    tp_window span = {{f_largest(highest), 0}, {0 - f_largest(lowest_negated), TP_LAST_ID}};
+    tp_rank_range range = {{f_largest(highest), 0}, {0 - f_largest(lowest_negated), TP_LAST_ID}};
     simd_leave();
-    return span;
+    return range;
 }

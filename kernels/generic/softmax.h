@@ -1,6 +1,6 @@
 /* Outputs as long as the source. */
 
-/* This many bundles are summed in float, which loses at most 6e-7, then carried into doubles. */
+/* This many groups are summed in float, which loses at most 6e-7, then carried into doubles. */
 #define SIMD_FLOAT_RUN 8
 
 SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weighting, float factor,
@@ -11,12 +11,11 @@ SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weight
         const float *logits = load_block(&source, block, buffer);
         float *to = output_block(&source, block, out, buffer);
         for (size_t i = 0, length = block_length(&source, block); i < length;
-             i += SIMD_BUNDLE_LANES) {
-            floats weights[SIMD_BUNDLE];
-            weigh(logits + i, SIMD_BUNDLE, weighting, true, weights);
-            SIMD_EACH (k, SIMD_BUNDLE) {
+             i += SIMD_GROUP_LANES) {
+            floats weights[SIMD_GROUP];
+            weigh(logits + i, SIMD_GROUP, weighting, true, weights);
+            SIMD_EACH (k, SIMD_GROUP)
                 f_store(to + i + k * SIMD_LANES, f_mul(weights[k], f_set(factor)));
-            }
         }
         store_block(&source, block, out, buffer);
     }
@@ -24,23 +23,22 @@ SIMD_KERNEL void write_probabilities(const tp_source *given, tp_weighting weight
 }
 
 /* Sums the weights of a source that is not padded, and may write them out. */
-SIMD_INLINE double sum_quick_weights(const tp_source *source, tp_weighting weighting, bool writes,
-                                     float *out) {
+SIMD_INLINE double sum_fast_weights(const tp_source *source, tp_weighting weighting, bool writes,
+                                    float *out) {
     doubles total = d_set(0);
     floats run = f_set(0);
-    size_t bundles = 0;
+    size_t groups = 0;
     for (size_t block = 0; block < tp_block_count(source->length); block++) {
         float buffer[TP_BLOCK];
         const float *logits = load_block(source, block, buffer);
         float *to = writes ? output_block(source, block, out, buffer) : NULL;
-        for (size_t i = 0; i < TP_BLOCK; i += SIMD_BUNDLE_LANES) {
-            floats w[SIMD_BUNDLE];
-            weigh(logits + i, SIMD_BUNDLE, weighting, false, w);
-            SIMD_EACH (k, writes * SIMD_BUNDLE) {
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_GROUP_LANES) {
+            floats w[SIMD_GROUP];
+            weigh(logits + i, SIMD_GROUP, weighting, false, w);
+            SIMD_EACH (k, writes * SIMD_GROUP)
                 f_store(to + i + k * SIMD_LANES, w[k]);
-            }
             run = f_add(run, f_add(f_add(w[0], w[1]), f_add(w[2], w[3])));
-            if (++bundles % SIMD_FLOAT_RUN == 0) {
+            if (++groups % SIMD_FLOAT_RUN == 0) {
                 total = d_accumulate(total, run);
                 run = f_set(0);
             }
@@ -53,7 +51,7 @@ SIMD_INLINE double sum_quick_weights(const tp_source *source, tp_weighting weigh
 
 SIMD_KERNEL void write_softmax(const tp_source *given, tp_weighting weighting, float *out) {
     const tp_source source = *given;
-    float factor = (float)(1 / sum_quick_weights(&source, weighting, true, out));
+    float factor = (float)(1 / sum_fast_weights(&source, weighting, true, out));
     size_t i = source.length;
     /* Backwards, since the latest weights are the likeliest to be in cache. */
     for (; i % SIMD_LANES; i--)
@@ -65,7 +63,7 @@ SIMD_KERNEL void write_softmax(const tp_source *given, tp_weighting weighting, f
 
 SIMD_KERNEL void write_log_softmax(const tp_source *given, tp_weighting weighting, float *out) {
     const tp_source source = *given;
-    double total = sum_quick_weights(&source, weighting, false, NULL);
+    double total = sum_fast_weights(&source, weighting, false, NULL);
     simd_leave();
     float log_total = (float)log(total);
     weighting.scale *= (float)TP_LN2;

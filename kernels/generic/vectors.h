@@ -1,12 +1,16 @@
 /* Small operations that are built from the primitives. */
 
 /* A polynomial or a cipher is one long chain of dependent operations, too long for a CPU to overlap
- * with the next. So this many vectors go through it in step. */
-#define SIMD_BUNDLE 4
-#define SIMD_BUNDLE_LANES (SIMD_BUNDLE * SIMD_LANES)
+ * with the next. So an unroll group of this many vectors goes through it in step. */
+#define SIMD_GROUP 4
+#define SIMD_GROUP_LANES (SIMD_GROUP * SIMD_LANES)
 #define SIMD_EACH(k, count) TP_UNROLL for (size_t k = 0; k < (count); k++)
 
-/* Holds a bundle in step. Scalar code is left free, so that the compiler may vectorise it. */
+#if SIMD_GROUP_LANES > TP_PADDING
+#error "a kernel reads a whole group past the end of a list, so the padding must cover one"
+#endif
+
+/* Holds a group in step. Scalar code is left free, so that the compiler may vectorise it. */
 #if SIMD_LANES > 1
 #define SIMD_IN_ORDER(a) TP_IN_ORDER(a)
 #else
@@ -19,12 +23,11 @@ SIMD_INLINE words w_sequence(size_t first) {
     return w_add(w_set((uint32_t)first), w_lane_numbers());
 }
 
-#ifndef SIMD_HAS_BUNDLE_BITS
-SIMD_INLINE uint64_t bundle_bits(const lane_set *bundle) {
+#ifndef SIMD_HAS_GROUP_BITS
+SIMD_INLINE uint64_t group_bits(const lane_mask *group) {
     uint64_t bits = 0;
-    SIMD_EACH (k, SIMD_BUNDLE) {
-        bits |= (uint64_t)lanes_bits(bundle[k]) << k * SIMD_LANES;
-    }
+    SIMD_EACH (k, SIMD_GROUP)
+        bits |= (uint64_t)lanes_bits(group[k]) << k * SIMD_LANES;
     return bits;
 }
 #endif
@@ -37,7 +40,7 @@ SIMD_INLINE floats f_product(floats a, floats b) {
 }
 
 SIMD_INLINE floats f_flush(floats a) {
-    return f_only(w_above(w_and(w_bits_of(a), w_set(TP_EXPONENT)), w_set(0)), a);
+    return f_maskz(w_above(w_and(w_bits_of(a), w_set(TP_EXPONENT)), w_set(0)), a);
 }
 
 SIMD_INLINE void store_padding(float *end) {

@@ -5,15 +5,15 @@
 
 /* The product with prescale is exact, so it does not matter whether it is fused. */
 SIMD_INLINE floats gaps_of(floats logits, tp_weighting weighting) {
-    return f_mul_add(logits, f_set(weighting.prescale), f_set(weighting.offset));
+    return f_fma_relaxed(logits, f_set(weighting.prescale), f_set(weighting.offset));
 }
 
 SIMD_INLINE floats exponents_of(floats logits, tp_weighting weighting) {
     return f_product(gaps_of(logits, weighting), f_set(weighting.scale));
 }
 
-SIMD_INLINE lane_set lanes_with_weight(floats logits, tp_weighting weighting) {
-    return f_at_least(logits, f_set(tp_unflushed_floor(weighting.floor)));
+SIMD_INLINE lane_mask lanes_with_weight(floats logits, tp_weighting weighting) {
+    return f_at_least(logits, f_set(tp_unflushed_threshold(weighting.threshold)));
 }
 
 /* An exponent as a whole number, in the low bits of `rounded`, and a rest from -0.5 to 0.5. */
@@ -31,13 +31,13 @@ SIMD_INLINE parts split_exponents(floats logits, tp_weighting weighting, bool ex
         both.rest = f_sub(lowered, f_sub(both.rounded, f_set(SIMD_ROUNDER + 1)));
     } else {
         floats gaps = gaps_of(logits, weighting), scale = f_set(weighting.scale);
-        both.rounded = f_mul_add(gaps, scale, f_set(SIMD_ROUNDER));
-        both.rest = f_mul_add(gaps, scale, f_sub(f_set(SIMD_ROUNDER), both.rounded));
+        both.rounded = f_fma_relaxed(gaps, scale, f_set(SIMD_ROUNDER));
+        both.rest = f_fma_relaxed(gaps, scale, f_sub(f_set(SIMD_ROUNDER), both.rounded));
     }
     return both;
 }
 
-/* The weights of `count` vectors of logits, at most a bundle. Exact ones are the same bits on every
+/* The weights of `count` vectors of logits, at most a group. Exact ones are the same bits on every
  * CPU: they define the kept sets, and must never change. The polynomials are minimax fits of 2^x,
  * within 9e-8 and 2e-7. */
 SIMD_INLINE void weigh(const float *logits, size_t count, tp_weighting weighting, bool exact,
@@ -49,11 +49,11 @@ SIMD_INLINE void weigh(const float *logits, size_t count, tp_weighting weighting
                                         0.2402264774f,
                                         0.6931471825f,
                                         1};
-    static const float quick_terms[] = {1.326940604e-3f, 9.671294130e-3f, 5.550711229e-2f,
-                                        0.2402224690f,   0.6931470037f,   1};
-    const float *terms = exact ? exact_terms : quick_terms;
+    static const float fast_terms[] = {1.326940604e-3f, 9.671294130e-3f, 5.550711229e-2f,
+                                       0.2402224690f,   0.6931470037f,   1};
+    const float *terms = exact ? exact_terms : fast_terms;
     size_t degree = exact ? 6 : 5;
-    parts splits[SIMD_BUNDLE];
+    parts splits[SIMD_GROUP];
     SIMD_EACH (k, count) {
         splits[k] = split_exponents(f_load(logits + k * SIMD_LANES), weighting, exact);
         weights[k] = f_set(terms[0]);
@@ -61,14 +61,15 @@ SIMD_INLINE void weigh(const float *logits, size_t count, tp_weighting weighting
     SIMD_EACH (t, degree) {
         SIMD_EACH (k, count) {
             floats x = splits[k].rest, term = f_set(terms[t + 1]);
-            weights[k] = exact ? f_fused(weights[k], x, term) : f_mul_add(weights[k], x, term);
+            weights[k] =
+                exact ? f_fma_exact(weights[k], x, term) : f_fma_relaxed(weights[k], x, term);
             SIMD_IN_ORDER(weights[k]);
         }
     }
     SIMD_EACH (k, count) {
         words scaled = w_add(w_bits_of(weights[k]), w_shift_left(w_bits_of(splits[k].rounded), 23));
-        weights[k] = f_only(lanes_with_weight(f_load(logits + k * SIMD_LANES), weighting),
-                            f_from_bits(scaled));
+        weights[k] = f_maskz(lanes_with_weight(f_load(logits + k * SIMD_LANES), weighting),
+                             f_from_bits(scaled));
     }
 }
 
@@ -92,18 +93,18 @@ SIMD_INLINE double fixed_value(fixed_point a) {
 #define SIMD_FINE_BIAS 0x1.8p-23f
 
 /* Lanes of fixed_point, biases included. They overflow past 255 terms. */
-typedef struct tally {
+typedef struct accumulator {
     words coarse, fine;
     uint32_t terms;
-} tally;
+} accumulator;
 
-SIMD_INLINE tally tally_start(void) {
-    tally lanes = {w_set(0), w_set(0), 0};
+SIMD_INLINE accumulator accumulator_start(void) {
+    accumulator lanes = {w_set(0), w_set(0), 0};
     return lanes;
 }
 
 /* `values` are from 0 to 1. */
-SIMD_INLINE void tally_add(tally *lanes, floats values) {
+SIMD_INLINE void accumulator_add(accumulator *lanes, floats values) {
     floats coarse = f_add(values, f_set(SIMD_COARSE_BIAS));
     floats remainder = f_sub(values, f_sub(coarse, f_set(SIMD_COARSE_BIAS)));
     lanes->coarse = w_add(lanes->coarse, w_bits_of(coarse));
@@ -121,14 +122,14 @@ SIMD_INLINE int64_t sum_unbiased(words biased, uint32_t terms, float bias) {
 }
 
 /* Empties the lanes into `total`. */
-SIMD_INLINE void tally_carry(tally *lanes, fixed_point *total) {
+SIMD_INLINE void accumulator_carry(accumulator *lanes, fixed_point *total) {
     total->coarse += sum_unbiased(lanes->coarse, lanes->terms, SIMD_COARSE_BIAS);
     total->fine += sum_unbiased(lanes->fine, lanes->terms, SIMD_FINE_BIAS);
-    *lanes = tally_start();
+    *lanes = accumulator_start();
 }
 
 /* Makes room for a block's terms. */
-SIMD_INLINE void tally_reserve(tally *lanes, fixed_point *total) {
+SIMD_INLINE void accumulator_reserve(accumulator *lanes, fixed_point *total) {
     if (lanes->terms > 255 - TP_BLOCK / SIMD_LANES)
-        tally_carry(lanes, total);
+        accumulator_carry(lanes, total);
 }

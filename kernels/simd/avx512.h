@@ -8,7 +8,7 @@
 typedef __m512 floats;
 typedef __m512i words;
 typedef __m512d doubles;
-typedef __mmask16 lane_set;
+typedef __mmask16 lane_mask;
 typedef __mmask16 nan_watch; /* the lanes that have had no NaN */
 
 SIMD_INLINE void simd_leave(void) { _mm256_zeroupper(); }
@@ -27,8 +27,8 @@ SIMD_INLINE void f_store(void *to, floats a) { _mm512_storeu_ps(to, a); }
 SIMD_INLINE floats f_add(floats a, floats b) { return _mm512_add_ps(a, b); }
 SIMD_INLINE floats f_sub(floats a, floats b) { return _mm512_sub_ps(a, b); }
 SIMD_INLINE floats f_mul(floats a, floats b) { return _mm512_mul_ps(a, b); }
-SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
-SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return f_mul_add(a, b, c); }
+SIMD_INLINE floats f_fma_relaxed(floats a, floats b, floats c) { return _mm512_fmadd_ps(a, b, c); }
+SIMD_INLINE floats f_fma_exact(floats a, floats b, floats c) { return f_fma_relaxed(a, b, c); }
 SIMD_INLINE floats f_max(floats a, floats b) { return _mm512_max_ps(a, b); }
 SIMD_INLINE floats f_min(floats a, floats b) { return _mm512_min_ps(a, b); }
 SIMD_INLINE float f_largest(floats a) { return _mm512_reduce_max_ps(a); }
@@ -41,31 +41,35 @@ SIMD_INLINE void f_store_largest(float *to, floats a, floats b, floats c, floats
     _mm_storeu_ps(to, _mm_max_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1)));
 }
 
-SIMD_INLINE lane_set f_at_least(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ); }
-SIMD_INLINE lane_set f_above(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
-SIMD_INLINE lane_set f_equal(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
-SIMD_INLINE floats f_choose(lane_set lanes, floats a, floats others) {
+SIMD_INLINE lane_mask f_at_least(floats a, floats b) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ);
+}
+SIMD_INLINE lane_mask f_above(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ); }
+SIMD_INLINE lane_mask f_equal(floats a, floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_EQ_OQ); }
+SIMD_INLINE floats f_select(lane_mask lanes, floats a, floats others) {
     return _mm512_mask_mov_ps(others, lanes, a);
 }
-SIMD_INLINE floats f_only(lane_set lanes, floats a) { return _mm512_maskz_mov_ps(lanes, a); }
+SIMD_INLINE floats f_maskz(lane_mask lanes, floats a) { return _mm512_maskz_mov_ps(lanes, a); }
 SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
-    lane_set allowed;
+    lane_mask allowed;
     memcpy(&allowed, (const char *)mask + first / 8, sizeof allowed);
 #if defined(__GNUC__) && !defined(__clang__) /* gcc 12 goes by way of an integer register */
     __asm__("kmovw %1, %0"
             : "=k"(allowed)
             : "m"(*(const char(*)[2])((const char *)mask + first / 8)));
 #endif
-    return f_choose(allowed, a, f_set(-INFINITY));
+    return f_select(allowed, a, f_set(-INFINITY));
 }
 /* On Zen 4, compressing to memory is microcoded, and the zeroing form has a false dependency. */
-SIMD_INLINE floats f_compress(lane_set lanes, floats a) {
+SIMD_INLINE floats f_compress(lane_mask lanes, floats a) {
     return _mm512_mask_compress_ps(a, lanes, a);
 }
 
-SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return _kand_mask16(a, b); }
-SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return _cvtmask16_u32(lanes); }
-SIMD_INLINE size_t lanes_count(lane_set lanes) { return (size_t)_mm_popcnt_u32(lanes_bits(lanes)); }
+SIMD_INLINE lane_mask lanes_and(lane_mask a, lane_mask b) { return _kand_mask16(a, b); }
+SIMD_INLINE uint32_t lanes_bits(lane_mask lanes) { return _cvtmask16_u32(lanes); }
+SIMD_INLINE size_t lanes_count(lane_mask lanes) {
+    return (size_t)_mm_popcnt_u32(lanes_bits(lanes));
+}
 
 SIMD_INLINE nan_watch nan_start(void) { return 0xffff; }
 SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
@@ -91,7 +95,7 @@ SIMD_INLINE words w_xor(words a, words b) { return _mm512_xor_si512(a, b); }
 #define w_rotate(a, bits) _mm512_rol_epi32(a, bits)
 SIMD_INLINE words w_bits_of(floats a) { return _mm512_castps_si512(a); }
 SIMD_INLINE floats f_from_bits(words a) { return _mm512_castsi512_ps(a); }
-SIMD_INLINE lane_set w_above(words a, words b) { return _mm512_cmpgt_epi32_mask(a, b); }
+SIMD_INLINE lane_mask w_above(words a, words b) { return _mm512_cmpgt_epi32_mask(a, b); }
 SIMD_INLINE words w_truncate(floats a) { return _mm512_cvttps_epi32(a); }
 SIMD_INLINE floats f_convert(words a) { return _mm512_cvtepi32_ps(a); }
 

@@ -9,7 +9,7 @@
 typedef float32x4_t floats;
 typedef uint32x4_t words;
 typedef float64x2_t doubles;
-typedef uint32x4_t lane_set;
+typedef uint32x4_t lane_mask;
 typedef float32x4_t nan_watch;
 
 SIMD_INLINE void simd_leave(void) {}
@@ -30,8 +30,8 @@ SIMD_INLINE void f_store(void *to, floats a) { vst1q_u8((uint8_t *)to, vreinterp
 SIMD_INLINE floats f_add(floats a, floats b) { return vaddq_f32(a, b); }
 SIMD_INLINE floats f_sub(floats a, floats b) { return vsubq_f32(a, b); }
 SIMD_INLINE floats f_mul(floats a, floats b) { return vmulq_f32(a, b); }
-SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
-SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return f_mul_add(a, b, c); }
+SIMD_INLINE floats f_fma_relaxed(floats a, floats b, floats c) { return vfmaq_f32(c, a, b); }
+SIMD_INLINE floats f_fma_exact(floats a, floats b, floats c) { return f_fma_relaxed(a, b, c); }
 SIMD_INLINE floats f_max(floats a, floats b) { return vmaxq_f32(a, b); }
 SIMD_INLINE floats f_min(floats a, floats b) { return vminq_f32(a, b); }
 SIMD_INLINE float f_largest(floats a) { return vmaxvq_f32(a); }
@@ -54,7 +54,7 @@ SIMD_INLINE words w_xor(words a, words b) { return veorq_u32(a, b); }
 #define w_rotate(a, bits) vsriq_n_u32(vshlq_n_u32(a, bits), a, 32 - (bits))
 SIMD_INLINE words w_bits_of(floats a) { return vreinterpretq_u32_f32(a); }
 SIMD_INLINE floats f_from_bits(words a) { return vreinterpretq_f32_u32(a); }
-SIMD_INLINE lane_set w_above(words a, words b) { return vcgtq_u32(a, b); }
+SIMD_INLINE lane_mask w_above(words a, words b) { return vcgtq_u32(a, b); }
 SIMD_INLINE words w_truncate(floats a) { return vcvtq_u32_f32(a); }
 SIMD_INLINE floats f_convert(words a) { return vcvtq_f32_u32(a); }
 
@@ -64,11 +64,13 @@ SIMD_INLINE words w_lane_bits(size_t first) {
     return vshlq_u32(vld1q_u32(bits), vdupq_n_s32((int32_t)first));
 }
 
-SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return vandq_u32(a, b); }
-SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return vaddvq_u32(w_and(lanes, w_lane_bits(0))); }
+SIMD_INLINE lane_mask lanes_and(lane_mask a, lane_mask b) { return vandq_u32(a, b); }
+SIMD_INLINE uint32_t lanes_bits(lane_mask lanes) {
+    return vaddvq_u32(w_and(lanes, w_lane_bits(0)));
+}
 /* Narrowing to bytes first leaves one sum across lanes, where there would be four. */
-#define SIMD_HAS_BUNDLE_BITS 1
-SIMD_INLINE uint64_t bundle_bits(const lane_set *four) {
+#define SIMD_HAS_GROUP_BITS 1
+SIMD_INLINE uint64_t group_bits(const lane_mask *four) {
     uint16x8_t low = vuzp1q_u16(vreinterpretq_u16_u32(four[0]), vreinterpretq_u16_u32(four[1]));
     uint16x8_t high = vuzp1q_u16(vreinterpretq_u16_u32(four[2]), vreinterpretq_u16_u32(four[3]));
     uint8x16_t bytes = vuzp1q_u8(vreinterpretq_u8_u16(low), vreinterpretq_u8_u16(high));
@@ -76,24 +78,24 @@ SIMD_INLINE uint64_t bundle_bits(const lane_set *four) {
     return vaddvq_u16(vreinterpretq_u16_u8(vzip1q_u8(bits, vextq_u8(bits, bits, 8))));
 }
 /* From the bits, which a compression has already moved out of the vector unit. */
-SIMD_INLINE size_t lanes_count(lane_set lanes) {
+SIMD_INLINE size_t lanes_count(lane_mask lanes) {
     return 0x4332322132212110u >> 4 * lanes_bits(lanes) & 7;
 }
 
-SIMD_INLINE lane_set f_at_least(floats a, floats b) { return vcgeq_f32(a, b); }
-SIMD_INLINE lane_set f_above(floats a, floats b) { return vcgtq_f32(a, b); }
-SIMD_INLINE lane_set f_equal(floats a, floats b) { return vceqq_f32(a, b); }
-SIMD_INLINE floats f_choose(lane_set lanes, floats a, floats others) {
+SIMD_INLINE lane_mask f_at_least(floats a, floats b) { return vcgeq_f32(a, b); }
+SIMD_INLINE lane_mask f_above(floats a, floats b) { return vcgtq_f32(a, b); }
+SIMD_INLINE lane_mask f_equal(floats a, floats b) { return vceqq_f32(a, b); }
+SIMD_INLINE floats f_select(lane_mask lanes, floats a, floats others) {
     return vbslq_f32(lanes, a, others);
 }
-SIMD_INLINE floats f_only(lane_set lanes, floats a) {
+SIMD_INLINE floats f_maskz(lane_mask lanes, floats a) {
     return f_from_bits(w_and(lanes, w_bits_of(a)));
 }
 SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
-    lane_set allowed = vtstq_u32(w_set(mask[first / 32]), w_lane_bits(first % 32));
-    return f_choose(allowed, a, f_set(-INFINITY));
+    lane_mask allowed = vtstq_u32(w_set(mask[first / 32]), w_lane_bits(first % 32));
+    return f_select(allowed, a, f_set(-INFINITY));
 }
-SIMD_INLINE floats f_compress(lane_set lanes, floats a) {
+SIMD_INLINE floats f_compress(lane_mask lanes, floats a) {
 #define SIMD_LANE(n) (0x03020100u + 0x04040404u * (n))
 #define SIMD_ORDER(p, q, r, s)                                                                     \
     { SIMD_LANE(p), SIMD_LANE(q), SIMD_LANE(r), SIMD_LANE(s) }

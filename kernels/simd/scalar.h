@@ -8,7 +8,7 @@
 typedef float floats;
 typedef uint32_t words;
 typedef double doubles;
-typedef bool lane_set;
+typedef bool lane_mask;
 typedef float nan_watch;
 
 /* Called before a kernel returns to code that was compiled for the baseline. */
@@ -25,9 +25,11 @@ SIMD_INLINE floats f_add(floats a, floats b) { return a + b; }
 SIMD_INLINE floats f_sub(floats a, floats b) { return a - b; }
 SIMD_INLINE floats f_mul(floats a, floats b) { return a * b; }
 /* Rounded once or twice, whichever is quicker. */
-SIMD_INLINE floats f_mul_add(floats a, floats b, floats c) { return a * b + c; }
+SIMD_INLINE floats f_fma_relaxed(floats a, floats b, floats c) { return a * b + c; }
 /* Rounded once, provided that the unrounded result fits a double. */
-SIMD_INLINE floats f_fused(floats a, floats b, floats c) { return tp_narrowed((double)a * b + c); }
+SIMD_INLINE floats f_fma_exact(floats a, floats b, floats c) {
+    return tp_narrowed((double)a * b + c);
+}
 /* Either operand, if one is NaN. */
 SIMD_INLINE floats f_max(floats a, floats b) { return a > b ? a : b; }
 SIMD_INLINE floats f_min(floats a, floats b) { return a < b ? a : b; }
@@ -41,12 +43,12 @@ SIMD_INLINE void f_store_largest(float *to, floats a, floats b, floats c, floats
     to[3] = d;
 }
 
-SIMD_INLINE lane_set f_at_least(floats a, floats b) { return a >= b; }
-SIMD_INLINE lane_set f_above(floats a, floats b) { return a > b; }
-SIMD_INLINE lane_set f_equal(floats a, floats b) { return a == b; }
-SIMD_INLINE floats f_choose(lane_set lanes, floats a, floats others) { return lanes ? a : others; }
+SIMD_INLINE lane_mask f_at_least(floats a, floats b) { return a >= b; }
+SIMD_INLINE lane_mask f_above(floats a, floats b) { return a > b; }
+SIMD_INLINE lane_mask f_equal(floats a, floats b) { return a == b; }
+SIMD_INLINE floats f_select(lane_mask lanes, floats a, floats others) { return lanes ? a : others; }
 /* 0 in the other lanes. */
-SIMD_INLINE floats f_only(lane_set lanes, floats a) {
+SIMD_INLINE floats f_maskz(lane_mask lanes, floats a) {
     return tp_float_of(tp_bits_of(a) & (0u - lanes));
 }
 /* -inf where the mask's bit is 0. Lane 0 has bit `first`, a multiple of SIMD_LANES. */
@@ -55,14 +57,14 @@ SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
     return tp_float_of((tp_bits_of(a) & allowed) | ((TP_SIGN | TP_EXPONENT) & ~allowed));
 }
 /* Moves the lanes to the front, and leaves anything behind them. */
-SIMD_INLINE floats f_compress(lane_set lanes, floats a) {
+SIMD_INLINE floats f_compress(lane_mask lanes, floats a) {
     (void)lanes;
     return a;
 }
 
-SIMD_INLINE lane_set lanes_and(lane_set a, lane_set b) { return a & b; }
-SIMD_INLINE uint32_t lanes_bits(lane_set lanes) { return lanes; }
-SIMD_INLINE size_t lanes_count(lane_set lanes) { return lanes; }
+SIMD_INLINE lane_mask lanes_and(lane_mask a, lane_mask b) { return a & b; }
+SIMD_INLINE uint32_t lanes_bits(lane_mask lanes) { return lanes; }
+SIMD_INLINE size_t lanes_count(lane_mask lanes) { return lanes; }
 
 /* A watch never misses a NaN, but may cry wolf where large values of both signs meet. This one is a
  * sum, whose bits no compiler flag can foresee. */
@@ -84,7 +86,7 @@ SIMD_INLINE words w_rotate(words a, int bits) { return a << bits | a >> (32 - bi
 SIMD_INLINE words w_bits_of(floats a) { return tp_bits_of(a); }
 SIMD_INLINE floats f_from_bits(words a) { return tp_float_of(a); }
 /* These three take values from 0 to 2^31 - 1. */
-SIMD_INLINE lane_set w_above(words a, words b) { return a > b; }
+SIMD_INLINE lane_mask w_above(words a, words b) { return a > b; }
 SIMD_INLINE words w_truncate(floats a) { return (words)(int32_t)a; }
 SIMD_INLINE floats f_convert(words a) { return (floats)(int32_t)a; }
 

@@ -1,15 +1,13 @@
-/* Mirostat 2: keep the tokens with a surprise of at most mu bits, and steer mu towards tau. */
-#include "sampler/stages.h"
+/* Mirostat 2: keep the tokens with a surprisal of at most mu bits, and steer mu towards tau. */
+#include "sampler/stages/stages.h"
 
-/* Far beyond any surprise, and far short of overflow. */
+/* Far beyond any surprisal, and far short of overflow. */
 #define TP_MAX_MU 1e200
 
 void tp_mirostat(tp_candidates *set, const tp_step *step) {
     double tau = step->params->mirostat_tau;
-    if (tau == 0)
-        return;
     double mu = tp_clamp(tau + tau + step->mirostat_drift, -TP_MAX_MU, TP_MAX_MU);
-    tp_narrow(set, tp_place_at_weight(set, tp_log(tp_mass(set)) - tp_product(mu, TP_LN2)));
+    tp_narrow(set, tp_cutoff_at_weight(set, tp_log(tp_mass(set)) - tp_product(mu, TP_LN2)));
 }
 
 double tp_mirostat_learn(const tp_step *step, double logprob) {

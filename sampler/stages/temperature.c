@@ -1,11 +1,11 @@
 /* Temperature: fixed, or moved within a range by the candidates' entropy. */
-#include "sampler/stages.h"
+#include "sampler/stages/stages.h"
 
 static double dynamic_temperature(tp_candidates *set, const tokpick_params *params) {
     size_t count = tp_list_all(set);
     if (count == 1)
         return 1;
-    double mass = tp_mass(set), entropy = tp_log(mass) + tp_mean_surprise(set, mass);
+    double mass = tp_mass(set), entropy = tp_log(mass) + tp_mean_surprisal(set, mass);
     double spread = tp_clamp(entropy / tp_log((double)count), 0, 1);
     double heat = spread > 0 ? tp_exp(tp_product(params->dynatemp_exponent, tp_log(spread)))
                              : params->dynatemp_exponent == 0;
@@ -14,12 +14,17 @@ static double dynamic_temperature(tp_candidates *set, const tokpick_params *para
     return low + tp_product(high - low, heat);
 }
 
-void tp_temperature(tp_candidates *set, const tp_step *step) {
-    const tokpick_params *params = step->params;
-    double temperature =
-        params->dynatemp_range > 0 ? dynamic_temperature(set, params) : params->temperature;
+static void set_temperature(tp_candidates *set, double temperature) {
     if (temperature == 0)
-        tp_narrow(set, set->window.first);
+        tp_narrow(set, set->range.first);
     else
         set->temperature = tp_usable_temperature(temperature);
+}
+
+void tp_temperature(tp_candidates *set, const tp_step *step) {
+    set_temperature(set, step->params->temperature);
+}
+
+void tp_dynamic_temperature(tp_candidates *set, const tp_step *step) {
+    set_temperature(set, dynamic_temperature(set, step->params));
 }

@@ -1,8 +1,7 @@
 /* Top-k: keep exactly the k best. */
-#include "sampler/stages.h"
+#include "sampler/stages/stages.h"
 
 void tp_top_k(tp_candidates *set, const tp_step *step) {
-    int64_t k = step->params->top_k;
-    if (k > 0 && (uint64_t)k < set->row.length)
-        tp_narrow(set, tp_place_at_rank(set, (size_t)k));
+    if ((uint64_t)step->params->top_k < set->row.length)
+        tp_narrow(set, tp_cutoff_at_rank(set, (size_t)step->params->top_k));
 }

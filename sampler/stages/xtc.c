@@ -1,22 +1,19 @@
 /* XTC ("exclude top choices"): at some positions, of the tokens that reach a probability, leave
  * only the least likely. */
-#include "sampler/stages.h"
+#include "sampler/stages/stages.h"
 
 void tp_xtc(tp_candidates *set, const tp_step *step) {
     const tokpick_params *params = step->params;
-    if (params->xtc_probability == 0 || params->xtc_threshold > 0.5 ||
-        tp_coin(tp_step_noise(step, TP_FOR_XTC)) >= params->xtc_probability)
-        return;
-    float floor = -FLT_MAX;
+    float threshold = -FLT_MAX;
     if (params->xtc_threshold > 0)
-        floor = tp_place_at_weight(set, tp_log(params->xtc_threshold * tp_mass(set))).logit;
+        threshold = tp_cutoff_at_weight(set, tp_log(params->xtc_threshold * tp_mass(set))).logit;
 
-    size_t listed = tp_list_down_to(set, floor), choices = 0;
-    tp_place least = set->window.first;
+    size_t listed = tp_list_down_to(set, threshold), choices = 0;
+    tp_rank_key least = set->range.first;
     for (size_t i = 0;
-         (i = set->kernels->find_at_least(set->list.logits, listed, i, floor)) < listed;
+         (i = set->kernels->find_at_least(set->list.logits, listed, i, threshold)) < listed;
          i++, choices++) {
-        tp_place choice = {set->list.logits[i], set->list.ids[i]};
+        tp_rank_key choice = {set->list.logits[i], set->list.ids[i]};
         least = tp_ranks_above(least, choice) ? choice : least;
     }
     if (choices < 2)

@@ -35,10 +35,10 @@ static void own_log_and_exp_are_accurate(tokpick_workspace *ws) {
     assert_true(tp_log(1) == 0 && tp_exp(0) == 1 && tp_exp(-1e300) == 0);
 }
 
-/* A hope that is too low by a hair would change one token in thousands, so check each directly. */
-static void hopes_bound_the_scores(tokpick_workspace *ws) {
+/* A bound that is too low by a hair would change one token in thousands, so check each directly. */
+static void score_bounds_hold(tokpick_workspace *ws) {
     enum { COUNTED = 32 * TP_BLOCK };
-    float *block_hopes = ws->live_hopes, *hopes = ws->scratch;
+    float *block_bounds = ws->live_bounds, *bounds = ws->scratch;
     rng random = {21};
     for (uint64_t seed = 0; seed < scaled(100); seed++) {
         tp_weighting weighting = tp_weighting_at(3, 0.7);
@@ -52,14 +52,14 @@ static void hopes_bound_the_scores(tokpick_workspace *ws) {
             tokens.logits[id] = blocks.logits[id / TP_BLOCK];
         }
         tp_noise noise = tp_noise_for(seed, 5, TP_FOR_RECOVERY);
-        ws->kernels->token_hopes(tokens, weighting, noise, hopes);
-        ws->kernels->block_hopes(blocks, weighting, noise, block_hopes);
+        ws->kernels->bound_token_scores(tokens, weighting, noise, bounds);
+        ws->kernels->bound_block_scores(blocks, weighting, noise, block_bounds);
         for (int32_t id = 0; id < COUNTED; id++) {
             double time = reference_time(seed, 5, FOR_RECOVERY, id);
             double score = ((tokens.logits[id] - 3.0) / 0.7 - log(time)) / log(2);
-            assert_near(tp_finishing_time(noise, id), time, 1e-15 * time);
-            assert_true(hopes[id] >= score + 1e-3 && block_hopes[id / TP_BLOCK] >= score + 1e-3);
-            assert_true(time > 0.01 || hopes[id] < score + 1);
+            assert_near(tp_exponential(noise, id), time, 1e-15 * time);
+            assert_true(bounds[id] >= score + 1e-3 && block_bounds[id / TP_BLOCK] >= score + 1e-3);
+            assert_true(time > 0.01 || bounds[id] < score + 1);
         }
     }
 }
@@ -73,7 +73,7 @@ static void the_luckiest_blocks_keep_a_margin(tokpick_workspace *ws) {
         lucky.ids[lucky.count] = (int32_t)block;
         lucky.count += tp_threefry(noise.key, block, noise.level) >> 54 == 0;
     }
-    ws->kernels->block_hopes(lucky, tp_weighting_at(0, 1), noise, ws->scratch);
+    ws->kernels->bound_block_scores(lucky, tp_weighting_at(0, 1), noise, ws->scratch);
     for (size_t i = 0; i < lucky.count; i++) {
         double u = tp_uniform(tp_threefry(noise.key, (uint32_t)lucky.ids[i], noise.level));
         assert_true(ws->scratch[i] >= -log2(-log1p(-u) / TP_BLOCK) + 2e-3);
@@ -86,9 +86,9 @@ static void estimates_bracket_the_mass(tokpick_workspace *ws) {
     for (int step = 0; step < 2000; step++) {
         for (size_t i = 0; i < TP_BLOCK; i++)
             logits[i] = (float)step * -0.0173f;
-        double ratio = ws->kernels->estimate_mass(&view, tp_weighting_at(0, 1)) /
+        double ratio = ws->kernels->approximate_mass(&view, tp_weighting_at(0, 1)) /
                        (TP_BLOCK * exp((double)logits[0]));
-        assert_true(ratio > 1 - 1e-4 && ratio < TP_ESTIMATE_EXCESS);
+        assert_true(ratio > 1 - 1e-4 && ratio < TP_APPROXIMATION_EXCESS);
     }
 }
 
@@ -239,7 +239,7 @@ static void the_token_ignores_the_rows_length(tokpick_workspace *ws) {
 int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(threefry_gives_the_published_values),
                               ISA_TEST(own_log_and_exp_are_accurate),
-                              ISA_TEST(hopes_bound_the_scores),
+                              ISA_TEST(score_bounds_hold),
                               ISA_TEST(the_luckiest_blocks_keep_a_margin),
                               ISA_TEST(estimates_bracket_the_mass),
                               ISA_TEST(skewed_estimates_move_no_line),

@@ -1,6 +1,6 @@
 /* A batch is its rows, each sampled as if alone. */
 #include "sampler/params.h"
-#include "sampler/row.h"
+#include "sampler/scan.h"
 
 static tokpick_status check_batch(const tokpick_batch *own, tokpick_row *first_row,
                                   const tokpick_workspace *ws) {

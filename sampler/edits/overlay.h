@@ -1,14 +1,14 @@
 /* Changing single logits without copying the row: new values lie over it, marked in a bitmap, and
  * the block maxima are kept true. */
-#ifndef TOKPICK_SAMPLER_OVERLAY_H
-#define TOKPICK_SAMPLER_OVERLAY_H
+#ifndef TOKPICK_SAMPLER_EDITS_OVERLAY_H
+#define TOKPICK_SAMPLER_EDITS_OVERLAY_H
 
 #include "sampler/candidates.h"
 
 typedef struct tp_overlay {
     tp_source row;
     uint32_t *marks;
-    tp_cell *cells;
+    float *cells;
     float *maxima;
     int32_t *stale; /* blocks that may have lost their maximum, which is NaN meanwhile */
     size_t stale_count;
@@ -41,11 +41,11 @@ TP_INLINE float tp_overlay_raw(const tp_overlay *overlay, int32_t id) {
 
 /* Without any penalty that is left for the reading of its block. */
 TP_INLINE float tp_overlay_get(const tp_overlay *overlay, int32_t id) {
-    return tp_overlay_has(overlay, id) ? overlay->cells[id].logit : tp_overlay_raw(overlay, id);
+    return tp_overlay_has(overlay, id) ? overlay->cells[id] : tp_overlay_raw(overlay, id);
 }
 
 /* Has a block's maximum found again at the end. That maximum is not NaN yet. */
-TP_INLINE void tp_overlay_doubt(tp_overlay *overlay, size_t block) {
+TP_INLINE void tp_overlay_invalidate(tp_overlay *overlay, size_t block) {
     overlay->stale[overlay->stale_count++] = (int32_t)block;
     overlay->maxima[block] = NAN;
 }
@@ -54,11 +54,11 @@ TP_INLINE void tp_overlay_doubt(tp_overlay *overlay, size_t block) {
 TP_INLINE void tp_overlay_set(tp_overlay *overlay, int32_t id, float old_logit, float logit) {
     size_t block = (size_t)id / TP_BLOCK;
     tp_overlay_mark(overlay, id);
-    overlay->cells[id].logit = logit;
+    overlay->cells[id] = logit;
     if (logit >= overlay->maxima[block])
         overlay->maxima[block] = logit;
     else if (old_logit >= overlay->maxima[block])
-        tp_overlay_doubt(overlay, block);
+        tp_overlay_invalidate(overlay, block);
 }
 
 TP_INLINE void tp_overlay_end(const tp_overlay *overlay, tp_candidates *set) {

@@ -1,9 +1,9 @@
-#include "sampler/sampler.h"
+#include "sampler/sequence/sampler.h"
 
 #include <stdlib.h>
 
 #include "sampler/params.h"
-#include "sampler/stages.h"
+#include "sampler/stages/stages.h"
 
 /* ---- Settings ----------------------------------------------------------------------------- */
 
@@ -25,8 +25,7 @@ static tokpick_status own_arrays(tp_settings *settings) {
     size_t ids = p->bias_count + p->dry_breakers_length + p->end_token_count + p->bad_words_length;
     char *next = (char *)malloc(values + ids * id + 1);
     settings->arrays = next;
-    if (!next)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the sampler's parameters");
+    TP_ALLOCATED(next, "the sampler's parameters");
     p->bias_values = (double *)copy_array(&next, p->bias_values, values);
     p->bias_ids = (int32_t *)copy_array(&next, p->bias_ids, p->bias_count * id);
     p->dry_breakers = (int32_t *)copy_array(&next, p->dry_breakers, p->dry_breakers_length * id);
@@ -55,8 +54,7 @@ static tokpick_status build_sampler(tokpick_sampler *sampler, const tokpick_para
                                     size_t vocab, size_t max_history) {
     TP_TRY(tp_history_allocate(&sampler->history, vocab, max_history));
     sampler->drifts = (double *)malloc((max_history + 1) * sizeof(double));
-    if (!sampler->drifts)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the sampler's history");
+    TP_ALLOCATED(sampler->drifts, "the sampler's history");
     sampler->drifts[0] = 0;
     sampler->sampled = -1;
     return tokpick_sampler_set_params(sampler, params);
@@ -64,14 +62,11 @@ static tokpick_status build_sampler(tokpick_sampler *sampler, const tokpick_para
 
 tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab,
                                       size_t max_history, tokpick_sampler **out) {
-    TP_REQUIRE(out, "out is NULL");
-    *out = NULL;
+    TP_CLEAR(out, NULL);
     TP_TRY(tp_check_vocab(vocab));
-    if (max_history > TOKPICK_MAX_HISTORY)
-        return tp_fail(TOKPICK_TOO_LARGE, "max_history is past TOKPICK_MAX_HISTORY");
+    TP_LIMIT(max_history <= TOKPICK_MAX_HISTORY, "max_history is past TOKPICK_MAX_HISTORY");
     tokpick_sampler *sampler = (tokpick_sampler *)calloc(1, sizeof *sampler);
-    if (!sampler)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the sampler");
+    TP_ALLOCATED(sampler, "the sampler");
     tokpick_status status = build_sampler(sampler, params, vocab, max_history);
     if (status == TOKPICK_OK)
         *out = sampler;
@@ -81,8 +76,7 @@ tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab
 }
 
 tokpick_status tokpick_sampler_clone(const tokpick_sampler *sampler, tokpick_sampler **out) {
-    TP_REQUIRE(out, "out is NULL");
-    *out = NULL;
+    TP_CLEAR(out, NULL);
     TP_REQUIRE(sampler, "sampler is NULL");
     const tp_history *history = &sampler->history;
     TP_TRY(
@@ -114,8 +108,8 @@ uint64_t tokpick_sampler_position(const tokpick_sampler *sampler) {
 
 tokpick_status tp_sampler_check_room(const tokpick_sampler *sampler, size_t count) {
     TP_REQUIRE(sampler, "sampler is NULL");
-    if (count > sampler->history.capacity - sampler->history.length)
-        return tp_fail(TOKPICK_TOO_LARGE, "the history would pass the sampler's max_history");
+    TP_LIMIT(count <= sampler->history.capacity - sampler->history.length,
+             "the history would pass the sampler's max_history");
     return TOKPICK_OK;
 }
 
@@ -160,11 +154,10 @@ tp_step tp_sampler_step(tokpick_sampler *sampler) {
     return step;
 }
 
-void tp_sampler_note(tokpick_sampler *sampler, const tp_candidates *set, double mass,
-                     tp_place token) {
+void tp_sampler_note(tokpick_sampler *sampler, tp_candidates *set, int32_t token) {
     tp_step step = tp_sampler_step(sampler);
-    sampler->sampled = step.params->mirostat_tau > 0 ? token.id : -1;
+    sampler->sampled = step.params->mirostat_tau > 0 ? token : -1;
     if (sampler->sampled >= 0)
-        sampler->drift_if_accepted =
-            tp_mirostat_learn(&step, tp_log_weight(set, token.logit) - tp_log(mass));
+        sampler->drift_if_accepted = tp_mirostat_learn(
+            &step, tp_log_weight(set, tp_logit_of(set, token)) - tp_log(tp_mass(set)));
 }

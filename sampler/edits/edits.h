@@ -1,9 +1,9 @@
 /* What happens to single logits before the filters. */
-#ifndef TOKPICK_SAMPLER_EDITS_H
-#define TOKPICK_SAMPLER_EDITS_H
+#ifndef TOKPICK_SAMPLER_EDITS_EDITS_H
+#define TOKPICK_SAMPLER_EDITS_EDITS_H
 
-#include "sampler/overlay.h"
-#include "sampler/step.h"
+#include "sampler/edits/overlay.h"
+#include "sampler/inputs.h"
 
 /* edits.c: bias and penalties, then the bans. The set is scanned, and has no top yet. */
 TP_INTERNAL tokpick_status tp_apply_edits(tp_candidates *set, const tp_step *step);

@@ -1,6 +1,7 @@
 /* The kernels, one at a time: no edits, and no other stage. */
 #include "sampler/outputs.h"
 #include "sampler/params.h"
+#include "sampler/scan.h"
 #include "sampler/step.h"
 
 static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
@@ -11,22 +12,20 @@ static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, cons
     given.min_p = min_p;
     TP_TRY(tp_read_params(&params, &given));
     tp_step step = {&params, 0, NULL, NULL, 0};
-    return tp_run_step(set, ws, row, &step);
+    return tp_run_step(set, ws, row, &step, NULL);
 }
 
 tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row, int32_t *token) {
-    TP_REQUIRE(token, "token is NULL");
-    *token = -1;
+    TP_CLEAR(token, -1);
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
-    *token = set.window.first.id;
+    *token = set.range.first.id;
     return TOKPICK_OK;
 }
 
 tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k, int32_t *ids,
                              float *logits, size_t *count) {
-    TP_REQUIRE(count, "count is NULL");
-    *count = 0;
+    TP_CLEAR(count, 0);
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
     *count = tp_write_shortlist(&set, k, ids, logits, NULL);
@@ -36,8 +35,7 @@ tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size
 static tokpick_status write_kept_ids(tokpick_workspace *ws, const tokpick_row *row,
                                      double temperature, double top_p, double min_p, int32_t *ids,
                                      size_t *count) {
-    TP_REQUIRE(count, "count is NULL");
-    *count = 0;
+    TP_CLEAR(count, 0);
     TP_REQUIRE(ids, "ids is NULL");
     tp_candidates set;
     TP_TRY(filter_row(&set, ws, row, temperature, top_p, min_p));
@@ -60,7 +58,7 @@ tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row, 
     TP_REQUIRE(result, "result is NULL");
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
-    float top = set.window.first.logit;
+    float top = set.range.first.logit;
     *result = top == INFINITY ? top : top + tp_log(tp_mass(&set));
     return TOKPICK_OK;
 }
@@ -71,19 +69,21 @@ static tokpick_status any_softmax(tokpick_workspace *ws, const tokpick_row *row,
     tp_candidates set;
     TP_TRY(filter_row(&set, ws, row, temperature, 1, 0));
     const tp_kernels *kernels = set.kernels;
-    if (precise && !kernels->softmax_precise)
+    if (precise && !kernels->write_softmax_precise)
         return tp_fail(TOKPICK_NOT_BUILT, "the precise softmax needs a build with SLEEF");
 
     /* The dense kernels take neither a one-hot nor infinite logits. */
-    if (set.forced || !tp_is_floor_alone(&set) ||
+    if (set.forced || !tp_is_threshold_alone(&set) ||
         !(precise || tp_is_ordinary_temperature(set.temperature))) {
         (as_logs ? tp_write_logprobs : tp_write_probabilities)(&set, out);
         return TOKPICK_OK;
     }
     if (precise)
-        kernels->softmax_precise(&set.row, set.window.first.logit, set.temperature, as_logs, out);
+        kernels->write_softmax_precise(&set.row, set.range.first.logit, set.temperature, as_logs,
+                                       out);
     else
-        (as_logs ? kernels->log_softmax : kernels->softmax)(&set.row, tp_weighting_of(&set), out);
+        (as_logs ? kernels->write_log_softmax : kernels->write_softmax)(&set.row,
+                                                                        tp_weighting_of(&set), out);
     tp_fill(out, set.row.length, set.vocab, as_logs ? -INFINITY : 0);
     return TOKPICK_OK;
 }

@@ -1,6 +1,5 @@
 /* The edits that set a logit to an infinity. Bans come last, so they beat everything. */
-#include "sampler/edits.h"
-#include "sampler/repeats.h"
+#include "sampler/edits/edits.h"
 
 static void ban_token(tp_overlay *overlay, int32_t id) {
     if (tp_overlay_covers(overlay, id))

@@ -1,4 +1,6 @@
-#include "sampler/repeats.h"
+#include "sampler/history/history.h"
+
+#include "sampler/numerics.h"
 
 /* The Z-algorithm on the reversed history: a match that lies inside an earlier one is known from
  * the corresponding place near the end, so each token is compared about twice. */
@@ -33,24 +35,25 @@ static size_t breaker_at(const tp_trie *breakers, const int32_t *tokens, size_t 
 }
 
 /* How many tokens follow the breaker that begins latest, but no more than `limit`. */
-static size_t since_breaker(const tp_step *step, size_t span, size_t limit) {
-    const int32_t *end = step->history->tokens + step->history->length;
-    if (step->params->dry_breakers_length == 0)
+static size_t since_breaker(const tp_history *history, const tp_trie *breakers, size_t span,
+                            size_t limit) {
+    const int32_t *end = history->tokens + history->length;
+    if (breakers->node_count == 1)
         return limit;
     for (size_t back = 1; back <= tp_min_size(span, limit + TOKPICK_MAX_BREAKER); back++) {
-        size_t length = breaker_at(step->dry_breakers, end - back, back);
+        size_t length = breaker_at(breakers, end - back, back);
         if (length > 0)
             return tp_min_size(back - length, limit);
     }
     return limit;
 }
 
-size_t tp_find_dry_repeats(const tp_step *step) {
-    tp_history *history = step->history;
-    uint64_t allowed = (uint64_t)step->params->dry_allowed_length;
-    size_t span = tp_in_window(history->length, step->params->dry_window);
+size_t tp_find_dry_repeats(tp_history *history, const tokpick_params *params,
+                           const tp_trie *breakers) {
+    uint64_t allowed = (uint64_t)params->dry_allowed_length;
+    size_t span = tp_in_window(history->length, params->dry_window);
     size_t limit = tp_match_history(history, span), count = 0;
-    if (limit < allowed || (limit = since_breaker(step, span, limit)) < allowed)
+    if (limit < allowed || (limit = since_breaker(history, breakers, span, limit)) < allowed)
         return 0;
     for (size_t back = 1; back <= span; back++) {
         if (history->matches[back] < allowed)
@@ -60,7 +63,7 @@ size_t tp_find_dry_repeats(const tp_step *step) {
         if ((size_t)id >= history->vocab || repeat <= history->dry_repeats[id])
             continue;
         if (history->dry_repeats[id] == 0) {
-            if (tp_trie_find(step->dry_breakers, id) >= 0)
+            if (tp_trie_find(breakers, id) >= 0)
                 continue;
             history->matches[count++] = (uint32_t)id; /* below `back`, so already read */
         }

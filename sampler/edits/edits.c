@@ -1,8 +1,7 @@
 /* Bias and penalties. A token's logit is computed once, in double, from all that applies. */
-#include "sampler/edits.h"
+#include "sampler/edits/edits.h"
 
 #include "sampler/params.h"
-#include "sampler/repeats.h"
 
 static bool has_penalties(const tp_step *step) {
     const tokpick_params *params = step->params;
@@ -25,8 +24,8 @@ static tp_penalties penalties_of(const tp_step *step) {
 }
 
 /* A penalty matters before its block is read only if it may move that block's maximum. */
-TP_INLINE void doubt_penalised_maxima(tp_overlay *overlay, size_t count, tokpick_dtype dtype,
-                                      bool may_raise) {
+TP_INLINE void invalidate_penalised_maxima(tp_overlay *overlay, size_t count, tokpick_dtype dtype,
+                                           bool may_raise) {
     const tp_source row = overlay->row;
     const float *maxima = overlay->maxima;
     const tp_seen *seen = row.penalties->seen, *end = seen + count;
@@ -38,7 +37,7 @@ TP_INLINE void doubt_penalised_maxima(tp_overlay *overlay, size_t count, tokpick
         if (may_raise)
             highest = tp_max_float(highest, tp_penalised_logit(row.penalties, seen, highest));
         if (highest >= maxima[id / TP_BLOCK] && tp_overlay_covers(overlay, seen->id))
-            tp_overlay_doubt(overlay, id / TP_BLOCK);
+            tp_overlay_invalidate(overlay, id / TP_BLOCK);
     }
 }
 
@@ -49,9 +48,9 @@ static void add_penalties(tp_overlay *overlay, tp_candidates *set, const tp_step
     bool may_raise = params->repetition_penalty < 1 || params->presence_penalty < 0 ||
                      params->frequency_penalty < 0;
     if (set->row.dtype == TOKPICK_F32 && !may_raise) /* a loop of its own for the usual case */
-        doubt_penalised_maxima(overlay, step->history->seen_count, TOKPICK_F32, false);
+        invalidate_penalised_maxima(overlay, step->history->seen_count, TOKPICK_F32, false);
     else
-        doubt_penalised_maxima(overlay, step->history->seen_count, set->row.dtype, may_raise);
+        invalidate_penalised_maxima(overlay, step->history->seen_count, set->row.dtype, may_raise);
 }
 
 /* Every edit of one token, in order. */
@@ -67,25 +66,29 @@ static void edit_token(tp_overlay *overlay, const tp_step *step, int32_t id, dou
     tp_overlay_set(overlay, id, raw, tp_round_edit(raw, logit));
 }
 
-/* Duplicates are summed first. Meanwhile a marked token's cell holds the index of its sum. */
+/* Adds to a token's sum of biases, whose halves lie in two arrays that are idle. */
+static double add_to_sum(tokpick_workspace *ws, int32_t id, double bias) {
+    double sum;
+    memcpy(&sum, &ws->logits[id], 4);
+    memcpy((char *)&sum + 4, &ws->scratch[id], 4);
+    sum += bias;
+    memcpy(&ws->logits[id], &sum, 4);
+    memcpy(&ws->scratch[id], (char *)&sum + 4, 4);
+    return sum;
+}
+
+/* Duplicates are summed first. */
 static void edit_biased_tokens(tp_overlay *overlay, const tp_step *step, tokpick_workspace *ws) {
-    const tokpick_params *params = step->params;
-    double *sums = (double *)(void *)ws->logits;
-    int32_t *ids = (int32_t *)(void *)ws->scratch, count = 0;
-    for (size_t i = 0; i < params->bias_count; i++) {
-        int32_t id = params->bias_ids[i];
-        if (!tp_overlay_covers(overlay, id) || fabs(params->bias_values[i]) > DBL_MAX)
-            continue;
-        if (!tp_overlay_has(overlay, id)) {
-            tp_overlay_mark(overlay, id);
-            overlay->cells[id].index = count;
-            ids[count] = id;
-            sums[count++] = 0;
-        }
-        sums[overlay->cells[id].index] += params->bias_values[i];
-    }
-    for (int32_t i = 0; i < count; i++)
-        edit_token(overlay, step, ids[i], sums[i]);
+    const int32_t *ids = step->params->bias_ids;
+    size_t count = step->params->bias_count;
+    for (size_t i = 0; i < count; i++)
+        ws->logits[ids[i]] = ws->scratch[ids[i]] = 0;
+    for (size_t i = 0; i < count; i++)
+        if (fabs(step->params->bias_values[i]) <= DBL_MAX)
+            add_to_sum(ws, ids[i], step->params->bias_values[i]);
+    for (size_t i = 0; i < count; i++)
+        if (tp_overlay_covers(overlay, ids[i]) && !tp_overlay_has(overlay, ids[i]))
+            edit_token(overlay, step, ids[i], add_to_sum(ws, ids[i], 0));
 }
 
 static void edit_dry_tokens(tp_overlay *overlay, const tp_step *step, size_t count) {
@@ -99,11 +102,13 @@ static void edit_dry_tokens(tp_overlay *overlay, const tp_step *step, size_t cou
 
 tokpick_status tp_apply_edits(tp_candidates *set, const tp_step *step) {
     const tokpick_params *params = step->params;
-    if (step->history && set->vocab > step->history->vocab)
-        return tp_fail(TOKPICK_TOO_LARGE, "the row is longer than the sampler's vocab");
+    TP_LIMIT(!step->history || set->vocab <= step->history->vocab,
+             "the row is longer than the sampler's vocab");
     TP_TRY(tp_check_bias_ids(params, set->vocab));
 
-    size_t dry_count = step->history && params->dry_multiplier > 0 ? tp_find_dry_repeats(step) : 0;
+    size_t dry_count = step->history && params->dry_multiplier > 0
+                           ? tp_find_dry_repeats(step->history, params, step->dry_breakers)
+                           : 0;
     if (!has_penalties(step) && dry_count == 0 && params->bias_count == 0 && !tp_has_bans(step))
         return TOKPICK_OK;
 

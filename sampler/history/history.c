@@ -1,4 +1,4 @@
-#include "sampler/history.h"
+#include "sampler/history/history.h"
 
 #include <stdlib.h>
 
@@ -13,9 +13,9 @@ tokpick_status tp_history_allocate(tp_history *history, size_t vocab, size_t cap
     history->seen_number = (uint32_t *)calloc(vocab, sizeof(uint32_t));
     history->first_seen = (uint32_t *)calloc(tp_block_count(vocab), sizeof(uint32_t));
     history->dry_repeats = (uint32_t *)calloc(vocab, sizeof(uint32_t));
-    if (!history->tokens || !history->seen || !history->matches || !history->seen_number ||
-        !history->first_seen || !history->dry_repeats)
-        return tp_fail(TOKPICK_OUT_OF_MEMORY, "no memory for the sampler's history");
+    TP_ALLOCATED(history->tokens && history->seen && history->matches && history->seen_number &&
+                     history->first_seen && history->dry_repeats,
+                 "the sampler's history");
     return TOKPICK_OK;
 }
 

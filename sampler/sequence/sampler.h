@@ -1,6 +1,6 @@
 /* One sequence's parameters and state. */
-#ifndef TOKPICK_SAMPLER_SAMPLER_H
-#define TOKPICK_SAMPLER_SAMPLER_H
+#ifndef TOKPICK_SAMPLER_SEQUENCE_SAMPLER_H
+#define TOKPICK_SAMPLER_SEQUENCE_SAMPLER_H
 
 #include "sampler/step.h"
 
@@ -23,9 +23,8 @@ struct tokpick_sampler {
 
 TP_INTERNAL tp_step tp_sampler_step(tokpick_sampler *sampler);
 
-/* Remembers that `token` came from `set`, whose mass is given if Mirostat is on. */
-TP_INTERNAL void tp_sampler_note(tokpick_sampler *sampler, const tp_candidates *set, double mass,
-                                 tp_place token);
+/* Remembers that `token` came from `set`. */
+TP_INTERNAL void tp_sampler_note(tokpick_sampler *sampler, tp_candidates *set, int32_t token);
 
 /* Fails unless the history can take `count` more tokens. */
 TP_INTERNAL tokpick_status tp_sampler_check_room(const tokpick_sampler *sampler, size_t count);

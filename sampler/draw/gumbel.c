@@ -1,0 +1,134 @@
+/* Vector code bounds the scores of whole blocks, then of tokens. Only the few that could still win
+ * are scored here, in double, so every instruction set finds the same winner. */
+#include "sampler/draw/gumbel.h"
+
+/* A longer list is left for the row, where whole blocks can be ruled out. */
+#define TP_LONGEST_DRAWN_LIST 512
+
+/* Blocks are opened in rounds, by their score bounds. The winner's score is mostly 5 to 9 bits
+ * below the best bound, since a block's bound counts its best token TP_BLOCK times. */
+#define TP_FIRST_ROUND_BITS 4.5f
+#define TP_ROUND_BITS 2.0f
+
+/* No score is below this: weights go down to 2^-101, residual shares to 2^-24, and E up to 38. */
+#define TP_LOWEST_SCORE_BITS (-140)
+
+typedef struct draw_state {
+    tp_candidates *set;
+    tp_weighting weighting;
+    tp_noise noise;
+    const tp_residual *residual;
+    tp_rank_key leader;
+    double score;
+    float best_bits; /* the leader's score in bits, which a bound must reach to matter */
+} draw_state;
+
+static void score_token(draw_state *draw, tp_rank_key token) {
+    if (token.id == draw->leader.id)
+        return;
+    double share = draw->residual ? draw->residual->share(draw->residual->context, token) : 1;
+    if (share <= 0)
+        return;
+    double variate = tp_exponential(draw->noise, token.id) / share;
+    double score = tp_log_weight(draw->set, token.logit) - tp_log(variate);
+    if (score > draw->score || (score == draw->score && token.id < draw->leader.id)) {
+        draw->leader = token;
+        draw->score = score;
+        draw->best_bits = (float)(score * TP_LOG2E);
+    }
+}
+
+static void score_listed(draw_state *draw, tp_list list, size_t index) {
+    tp_rank_key token = {list.logits[index], list.ids[index]};
+    score_token(draw, token);
+}
+
+static void draw_from_list(draw_state *draw, tp_list list) {
+    const tp_kernels *kernels = draw->set->kernels;
+    float *bounds = draw->set->ws->scratch;
+    kernels->bound_token_scores(list, draw->weighting, draw->noise, bounds);
+    size_t favourite = kernels->find_argmax(bounds, list.count);
+    if (bounds[favourite] < draw->best_bits)
+        return;
+    score_listed(draw, list, favourite);
+    bounds[favourite] = -INFINITY;
+    for (size_t i = 0;
+         (i = kernels->find_at_least(bounds, list.count, i, draw->best_bits)) < list.count; i++)
+        score_listed(draw, list, i);
+}
+
+/* The blocks that hold a candidate with any weight. */
+static tp_list live_blocks(const draw_state *draw) {
+    const tp_candidates *set = draw->set;
+    tp_rank_key last = set->range.last;
+    tp_view view = tp_blocks_reaching(set, tp_max_float(last.logit, draw->weighting.threshold));
+    tp_list live = {set->ws->live_maxima, set->ws->live_blocks, view.block_count};
+    if (last.id != TP_LAST_ID) {
+        tp_rank_range blocks = {{INFINITY, 0}, {last.logit, last.id / TP_BLOCK}};
+        live.count = set->kernels->compress_range(live, blocks);
+    }
+    return live;
+}
+
+/* Draws among the tokens of the blocks whose bound reaches `least_bound`, and closes those blocks.
+ */
+static void open_blocks(draw_state *draw, tp_list live, float least_bound) {
+    tp_candidates *set = draw->set;
+    tokpick_workspace *ws = set->ws;
+    float *thresholds = ws->chosen_thresholds;
+    tp_view view = {set->row, ws->chosen_blocks,
+                    set->kernels->compress_values(ws->live_bounds, live.count, least_bound,
+                                                  thresholds, ws->chosen_blocks)};
+
+    /* No token's variate is below its block's, so to win it can trail the block's best logit only
+     * by as much as the block's bound passes the best score. */
+    double top = set->range.first.logit, per_bit = set->temperature * TP_LN2;
+    double lowest = tp_max_float(set->range.last.logit, draw->weighting.threshold);
+    for (size_t i = 0; i < view.block_count; i++) {
+        int32_t index = ws->chosen_blocks[i];
+        double best = live.logits[index] < top ? live.logits[index] : top;
+        thresholds[i] = (float)tp_clamp(best - ((double)thresholds[i] - draw->best_bits) * per_bit,
+                                        lowest, top);
+        ws->chosen_blocks[i] = live.ids[index];
+        ws->live_bounds[index] = -INFINITY;
+    }
+
+    tp_list tokens = set->list;
+    tokens.count = set->kernels->compress_view(&view, thresholds, 1, tokens);
+    if (!tp_is_threshold_alone(set))
+        tokens.count = set->kernels->compress_range(tokens, set->range);
+    if (tokens.count > 0)
+        draw_from_list(draw, tokens);
+}
+
+static void draw_from_row(draw_state *draw) {
+    tp_candidates *set = draw->set;
+    float *bounds = set->ws->live_bounds;
+    tp_list live = live_blocks(draw);
+    set->has_list = false; /* its memory is needed */
+    set->kernels->bound_block_scores(live, draw->weighting, draw->noise, bounds);
+    score_token(draw, set->range.first);
+
+    float least_bound = bounds[set->kernels->find_argmax(bounds, live.count)] - TP_FIRST_ROUND_BITS;
+    for (bool done = false; !done;) {
+        least_bound = tp_max_float(least_bound, draw->best_bits);
+        open_blocks(draw, live, least_bound);
+        done = least_bound <= draw->best_bits;
+        least_bound -= TP_ROUND_BITS;
+    }
+}
+
+tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual *residual) {
+    bool listed = tp_is_listed(set);
+    bool alone = listed ? set->list.count == 1 : !tp_ranks_above(set->range.first, set->range.last);
+    if (alone && !residual)
+        return set->range.first;
+
+    draw_state draw = {set,       tp_weighting_of(set), noise, residual, {0, -1},
+                       -INFINITY, TP_LOWEST_SCORE_BITS};
+    if (listed && (set->forced || set->list.count <= TP_LONGEST_DRAWN_LIST))
+        draw_from_list(&draw, set->list);
+    else
+        draw_from_row(&draw);
+    return draw.leader;
+}

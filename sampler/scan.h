@@ -1,0 +1,34 @@
+/* From a caller's row to its candidates. */
+#ifndef TOKPICK_SAMPLER_SCAN_H
+#define TOKPICK_SAMPLER_SCAN_H
+
+#include "sampler/candidates.h"
+
+/* Copies a caller's row, and checks it. */
+TP_INTERNAL tokpick_status tp_read_row(tokpick_row *own, const tokpick_row *given,
+                                       const tokpick_workspace *ws);
+
+/* An array of a caller's rows, whose items may be shorter than this library's tokpick_row. */
+TP_INLINE tokpick_status tp_check_row_array(const tokpick_row *rows, size_t stride, size_t count) {
+    TP_REQUIRE(rows, "rows is NULL");
+    TP_REQUIRE(count == 1 || (stride >= rows->size && stride % sizeof(size_t) == 0),
+               "row_stride must be the bytes from one tokpick_row to the next");
+    return TOKPICK_OK;
+}
+
+TP_INLINE const tokpick_row *tp_row_at(const tokpick_row *rows, size_t stride, size_t index) {
+    return (const tokpick_row *)(const void *)((const char *)rows + index * stride);
+}
+
+/* The one pass over the row, which leaves each block's maximum. Edits come next. */
+TP_INTERNAL tokpick_status tp_scan_row(tp_candidates *set, tokpick_workspace *ws,
+                                       const tokpick_row *row);
+/* Makes every token that is not banned a candidate, at temperature 1. */
+TP_INTERNAL tokpick_status tp_find_top(tp_candidates *set);
+/* Those two, for a row with no edits between them. */
+TP_INTERNAL tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws,
+                                       const tokpick_row *row);
+/* If there are logits of +inf, leaves only them. Nothing may be weighed before this. */
+TP_INTERNAL void tp_keep_forced(tp_candidates *set);
+
+#endif
