@@ -8,6 +8,7 @@ isa_tests = {} # name: a program whose main calls run_on_every_isa
 
 subdir('support')
 subdir('core')
+subdir('bounds')
 subdir('decode')
 subdir('tools')
 subdir('fuzz')

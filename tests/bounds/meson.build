@@ -1,0 +1,7 @@
+foreach name : ['score', 'verdicts', 'selection']
+  isa_tests += {
+    'bounds-' + name: executable('test_' + name, 'test_' + name + '.c', 'oracle.c',
+      dependencies: test_deps,
+    ),
+  }
+endforeach

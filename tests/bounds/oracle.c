@@ -1,0 +1,43 @@
+#include "oracle.h"
+
+#include "reference.h"
+
+scored_row scored_row_create(void) {
+    return (scored_row){.logits = scratch(TEST_MAX_VOCAB, sizeof(float)),
+                        .probs = scratch(TEST_MAX_VOCAB, sizeof(float)),
+                        .scores = scratch(TEST_MAX_VOCAB, sizeof(double))};
+}
+
+void scored_row_fill(scored_row *self, size_t length, float logit) {
+    self->row = tokpick_row_f32(self->logits, length);
+    for (size_t id = 0; id < length; id++)
+        self->logits[id] = logit;
+}
+
+void scored_row_score(scored_row *self, const tokpick_params *params) {
+    double top = -INFINITY;
+    for (size_t id = 0; id < self->row.length; id++)
+        top = self->logits[id] > top ? self->logits[id] : top;
+    for (int32_t id = 0; (size_t)id < self->row.length; id++) {
+        self->scores[id] = (self->logits[id] - top) / params->temperature;
+        if (self->logits[id] > -INFINITY)
+            self->scores[id] -= log(reference_time(params->seed, 0, FOR_DRAW, id));
+    }
+}
+
+int32_t checked_draw(tokpick_workspace *ws, scored_row *self, const tokpick_params *params) {
+    int32_t best = -1, token;
+    assert_ok(tokpick_filter(ws, &self->row, params, self->probs));
+    for (int32_t id = 0; (size_t)id < self->row.length; id++)
+        if (self->probs[id] > 0 && (best < 0 || self->scores[id] > self->scores[best]))
+            best = id;
+    assert_ok(tokpick_sample(ws, &self->row, params, 0, &token));
+    assert_int_equal(token, best);
+    return token;
+}
+
+tokpick_params params_at(double temperature) {
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = temperature;
+    return params;
+}

@@ -1,0 +1,143 @@
+/* Gumbel-max prunes by upper bounds on scores, yet must return the exact argmax. */
+#include "oracle.h"
+#include "reference.h"
+
+enum { BLOCK = 128 };
+
+static void draws_have_the_best_score(tokpick_workspace *ws) {
+    scored_row row = scored_row_create();
+    rng random = {1};
+    for (size_t round = 0; round < scaled(600); round++) {
+        scored_row_fill(&row, 1 + rng_below(&random, round % 16 ? 3000 : 60000), 0);
+        shape_fill((row_shape)(round % SHAPE_COUNT), &random, row.logits, row.row.length);
+        scenario step;
+        scenario_start(&step, row.row, row.logits);
+        scenario_add_filters(&step, &random);
+        step.params.temperature = exp(rng_uniform(&random, -3, 2));
+        step.params.dynatemp_range = 0; /* the oracle needs to know the temperature */
+        step.params.seed = round;
+        scored_row_score(&row, &step.params);
+        checked_draw(ws, &row, &step.params);
+    }
+}
+
+/* A logit of T ln E(id) cancels the token's noise, so all scores tie but for the logit's rounding.
+ * A challenger then gains one float at a time, and must win at exactly the right one. */
+static void near_ties_go_to_the_best_score(tokpick_workspace *ws) {
+    scored_row row = scored_row_create();
+    rng random = {2};
+    for (size_t round = 0; round < 50 + scaled(150); round++) {
+        tokpick_params params = params_at(exp(rng_uniform(&random, -2, 1)));
+        params.seed = round;
+        params.top_k = round % 3 ? 0 : 400; /* a list, not the row */
+        scored_row_fill(&row, round % 3 ? 2048 : 401, 0);
+        size_t luckiest = 0;
+        for (size_t id = 0; id < row.row.length; id++) {
+            double noise = reference_time(params.seed, 0, FOR_DRAW, (int32_t)id);
+            row.logits[id] = (float)(params.temperature * log(noise));
+            luckiest = row.logits[id] < row.logits[luckiest] ? id : luckiest;
+        }
+        if (params.top_k)
+            row.logits[(luckiest + 1) % row.row.length] = -INFINITY;
+        size_t challenger = round % 2 ? luckiest : (luckiest + 2) % row.row.length;
+        float step = fmaxf(fabsf(row.logits[challenger]), (float)params.temperature) * 0x1p-23f;
+        for (int steps = 0;; steps++, row.logits[challenger] += step) {
+            scored_row_score(&row, &params);
+            if ((size_t)checked_draw(ws, &row, &params) == challenger)
+                break;
+            assert_true(steps < 100);
+        }
+    }
+}
+
+/* Finds blocks whose 64 random bits pass a test, and lets the token that gets their least variate
+ * win or lose to token 0 by a hair. Returns the furthest that such a token was below the top. */
+static double challenge_with_blocks(tokpick_workspace *ws, bool (*wanted)(uint64_t bits)) {
+    enum { BLOCKS = 256 };
+    scored_row row = scored_row_create();
+    tokpick_params params = params_at(1);
+    double furthest = 0;
+    for (int found = 0; found < 4; params.seed++) {
+        uint64_t key = reference_threefry(params.seed, 0);
+        for (uint64_t block = 1; block < BLOCKS; block++) {
+            uint64_t bits = reference_threefry(key, block);
+            if (!wanted(bits))
+                continue;
+            int32_t id = (int32_t)(block * BLOCK + bits % BLOCK);
+            double lead = log(reference_time(params.seed, 0, FOR_DRAW, 0) /
+                              reference_time(params.seed, 0, FOR_DRAW, id));
+            for (int wins = 0; wins < 2; wins++) {
+                scored_row_fill(&row, BLOCKS * BLOCK, -40);
+                row.logits[0] = 0;
+                row.logits[id] = (float)((wins ? 1e-5 : -1e-5) - lead);
+                scored_row_score(&row, &params);
+                assert_int_equal(checked_draw(ws, &row, &params), wins ? id : 0);
+            }
+            furthest = fmax(furthest, lead);
+            found++;
+        }
+    }
+    return furthest;
+}
+
+static bool is_one_in_a_million(uint64_t bits) { return bits >> 44 == 0; }
+
+static void the_luckiest_tokens_win_from_far_below(tokpick_workspace *ws) {
+    assert_true(challenge_with_blocks(ws, is_one_in_a_million) > 18);
+}
+
+/* A small uniform just above a power of two, where both u <= -ln(1 - u) and the chord under the
+ * logarithm are within 0.002 bits of equality. */
+static bool has_a_tight_bound(uint64_t bits) { return bits >> 44 == 1 << 10; }
+
+static void the_tightest_bounds_keep_their_winners(tokpick_workspace *ws) {
+    challenge_with_blocks(ws, has_a_tight_bound);
+}
+
+/* The draft's distribution covers the top token, so after a rejection only tokens at the very edge
+ * of having any weight are left. They have the lowest scores that a draw can meet. */
+static void the_lightest_residual_is_drawn(tokpick_workspace *ws) {
+    enum { LENGTH = 2048, DRAFTED = 1 };
+    scored_row row = scored_row_create();
+    scored_row_fill(&row, LENGTH, -69.9f);
+    row.logits[0] = 0;
+    row.logits[DRAFTED] = -INFINITY;
+    const tokpick_row rows[] = {row.row, row.row};
+    const int32_t drafted = DRAFTED;
+    row.probs[0] = 1;
+    row.probs[DRAFTED] = 1e-20f;
+    tokpick_draft draft = TOKPICK_DRAFT_INIT;
+    draft.acceptance = TOKPICK_ACCEPT_RATIO;
+    draft.tokens = &drafted;
+    draft.count = 1;
+    draft.probs = row.probs;
+
+    tokpick_params params = params_at(1);
+    for (params.seed = 0; params.seed < 30; params.seed++) {
+        const int32_t kept[] = {2, 40, LENGTH - 1}, last = kept[params.seed % COUNT(kept)];
+        params.top_k = last == LENGTH - 1 ? 0 : last;
+        int32_t best = 2, tokens[2];
+        for (int32_t id = 3; id <= last; id++)
+            if (reference_time(params.seed, 0, FOR_RECOVERY, id) <
+                reference_time(params.seed, 0, FOR_RECOVERY, best))
+                best = id;
+        tokpick_sampler *sampler;
+        size_t count;
+        assert_ok(tokpick_sampler_create(&params, LENGTH, 2, &sampler));
+        assert_ok(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
+        tokpick_sampler_destroy(sampler);
+        assert_int_equal(count, 1);
+        assert_int_equal(tokens[0], best);
+    }
+}
+
+int main(int argc, char **argv) {
+    static const isa_test tests[] = {
+        ISA_TEST(draws_have_the_best_score),
+        ISA_TEST(near_ties_go_to_the_best_score),
+        ISA_TEST(the_luckiest_tokens_win_from_far_below),
+        ISA_TEST(the_tightest_bounds_keep_their_winners),
+        ISA_TEST(the_lightest_residual_is_drawn),
+    };
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}

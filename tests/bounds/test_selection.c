@@ -1,0 +1,95 @@
+/* Selection and beam search read only the tokens and rows that a bound leaves in. */
+#include "oracle.h"
+#include "reference.h"
+
+enum { BLOCK = 128 };
+
+/* The best tokens are spread one to a block, where the guess at a threshold lists too few. */
+static void top_k_finds_tokens_in_any_blocks(tokpick_workspace *ws) {
+    enum { BLOCKS = 96, LENGTH = BLOCKS * BLOCK };
+    static ranked_token ranking[LENGTH];
+    static int32_t ids[LENGTH];
+    scored_row row = scored_row_create();
+    rng random = {4};
+    for (size_t per_block = 1; per_block <= BLOCK; per_block *= 2) {
+        scored_row_fill(&row, LENGTH, 0);
+        for (size_t id = 0; id < LENGTH; id++)
+            row.logits[id] = (float)rng_uniform(&random, 0, 1) + (id % BLOCK < per_block ? 2 : 0);
+        reference_rank(row.logits, LENGTH, ranking);
+        for (size_t k = 1, count; k < 3 * BLOCKS; k++) {
+            assert_ok(tokpick_top_k(ws, &row.row, k, ids, NULL, &count));
+            assert_int_equal(count, k);
+            for (size_t rank = 0; rank < k; rank++)
+                assert_int_equal(ids[rank], ranking[rank].id);
+        }
+    }
+}
+
+/* The nucleus takes only the first few of a level tail. Each of those is then barely heavier than
+ * the mass outside the nucleus divided by the row's length, below which tokens may be skipped. */
+static void top_p_reaches_into_a_level_tail(tokpick_workspace *ws) {
+    enum { LENGTH = 4096 };
+    static int32_t ids[LENGTH];
+    scored_row row = scored_row_create();
+    for (int depth = 4; depth <= 12; depth++) {
+        scored_row_fill(&row, LENGTH, (float)-depth);
+        row.logits[0] = 0;
+        double weight = exp(-depth), mass = 1 + (LENGTH - 1) * weight;
+        for (size_t taken = 1, count; taken < LENGTH; taken *= 2) {
+            double top_p = (1 + ((double)taken - 0.5) * weight) / mass;
+            assert_ok(tokpick_top_p(ws, &row.row, 1, top_p, ids, &count));
+            assert_int_equal(count, 1 + taken);
+        }
+    }
+}
+
+/* Returns the parent of the second beam after two steps. */
+static int32_t second_parent(tokpick_workspace *ws, const tokpick_row *first,
+                             const tokpick_row *next) {
+    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
+    params.width = 2;
+    tokpick_beams *beams;
+    int32_t parents[2], tokens[2];
+    size_t live;
+    assert_ok(tokpick_beams_create(&params, &beams));
+    assert_ok(tokpick_beams_step(beams, ws, first, sizeof *first, 1, parents, tokens, &live));
+    assert_ok(tokpick_beams_step(beams, ws, next, sizeof *next, live, parents, tokens, &live));
+    tokpick_beams_destroy(beams);
+    return parents[1];
+}
+
+/* A beam is skipped by a bound from its block maxima, which is tight with one token in each block
+ * and far too loose with the same tokens packed together. Both layouts must give the same search,
+ * while the second beam's best token overtakes the first's by less than a logprob's rounding. */
+static void a_beam_that_barely_places_is_read(tokpick_workspace *ws) {
+    enum { TOKENS = 100, LENGTH = TOKENS * BLOCK };
+    scored_row level = scored_row_create(), spread = scored_row_create();
+    scored_row packed = scored_row_create();
+    scored_row_fill(&level, TOKENS, 0);
+    scored_row_fill(&packed, TOKENS, 0);
+    scored_row_fill(&spread, LENGTH, -INFINITY);
+    for (size_t id = 0; id < LENGTH; id += BLOCK)
+        spread.logits[id] = 0;
+    size_t placed = 0, tries = 0;
+    for (int lag = 1; lag <= 16; lag++) {
+        const float start[] = {0, (float)lag * -0x1p-24f};
+        const tokpick_row first = tokpick_row_f32(start, 2);
+        for (int lighter = 0; lighter < 40; lighter++, tries++) {
+            packed.logits[1] = spread.logits[BLOCK] = (float)lighter * -5e-6f;
+            int32_t expected = second_parent(ws, &first, (tokpick_row[]){level.row, packed.row});
+            assert_int_equal(second_parent(ws, &first, (tokpick_row[]){level.row, spread.row}),
+                             expected);
+            placed += expected == 1;
+        }
+    }
+    assert_true(placed > 0 && placed < tries);
+}
+
+int main(int argc, char **argv) {
+    static const isa_test tests[] = {
+        ISA_TEST(top_k_finds_tokens_in_any_blocks),
+        ISA_TEST(top_p_reaches_into_a_level_tail),
+        ISA_TEST(a_beam_that_barely_places_is_read),
+    };
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}

@@ -1,0 +1,168 @@
+/* A draw may judge only its winner, from bounds, instead of finding a filter's kept set. A loose
+ * bound shows just where the winner crosses the filter's threshold. So these tests bisect a
+ * parameter for that crossing and check every draw on the way, from both sides and at every scale.
+ */
+#include "oracle.h"
+#include "reference.h"
+
+enum { BLOCK = 128, BISECTIONS = 28 };
+
+typedef enum filter {
+    TOP_P,
+    TOP_K,
+    MIN_P,
+    EPSILON,
+    ETA,
+    TYPICAL,
+    XTC,
+    MIROSTAT,
+    FILTER_COUNT
+} filter;
+
+/* From keeping about everything at 0 to keeping little at 1. */
+static void set_strictness(tokpick_params *params, filter which, double strictness) {
+    double cutoff = exp(-25 * (1 - strictness));
+    switch (which) {
+    case TOP_P:
+        params->top_p = 1 - strictness;
+        break;
+    case TOP_K:
+        params->top_k = (int64_t)exp(11 * (1 - strictness));
+        break;
+    case MIN_P:
+        params->min_p = cutoff;
+        break;
+    case EPSILON:
+        params->epsilon_cutoff = cutoff;
+        break;
+    case ETA:
+        params->eta_cutoff = cutoff;
+        break;
+    case TYPICAL:
+        params->typical_p = 1 - strictness;
+        break;
+    case XTC:
+        params->xtc_probability = 1;
+        params->xtc_threshold = 0.5 * exp(-25 * strictness);
+        break;
+    default:
+        params->mirostat_tau = 18 * (1 - strictness);
+    }
+}
+
+/* Returns whether `winner` was seen on both sides of the threshold. */
+static bool bisect(tokpick_workspace *ws, scored_row *row, tokpick_params params, filter which,
+                   int32_t winner) {
+    double loose = 0, strict = 1;
+    for (int step = 0; step < BISECTIONS; step++) {
+        double middle = (loose + strict) / 2;
+        set_strictness(&params, which, middle);
+        *(checked_draw(ws, row, &params) == winner ? &loose : &strict) = middle;
+    }
+    return loose > 0 && strict < 1;
+}
+
+/* Finds a seed at which `winner` wins a row whose top token is 0, and bisects the filters there.
+ * A shortened run takes only the first of them. */
+static void bisect_filters(tokpick_workspace *ws, scored_row *row, int32_t winner) {
+    tokpick_params params = params_at(1);
+    double weight = exp((double)row->logits[winner] - row->logits[0]);
+    for (;; params.seed++) {
+        if (reference_time(params.seed, 0, FOR_DRAW, winner) >
+            weight * reference_time(params.seed, 0, FOR_DRAW, 0))
+            continue;
+        scored_row_score(row, &params);
+        if (checked_draw(ws, row, &params) == winner)
+            break;
+    }
+    for (size_t which = 0; which < FILTER_COUNT && which < scaled(FILTER_COUNT); which++)
+        assert_true(bisect(ws, row, params, (filter)which, winner) || which != TOP_P);
+}
+
+/* Each filter alone and in the usual chains, in every order. */
+static void every_filter_judges_its_winner(tokpick_workspace *ws) {
+    static const row_shape shapes[] = {SHAPE_PEAKED,     SHAPE_ZIPF,    SHAPE_FLAT, SHAPE_BF16_TIES,
+                                       SHAPE_TWO_VALUES, SHAPE_SHIFTED, SHAPE_EQUAL};
+    scored_row row = scored_row_create();
+    rng random = {3};
+    size_t rounds = 10 + scaled(200), crossings = 0;
+    for (size_t round = 0; round < rounds; round++) {
+        scored_row_fill(&row, 100 + rng_below(&random, round % 10 ? 6000 : 30000), 0);
+        shape_fill(shapes[round % COUNT(shapes)], &random, row.logits, row.row.length);
+        tokpick_params params = params_at(rng_uniform(&random, 0.6, 1.6));
+        params.order = (tokpick_order)rng_below(&random, 3);
+        params.seed = round;
+        params.top_k = rng_one_in(&random, 3) ? 40 : 0;
+        params.top_p = rng_one_in(&random, 3) ? 0.95 : 1;
+        params.min_p = rng_one_in(&random, 3) ? 0.05 : 0;
+        scored_row_score(&row, &params);
+        int32_t winner = checked_draw(ws, &row, &params);
+        for (int which = 0; which < FILTER_COUNT; which++)
+            crossings += bisect(ws, &row, params, (filter)which, winner);
+    }
+    assert_true(crossings > rounds * FILTER_COUNT / 2);
+}
+
+/* The approximate exp is right at 2^-n and 6.15% too high at 2^-(n + 0.557). One kind lies above
+ * the winner and the other below, in groups of any size, spread over the blocks or packed. */
+static void skewed_estimates_misjudge_no_winner(tokpick_workspace *ws) {
+    static const size_t sizes[] = {1, 8, 64};
+    scored_row row = scored_row_create();
+    for (size_t round = 0; round < 8 * COUNT(sizes) * COUNT(sizes); round++) {
+        size_t above = sizes[round / 8 % COUNT(sizes)], below = sizes[round / 8 / COUNT(sizes)];
+        size_t spacing = round & 1 ? BLOCK : 1, winner = (above + 1) * spacing;
+        double high = round & 2 ? 0.557 : 1, low = round & 4 ? 1.557 : 2;
+        scored_row_fill(&row, 132 * BLOCK, -INFINITY);
+        row.logits[0] = 0;
+        for (size_t i = 1; i <= above + 1 + below; i++)
+            row.logits[i * spacing] = (float)(-log(2) * (i <= above + 1 ? high : low));
+        bisect_filters(ws, &row, (int32_t)winner);
+    }
+}
+
+/* A tail that weighs e^-depth in all, each token just too light for an estimate that skips so much.
+ * The winner is about as light as the whole tail, so the tail decides whether it is kept. */
+static void a_skipped_tail_misjudges_no_winner(tokpick_workspace *ws) {
+    enum { LENGTH = 8192, WINNER = 200 };
+    scored_row row = scored_row_create();
+    for (int halves = 2; halves <= 24; halves++) {
+        double depth = halves / 2.0 + 0.01;
+        scored_row_fill(&row, LENGTH, (float)-(depth + log(LENGTH)));
+        row.logits[0] = 0;
+        row.logits[WINNER] = (float)(-log(2) * round(depth / log(2)));
+        bisect_filters(ws, &row, WINNER);
+    }
+}
+
+/* Token 200 enters the nucleus at p = 0.9353, but at 0.9412 if the tail is overlooked. */
+static void top_p_draws_as_top_k_of_its_nucleus(tokpick_workspace *ws) {
+    enum { LENGTH = 128256, SECOND = 200 };
+    scored_row row = scored_row_create();
+    scored_row_fill(&row, LENGTH, (float)-(5.01 + log(LENGTH)));
+    row.logits[0] = 0;
+    row.logits[SECOND] = (float)(-4 * log(2));
+    size_t seconds = 0;
+    for (int thousandths = 930; thousandths <= 944; thousandths++) {
+        tokpick_params by_mass = params_at(1), by_count = params_at(1);
+        by_mass.top_p = thousandths / 1000.0;
+        by_count.top_k = thousandths <= 935 ? 1 : 2;
+        for (uint64_t position = 0; position < 40 + scaled(260); position++) {
+            int32_t token, expected;
+            assert_ok(tokpick_sample(ws, &row.row, &by_mass, position, &token));
+            assert_ok(tokpick_sample(ws, &row.row, &by_count, position, &expected));
+            assert_int_equal(token, expected);
+            seconds += token == SECOND;
+        }
+    }
+    assert_true(seconds > 0);
+}
+
+int main(int argc, char **argv) {
+    static const isa_test tests[] = {
+        ISA_TEST(every_filter_judges_its_winner),
+        ISA_TEST(skewed_estimates_misjudge_no_winner),
+        ISA_TEST(a_skipped_tail_misjudges_no_winner),
+        ISA_TEST(top_p_draws_as_top_k_of_its_nucleus),
+    };
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}

@@ -1,0 +1,165 @@
+#!/usr/bin/env python3
+"""Loosens each margin of docs/exactness.md past its budget, and shows that a test then fails.
+
+It works on a copy of the sources, and finds each margin by its text.
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).resolve().parents[1]
+LIBRARY_FOLDERS = ["kernels", "sampler", "decode"]
+
+
+class Loosening(NamedTuple):
+    name: str
+    edits: dict[str, str]  # each old text occurs once in the library
+    program: str
+    test: str
+
+
+SCORE, VERDICTS, SELECTION = (f"bounds/test_{name}" for name in ("score", "verdicts", "selection"))
+DRAW = "core/test_draw"
+
+LOOSENINGS = [
+    Loosening(
+        "score margin 0",
+        {"HOPE_MARGIN 0x1p-8f": "HOPE_MARGIN 0.0f"},
+        DRAW,
+        "the_luckiest_blocks_keep_a_margin",
+    ),
+    Loosening(
+        "score margin negative",
+        {"HOPE_MARGIN 0x1p-8f": "HOPE_MARGIN -0x1p-8f"},
+        SCORE,
+        "the_tightest_bounds_keep_their_winners",
+    ),
+    Loosening(
+        "in-block threshold 1% tighter",
+        {"set->temperature * TP_LN2;": "set->temperature * TP_LN2 * 0.99;"},
+        SCORE,
+        "near_ties_go_to_the_best_score",
+    ),
+    Loosening(
+        "first best score -80",
+        {"-INFINITY, -140}": "-INFINITY, -80}"},
+        SCORE,
+        "the_lightest_residual_is_drawn",
+    ),
+    Loosening(
+        "weights end at 18 below the top",
+        {"temperature, -70)": "temperature, -18)"},
+        SCORE,
+        "the_luckiest_tokens_win_from_far_below",
+    ),
+    Loosening(
+        "estimate's excess 1.06",
+        {"ESTIMATE_EXCESS 1.062": "ESTIMATE_EXCESS 1.06"},
+        VERDICTS,
+        "skewed_estimates_misjudge_no_winner",
+    ),
+    Loosening(
+        "estimate's slack 1e-6",
+        {"ESTIMATE_SLACK 4e-4": "ESTIMATE_SLACK 1e-6"},
+        VERDICTS,
+        "a_skipped_tail_misjudges_no_winner",
+    ),
+    Loosening(
+        "estimate skips e^-7",
+        {"(10 + log(": "(7 + log("},
+        VERDICTS,
+        "a_skipped_tail_misjudges_no_winner",
+    ),
+    Loosening(
+        "slack 1e-6, and skips e^-5",
+        {"ESTIMATE_SLACK 4e-4": "ESTIMATE_SLACK 1e-6", "(10 + log(": "(5 + log("},
+        VERDICTS,
+        "top_p_draws_as_top_k_of_its_nucleus",
+    ),
+    Loosening(
+        "top-p skips tokens of 1.001 shares",
+        {"0.9 * (mass - amount)": "1.001 * (mass - amount)"},
+        SELECTION,
+        "top_p_reaches_into_a_level_tail",
+    ),
+    Loosening(
+        "top-k trusts its guess",
+        {"list_best_blocks(set, guess) >= count": "list_best_blocks(set, guess) >= guess"},
+        SELECTION,
+        "top_k_finds_tokens_in_any_blocks",
+    ),
+    Loosening(
+        "beam slack 0",
+        {"LOGPROB_SLACK 1e-4": "LOGPROB_SLACK 0.0"},
+        SELECTION,
+        "a_beam_that_barely_places_is_read",
+    ),
+]
+
+
+def file_holding(sources: dict[Path, str], text: str) -> Path:
+    places = [path for path, code in sources.items() for _ in range(code.count(text))]
+    if len(places) != 1:
+        sys.exit(f"{text!r} occurs {len(places)} times in the library; update this script.")
+    return places[0]
+
+
+def run_test(build: Path, loosening: Loosening) -> subprocess.CompletedProcess[str]:
+    program = f"tests/{loosening.program}"
+    made = subprocess.run(["ninja", "-C", build, program], capture_output=True, text=True)
+    if made.returncode != 0:
+        sys.exit(made.stdout + made.stderr)
+    command = [str(build / program), "auto", loosening.test]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def is_caught(build: Path, sources: dict[Path, str], loosening: Loosening) -> bool:
+    paths = {old: file_holding(sources, old) for old in loosening.edits}
+    for old, new in loosening.edits.items():
+        paths[old].write_text(paths[old].read_text().replace(old, new))
+    caught = run_test(build, loosening).returncode != 0
+    for path in paths.values():
+        path.write_text(sources[path])
+    print(f"{'caught' if caught else 'MISSED'}  {loosening.name}: {loosening.test}", flush=True)
+    return caught
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("word", nargs="?", default="", help="only the margins whose names hold it")
+    parser.add_argument("--work", type=Path, default=ROOT / "build-ci/margins")
+    options = parser.parse_args()
+    chosen = [each for each in LOOSENINGS if options.word in each.name]
+    if not chosen:
+        parser.error(f"no margin's name holds {options.word!r}")
+
+    copy, build = options.work / "source", options.work / "build"
+    for folder in (copy, build):
+        shutil.rmtree(folder, ignore_errors=True)
+    names = subprocess.check_output(["git", "ls-files", "-zco", "--exclude-standard"], cwd=ROOT)
+    for name in names.decode().split("\0")[:-1]:
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy / name)
+    settings = ["-Dtests=enabled", "-Dbench=disabled", "-Dsleef=disabled", "-Doptimization=1"]
+    subprocess.run(
+        ["meson", "setup", build, copy, *settings], check=True, stdout=subprocess.DEVNULL
+    )
+
+    for loosening in {each.test: each for each in chosen}.values():
+        result = run_test(build, loosening)
+        if result.returncode != 0 or f"OK ] {loosening.test}" not in result.stdout:
+            sys.exit(
+                f"{result.stdout}{result.stderr}{loosening.test} must pass as the code stands."
+            )
+    paths = (path for folder in LIBRARY_FOLDERS for path in (copy / folder).rglob("*.[ch]"))
+    sources = {path: path.read_text() for path in paths}
+    outcomes = [is_caught(build, sources, loosening) for loosening in chosen]
+    sys.exit(0 if all(outcomes) else 1)
+
+
+if __name__ == "__main__":
+    main()
