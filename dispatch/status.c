@@ -14,6 +14,11 @@ void tp_set_last_error(const char *cause) { latest_cause = cause; }
 
 const char *tokpick_last_error(void) { return latest_cause ? latest_cause : "no call has failed"; }
 
+const char *tokpick_last_error_of(const void *object) {
+    const char *cause = object ? *(const char *const *)object : "the object is NULL";
+    return cause ? cause : "no call has failed";
+}
+
 const char *tokpick_version(void) { return TOKPICK_VERSION; }
 
 const char *tokpick_status_message(tokpick_status status) {
@@ -29,15 +34,25 @@ const char *tokpick_status_message(tokpick_status status) {
     return (size_t)status < TP_COUNT(messages) ? messages[status] : "unknown status";
 }
 
+static bool is_known_size(size_t size, const void *defaults, size_t oldest_size) {
+    return size >= oldest_size && size <= *(const size_t *)defaults && size % sizeof(size_t) == 0;
+}
+
 bool tp_read_struct(void *defaults, const void *given, size_t oldest_size) {
-    if (!given)
+    size_t size = 0;
+    if (given)
+        memcpy(&size, given, sizeof size);
+    if (!given || !is_known_size(size, defaults, oldest_size))
         return false;
-    size_t own_size, given_size;
-    memcpy(&own_size, defaults, sizeof own_size);
-    memcpy(&given_size, given, sizeof given_size);
-    if (given_size < oldest_size || given_size > own_size || given_size % sizeof(size_t) != 0)
-        return false;
-    memcpy(defaults, given, given_size);
-    memcpy(defaults, &own_size, sizeof own_size);
+    memcpy((size_t *)defaults + 1, (const char *)given + sizeof size, size - sizeof size);
     return true;
+}
+
+tokpick_status tp_init_struct(void *out, size_t size, const void *defaults, size_t oldest_size) {
+    TP_REQUIRE(out, "the struct to initialise is NULL");
+    TP_REQUIRE(is_known_size(size, defaults, oldest_size),
+               "size must be that of the struct in this release or an earlier one");
+    memcpy(out, defaults, size);
+    memcpy(out, &size, sizeof size);
+    return TOKPICK_OK;
 }

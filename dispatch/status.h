@@ -39,4 +39,8 @@ TP_INLINE tokpick_status tp_fail(tokpick_status status, const char *cause) {
  * caller lacks. False for NULL, a size below `oldest_size`, or a struct newer than this library. */
 TP_INTERNAL bool tp_read_struct(void *defaults, const void *given, size_t oldest_size);
 
+/* The body of a *_init: writes the first `size` bytes of `defaults`, and that size, to `out`. */
+TP_INTERNAL tokpick_status tp_init_struct(void *out, size_t size, const void *defaults,
+                                          size_t oldest_size);
+
 #endif

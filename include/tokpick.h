@@ -2,16 +2,18 @@
  *
  * This header is the whole API and its reference. Rules that hold for every call:
  *
- * - Nothing prints, aborts or starts a thread. Only *_create, *_clone and
+ * - Nothing prints, aborts or starts a thread. Only *_create, *_clone, *_copy, *_restore and
  *   tokpick_sampler_set_params allocate. *_destroy accepts NULL.
  * - A failed call sets its token to -1, its counts to 0 and its new object to NULL, and changes
  *   nothing else. tokpick_last_error() then names the cause.
  * - An object serves one thread at a time. Different objects never interfere.
  * - Tokens rank by logit, highest first, ties to the lower id; -0 and subnormals equal 0.
  *   A logit of -inf is a ban. Logits of +inf share all the probability.
- * - Tokens and kept sets are the same on every CPU, compiler and release.
+ * - Tokens and kept sets are the same on every CPU, compiler and release. The host's rounding mode
+ *   and floating-point traps play no part, and are left as they were.
  * - A struct begins with its size, which its initialiser sets, so it can gain fields without
- *   breaking compiled callers. A stride is the distance between two items, in bytes.
+ *   breaking compiled callers. A language without C's macros calls *_init with the struct's size
+ *   as it declares it. A stride is the distance between two items, in bytes.
  * - "Sequences" are runs of token ids in one array, each ended by -1 (optional after the last):
  *   {5, 6, -1, 9} holds [5, 6] and [9]. None may be empty.
  */
@@ -21,7 +23,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TOKPICK_VERSION "1.0.0"
+#define TOKPICK_VERSION "1.1.0"
 
 /* Define TOKPICK_STATIC, and include tokpick.c in a source file, to keep every symbol private to
  * that file. Define TOKPICK_API to choose the linkage yourself. */
@@ -37,6 +39,13 @@
 #else
 #define TOKPICK_API
 #endif
+#endif
+
+/* Keeps the structs' layout under -fshort-enums. */
+#if defined(__GNUC__)
+#define TOKPICK_32_BITS __attribute__((__mode__(__SI__)))
+#else
+#define TOKPICK_32_BITS
 #endif
 
 /* Going past a limit gives TOKPICK_TOO_LARGE. */
@@ -61,13 +70,17 @@ typedef enum tokpick_status {
     TOKPICK_UNSUPPORTED_ISA = 5, /* this CPU or build lacks the instruction set */
     TOKPICK_OUT_OF_MEMORY = 6,
     TOKPICK_NOT_BUILT = 7 /* the call needs SLEEF, and this build has none */
-} tokpick_status;
+} TOKPICK_32_BITS tokpick_status;
 
 /* What a status means. Like all strings that the library returns, it lives for ever. */
 TOKPICK_API const char *tokpick_status_message(tokpick_status status);
 
 /* Why this thread's latest failed call failed, such as "top_p must be from 0 to 1". */
 TOKPICK_API const char *tokpick_last_error(void);
+
+/* The same for the latest failed call whose first argument was `object`: a workspace, sampler,
+ * stopper, choice or beam search. It suits hosts whose tasks move between threads, as Go's do. */
+TOKPICK_API const char *tokpick_last_error_of(const void *object);
 
 /* TOKPICK_VERSION of the library that is running. */
 TOKPICK_API const char *tokpick_version(void);
@@ -79,13 +92,14 @@ typedef enum tokpick_isa {
     TOKPICK_ISA_SCALAR = 1,
     TOKPICK_ISA_AVX2 = 2,   /* with FMA and F16C */
     TOKPICK_ISA_AVX512 = 3, /* F, VL, BW and DQ */
-    TOKPICK_ISA_NEON = 4
-} tokpick_isa;
+    TOKPICK_ISA_NEON = 4,
+    TOKPICK_ISA_SIMD128 = 5 /* WebAssembly, compiled with -msimd128 */
+} TOKPICK_32_BITS tokpick_isa;
 
 /* 1 if this CPU and build can run `isa`, otherwise 0. */
 TOKPICK_API int tokpick_isa_supported(tokpick_isa isa);
 
-/* "auto", "scalar", "avx2", "avx512" or "neon"; NULL for a number past the last. */
+/* "auto", "scalar", "avx2", "avx512", "neon" or "simd128"; NULL for a number past the last. */
 TOKPICK_API const char *tokpick_isa_name(tokpick_isa isa);
 TOKPICK_API tokpick_status tokpick_isa_from_name(const char *name, tokpick_isa *isa);
 
@@ -109,7 +123,14 @@ TOKPICK_API tokpick_isa tokpick_workspace_isa(const tokpick_workspace *ws);
 
 /* ---- Rows --------------------------------------------------------------------------------- */
 
-typedef enum tokpick_dtype { TOKPICK_F32 = 0, TOKPICK_F16 = 1, TOKPICK_BF16 = 2 } tokpick_dtype;
+typedef enum tokpick_dtype {
+    TOKPICK_F32 = 0,
+    TOKPICK_F16 = 1,
+    TOKPICK_BF16 = 2
+} TOKPICK_32_BITS tokpick_dtype;
+
+/* Sets legal[i] to 1 or 0 for each of `count` ids. It must not use the call's workspace. */
+typedef void tokpick_grammar(void *context, const int32_t *ids, size_t count, uint8_t *legal);
 
 typedef struct tokpick_row {
     size_t size;
@@ -120,10 +141,17 @@ typedef struct tokpick_row {
      * t / 32 is 1. Spare bits are ignored; ids past the end of a short mask are banned. */
     const uint32_t *mask;
     size_t mask_words;
+    /* Optional: a further mask that is asked about a few ids at a time, and about none twice in a
+     * call. The result is exactly that of the full mask. Raw logprobs alone ignore it. */
+    tokpick_grammar *grammar;
+    void *grammar_context;
 } tokpick_row;
 
+TOKPICK_API tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dtype,
+                                            const void *logits, size_t length);
+
 static inline tokpick_row tokpick_row_of(tokpick_dtype dtype, const void *logits, size_t length) {
-    tokpick_row row = {sizeof(tokpick_row), dtype, logits, length, NULL, 0};
+    tokpick_row row = {sizeof(tokpick_row), dtype, logits, length, NULL, 0, NULL, NULL};
     return row;
 }
 static inline tokpick_row tokpick_row_f32(const float *logits, size_t length) {
@@ -185,9 +213,26 @@ typedef enum tokpick_order {
     /* top-n-sigma, top-k, typical, top-p, min-p, epsilon, eta, XTC, temperature, Mirostat.
      * Presence and frequency count the prompt too. Temperature 0 skips no filter before it. */
     TOKPICK_ORDER_LLAMA_CPP = 1,
-    /* top-n-sigma, temperature, min-p, top-k, top-p, typical, epsilon, eta, XTC, Mirostat */
+    /* top-n-sigma, temperature, min-p, top-k, top-p, typical, epsilon, eta, XTC, Mirostat.
+     * Bad words are matched within the answer alone. */
     TOKPICK_ORDER_VLLM = 2
-} tokpick_order;
+} TOKPICK_32_BITS tokpick_order;
+
+/* The filters, for an order of the caller's own. The last two steer by the token that is drawn, so
+ * at most one of them is on, and it comes last. */
+typedef enum tokpick_stage {
+    TOKPICK_STAGE_TOP_N_SIGMA = 0,
+    TOKPICK_STAGE_TOP_K = 1,
+    TOKPICK_STAGE_TEMPERATURE = 2,
+    TOKPICK_STAGE_TOP_P = 3,
+    TOKPICK_STAGE_MIN_P = 4,
+    TOKPICK_STAGE_TYPICAL = 5,
+    TOKPICK_STAGE_EPSILON = 6,
+    TOKPICK_STAGE_ETA = 7,
+    TOKPICK_STAGE_XTC = 8,
+    TOKPICK_STAGE_MIROSTAT = 9,
+    TOKPICK_STAGE_ADAPTIVE_P = 10
+} TOKPICK_32_BITS tokpick_stage;
 
 /* Start from TOKPICK_PARAMS_INIT, which is greedy with everything off. It is a plain value: to
  * let a request override a server's defaults, copy them and assign the fields that it names.
@@ -195,9 +240,9 @@ typedef enum tokpick_order {
 typedef struct tokpick_params {
     size_t size;
     tokpick_order order;
-    uint64_t seed;
+    uint64_t seed; /* the library has no entropy: give each sequence its own [0] */
 
-    double temperature; /* 0 or more; 0 picks the top token [0] */
+    double temperature; /* 0 or more; 0 keeps the best token that earlier filters left [0] */
     int64_t top_k;      /* keep exactly the k best; off at 0 or less [0] */
     double top_p;       /* 0 to 1: keep a token while the total ranked above it is below p [1] */
     double min_p;       /* 0 to 1: keep what is at least this share of the top probability [0] */
@@ -224,8 +269,9 @@ typedef struct tokpick_params {
     size_t dry_breakers_length;
 
     /* Bans. Ids past the row's end are skipped. */
-    int64_t min_tokens; /* ban end_tokens until this many tokens are generated [0] */
-    const int32_t *end_tokens;
+    int64_t min_tokens; /* ban end_tokens until the answer has this many, unless a mask or grammar
+                           leaves nothing else [0] */
+    const int32_t *end_tokens; /* they also end a draft */
     size_t end_token_count;
     int64_t no_repeat_ngram;  /* no run of this many tokens comes twice; off at 0 or less [0] */
     const int32_t *bad_words; /* sequences that are never completed */
@@ -242,6 +288,20 @@ typedef struct tokpick_params {
     double dynatemp_exponent; /* 0 or more [1] */
     double mirostat_tau;      /* 0 or more: Mirostat 2's target surprise in bits; off at 0 [0] */
     double mirostat_eta;      /* 0 or more: its learning rate [0.1] */
+    double adaptive_target;   /* 0 to 1: adaptive-p favours tokens this likely; off at 0 [0] */
+    double adaptive_decay;    /* 0 to 0.99: how slowly it forgets earlier tokens [0.9] */
+
+    /* If not NULL, the filters to run, as distinct tokpick_stage numbers, in place of those of
+     * `order`. A filter that is not listed is off, the temperature too. */
+    const int32_t *stages;
+    size_t stage_count;
+
+    /* 0 or 1: a sampler whose history is full forgets what no window needs, and goes on as if it
+     * had forgotten nothing. tokpick_sampler_create has the conditions [0] */
+    int64_t endless;
+
+    const int32_t *allowed_ids; /* if there are any, a ban on every other token */
+    size_t allowed_count;
 } tokpick_params;
 
 /* clang-format off */
@@ -251,11 +311,18 @@ typedef struct tokpick_params {
     /* edits     */ NULL, NULL, 0, 1.0, 0.0, 0.0, 0,                   \
     /* DRY       */ 0.0, 1.75, 2, 0, NULL, 0,                          \
     /* bans      */ 0, NULL, 0, 0, NULL, 0,                            \
-    /* the rest  */ 0.0, 1.0, 0.0, 0.0, 0.0, 0.1, 0.0, 1.0, 0.0, 0.1}
+    /* the rest  */ 0.0, 1.0, 0.0, 0.0, 0.0, 0.1, 0.0, 1.0, 0.0, 0.1,  \
+    0.0, 0.9, NULL, 0, 0, NULL, 0}
 /* clang-format on */
+
+TOKPICK_API tokpick_status tokpick_params_init(tokpick_params *params, size_t size);
 
 /* Lets a server refuse a request before it has logits. `vocab` is the rows' length. */
 TOKPICK_API tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab);
+
+/* The seed of stream number `stream` of `seed`, for a row, a request or a call that needs noise of
+ * its own. Unlike seed + stream, it shares no stream with a neighbouring seed. */
+TOKPICK_API uint64_t tokpick_stream_seed(uint64_t seed, uint64_t stream);
 
 /* The table of parameters, from which a binding or a command can make its options. */
 typedef enum tokpick_param_type {
@@ -267,7 +334,7 @@ typedef enum tokpick_param_type {
     TOKPICK_PARAM_SEQUENCES = 5, /* likewise */
     TOKPICK_PARAM_STAGES = 6,    /* likewise */
     TOKPICK_PARAM_BIAS = 7       /* bias_ids, bias_values and bias_count */
-} tokpick_param_type;
+} TOKPICK_32_BITS tokpick_param_type;
 
 typedef struct tokpick_param_info {
     const char *name; /* of the field, or "bias" */
@@ -285,7 +352,8 @@ TOKPICK_API const tokpick_param_info *tokpick_param_at(size_t index);
 /* ---- One step, with no history ------------------------------------------------------------ */
 
 /* Edits, filters and draws. The token is a pure function of the row, the parameters and
- * `position`, the number of tokens generated so far. The other three calls are at position 0. */
+ * `position`, the number of tokens generated so far: a loop must advance it, or every step gets the
+ * same noise. The other three calls are at position 0. */
 TOKPICK_API tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
                                           const tokpick_params *params, uint64_t position,
                                           int32_t *token);
@@ -315,30 +383,58 @@ TOKPICK_API tokpick_status tokpick_logprobs(tokpick_workspace *ws, const tokpick
 typedef struct tokpick_sampler tokpick_sampler;
 
 /* For rows of `vocab` tokens or fewer, and up to `max_history` tokens of prompt and answer.
- * The parameters and their arrays are copied. */
+ * The parameters and their arrays are copied.
+ *
+ * An endless sampler takes any number of tokens. Its max_history must be above every window that is
+ * in use and every bad word's length; half of the excess can always be rewound. So DRY needs a
+ * window and no_repeat_ngram must be off, but the penalties may see everything. */
 TOKPICK_API tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab,
                                                   size_t max_history, tokpick_sampler **out);
 TOKPICK_API tokpick_status tokpick_sampler_clone(const tokpick_sampler *sampler,
                                                  tokpick_sampler **out);
 TOKPICK_API void tokpick_sampler_destroy(tokpick_sampler *sampler);
 
-/* Replaces the parameters and keeps the history. */
+/* Makes `to` a clone of `from`, in the memory that it has if that suffices. */
+TOKPICK_API tokpick_status tokpick_sampler_copy(tokpick_sampler *to, const tokpick_sampler *from);
+
+/* Writes the whole sampler as *length bytes, which are the same on every CPU and open in every
+ * later release. With `bytes` NULL it only gives the length. Restoring refuses bytes that are
+ * damaged or from a newer format. */
+TOKPICK_API tokpick_status tokpick_sampler_save(const tokpick_sampler *sampler, void *bytes,
+                                                size_t capacity, size_t *length);
+TOKPICK_API tokpick_status tokpick_sampler_restore(const void *bytes, size_t length,
+                                                   tokpick_sampler **out);
+
+/* Replaces the parameters and keeps the history, or what an endless sampler still holds of it. */
 TOKPICK_API tokpick_status tokpick_sampler_set_params(tokpick_sampler *sampler,
                                                       const tokpick_params *params);
+
+/* The sampler's own copy, valid until its parameters change. */
+TOKPICK_API const tokpick_params *tokpick_sampler_params(const tokpick_sampler *sampler);
 
 /* Appends to the prompt, which must come before the first accepted token. Here and in accept,
  * ids outside the row (-1, image placeholders) take a place in the history but no penalty. */
 TOKPICK_API tokpick_status tokpick_sampler_prompt(tokpick_sampler *sampler, const int32_t *ids,
                                                   size_t count);
 
-/* Appends to the answer. Mirostat learns from the token if it is the one last sampled. */
+/* Appends to the answer. Mirostat and adaptive-p learn from the token last sampled. */
 TOKPICK_API tokpick_status tokpick_sampler_accept(tokpick_sampler *sampler, int32_t token);
 
 /* Takes back the latest `count` accepted tokens, and all that they changed. */
 TOKPICK_API tokpick_status tokpick_sampler_rewind(tokpick_sampler *sampler, size_t count);
 
-/* Forgets prompt and answer. */
+/* Starts a chat's next turn: the answer joins the prompt, which may then grow. The noise and what
+ * Mirostat or adaptive-p has learnt go on, so no turn repeats an earlier one's draws. */
+TOKPICK_API void tokpick_sampler_new_turn(tokpick_sampler *sampler);
+
+/* Forgets prompt and answer, and starts the noise again. */
 TOKPICK_API void tokpick_sampler_reset(tokpick_sampler *sampler);
+
+/* Gives the next token the noise of `seed` at `position`, and each later one the next position. */
+TOKPICK_API void tokpick_sampler_reseed(tokpick_sampler *sampler, uint64_t seed, uint64_t position);
+
+/* The token last sampled, or -1 if the history has changed since. */
+TOKPICK_API int32_t tokpick_sampler_pending(const tokpick_sampler *sampler);
 
 /* The number of tokens in the answer. */
 TOKPICK_API uint64_t tokpick_sampler_position(const tokpick_sampler *sampler);
@@ -358,7 +454,45 @@ TOKPICK_API tokpick_status tokpick_sampler_logprobs(tokpick_sampler *sampler, to
                                                     float *logprob, size_t top_n, int32_t *top_ids,
                                                     float *top_logprobs, size_t *count);
 
+/* ---- Speculative decoding ----------------------------------------------------------------- */
+
+typedef enum tokpick_acceptance {
+    /* Sample as usual, and go on while the draft agrees: the tokens of a run with no draft.
+     * A draft sampled with the same seed and positions shares the noise, and agrees often. */
+    TOKPICK_ACCEPT_MATCH = 0,
+    /* Accept with probability p / q, otherwise draw from max(p - q, 0): distributed as p. */
+    TOKPICK_ACCEPT_RATIO = 1
+} TOKPICK_32_BITS tokpick_acceptance;
+
+typedef struct tokpick_draft {
+    size_t size;
+    tokpick_acceptance acceptance;
+    const int32_t *tokens;
+    size_t count;
+    /* For RATIO, the distribution that each token was drawn from, as tokpick_filter writes it.
+     * NULL: the draft was greedy. */
+    const float *probs;
+    size_t probs_stride;
+    size_t probs_length; /* later tokens have no chance; 0: as long as the target's rows */
+} tokpick_draft;
+
+#define TOKPICK_DRAFT_INIT                                                                         \
+    { sizeof(tokpick_draft), TOKPICK_ACCEPT_MATCH, NULL, 0, NULL, 0, 0 }
+
+TOKPICK_API tokpick_status tokpick_draft_init(tokpick_draft *draft, size_t size);
+
+/* Checks a draft against the target's draft->count + 1 rows. Writes the drafted tokens that pass
+ * and one more, 1 to draft->count + 1 in all, and accepts them into the sampler. It stops after an
+ * end token, and reads no later row. A drafted token outside the row does not pass. */
+TOKPICK_API tokpick_status tokpick_sampler_verify(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                                  const tokpick_row *rows, size_t row_stride,
+                                                  const tokpick_draft *draft, int32_t *tokens,
+                                                  size_t *count);
+
 /* ---- Batches ------------------------------------------------------------------------------ */
+
+#define TOKPICK_DRAW (-1)
+#define TOKPICK_SKIP (-2) /* the row and its settings are not read; it gets -1 and TOKPICK_OK */
 
 /* Row r is `first_row` with its logits moved by r * logits_stride and its mask by
  * r * mask_stride. The padding between rows is never read. */
@@ -369,16 +503,33 @@ typedef struct tokpick_batch {
     size_t logits_stride;
     size_t mask_stride; /* 0: one mask for all */
 
-    /* Either a sampler for each row, which does not accept its token... */
+    /* Either a sampler for each row, which accepts its token only if asked to... */
     tokpick_sampler *const *samplers;
     /* ...or parameters. With a stride of 0 all rows share them, and row r gets seed + r. */
     const tokpick_params *params;
     size_t params_stride;
     const uint64_t *positions; /* NULL: all 0 */
+    const uint64_t *seeds;     /* with params: one for each row, in place of theirs; or NULL */
+
+    /* If not 0, `first_row` starts an array of rows this far apart, each with its own logits, mask
+     * and grammar, and the two strides above are not used. */
+    size_t row_stride;
+
+    /* Optional: for each row, a token to take rather than draw, TOKPICK_DRAW or TOKPICK_SKIP. */
+    const int32_t *given;
+
+    /* Optional, both or neither. If follows[r] is not 0, row r goes on from row r - 1 and its
+     * drafted token, draft->tokens[r - 1], with the same sampler or with the next position. It is
+     * read only if that token passes and is no end token; otherwise it gets -1 and TOKPICK_OK.
+     * draft->count is row_count. A row that follows belongs to the range of the row before it. */
+    const uint8_t *follows;
+    const tokpick_draft *draft;
 } tokpick_batch;
 
 #define TOKPICK_BATCH_INIT                                                                         \
-    { sizeof(tokpick_batch), 0, NULL, 0, 0, NULL, NULL, 0, NULL }
+    { sizeof(tokpick_batch), 0, NULL, 0, 0, NULL, NULL, 0, NULL, NULL, 0, NULL, NULL, NULL }
+
+TOKPICK_API tokpick_status tokpick_batch_init(tokpick_batch *batch, size_t size);
 
 /* Samples rows `begin` to `end` - 1 into tokens[r] and statuses[r] (which may be NULL), and
  * returns the status of the first that failed. A bad row spoils no other. To use a thread pool,
@@ -386,6 +537,45 @@ typedef struct tokpick_batch {
 TOKPICK_API tokpick_status tokpick_sample_batch(tokpick_workspace *ws, const tokpick_batch *batch,
                                                 size_t begin, size_t end, int32_t *tokens,
                                                 tokpick_status *statuses);
+
+/* What the outputs' logprobs and ranks are of. In vLLM's order, a row at temperature 0 reports its
+ * edited logits, unfiltered and at temperature 1, as processed. */
+typedef enum tokpick_scores {
+    TOKPICK_RAW_LOGPROBS = 0,       /* the row behind its mask */
+    TOKPICK_PROCESSED_LOGPROBS = 1, /* the distribution that the token is drawn from */
+    TOKPICK_RAW_LOGITS = 2,         /* the same two before they are normalised */
+    TOKPICK_PROCESSED_LOGITS = 3    /* edited, and divided by the temperature */
+} TOKPICK_32_BITS tokpick_scores;
+
+/* Each array has an item for each row of the batch, or top_n items. All but `tokens` may be NULL,
+ * and then cost nothing. A row without a token has -1 for ids, -inf for logprobs and rank 0. */
+typedef struct tokpick_outputs {
+    size_t size;
+    tokpick_scores scores;
+    int32_t accept; /* 1: each sampler accepts its tokens */
+    int32_t *tokens;
+    tokpick_status *statuses;
+    const char **causes; /* as tokpick_last_error gives them; NULL for a row that did not fail */
+    float *logprobs;     /* of the token; -inf if it was given, and is dropped */
+    int32_t *ranks;      /* how many tokens are at least as likely as it, itself included */
+    size_t top_n;        /* the best tokens, ranked; then -1 and -inf if there are fewer */
+    int32_t *top_ids;
+    float *top_logprobs;
+    const int32_t *wanted; /* optional: a lower top_n for each row; -1 for nothing but its token */
+} tokpick_outputs;
+
+#define TOKPICK_OUTPUTS_INIT                                                                       \
+    {                                                                                              \
+        sizeof(tokpick_outputs), TOKPICK_RAW_LOGPROBS, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL,   \
+            NULL, NULL                                                                             \
+    }
+
+TOKPICK_API tokpick_status tokpick_outputs_init(tokpick_outputs *outputs, size_t size);
+
+/* tokpick_sample_batch with all that a server reports. A token and its logprobs share one scan. */
+TOKPICK_API tokpick_status tokpick_step_batch(tokpick_workspace *ws, const tokpick_batch *batch,
+                                              size_t begin, size_t end,
+                                              const tokpick_outputs *outputs);
 
 /* ---- Stop conditions ---------------------------------------------------------------------- */
 
@@ -396,7 +586,7 @@ typedef enum tokpick_stop_reason {
     TOKPICK_STOP_STRING = 2,
     TOKPICK_STOP_MAX_TOKENS = 3,
     TOKPICK_STOP_CONTEXT = 4
-} tokpick_stop_reason;
+} TOKPICK_32_BITS tokpick_stop_reason;
 
 typedef struct tokpick_stop_params {
     size_t size;
@@ -408,10 +598,15 @@ typedef struct tokpick_stop_params {
     size_t max_tokens;     /* the answer's budget; none at 0 */
     size_t context_length; /* the most that prompt and answer may hold; no limit at 0 */
     size_t prompt_length;  /* below context_length */
+    size_t min_tokens;   /* a stop string counts only if it ends in a later token than this many */
+    int32_t show_string; /* 1: the stop string is shown too */
+    int32_t hide_broken; /* 1: UTF-8 that is still unfinished at the stop is not shown */
 } tokpick_stop_params;
 
 #define TOKPICK_STOP_PARAMS_INIT                                                                   \
-    { sizeof(tokpick_stop_params), NULL, 0, NULL, NULL, 0, 0, 0, 0 }
+    { sizeof(tokpick_stop_params), NULL, 0, NULL, NULL, 0, 0, 0, 0, 0, 0, 0 }
+
+TOKPICK_API tokpick_status tokpick_stop_params_init(tokpick_stop_params *params, size_t size);
 
 typedef struct tokpick_stopper tokpick_stopper;
 
@@ -420,6 +615,12 @@ TOKPICK_API tokpick_status tokpick_stopper_create(const tokpick_stop_params *par
                                                   tokpick_stopper **out);
 TOKPICK_API void tokpick_stopper_destroy(tokpick_stopper *stopper);
 TOKPICK_API void tokpick_stopper_reset(tokpick_stopper *stopper);
+
+/* As tokpick_sampler_save and tokpick_sampler_restore. */
+TOKPICK_API tokpick_status tokpick_stopper_save(const tokpick_stopper *stopper, void *bytes,
+                                                size_t capacity, size_t *length);
+TOKPICK_API tokpick_status tokpick_stopper_restore(const void *bytes, size_t length,
+                                                   tokpick_stopper **out);
 
 /* Takes a generated token with its bytes, and gives the text that is now safe to show, valid until
  * the next call. What may begin a stop string, or is unfinished UTF-8, is held back, and released
@@ -449,6 +650,12 @@ TOKPICK_API tokpick_status tokpick_choice_create(const int32_t *labels, size_t l
 TOKPICK_API void tokpick_choice_destroy(tokpick_choice *choice);
 TOKPICK_API void tokpick_choice_reset(tokpick_choice *choice);
 
+/* As tokpick_sampler_save and tokpick_sampler_restore. */
+TOKPICK_API tokpick_status tokpick_choice_save(const tokpick_choice *choice, void *bytes,
+                                               size_t capacity, size_t *length);
+TOKPICK_API tokpick_status tokpick_choice_restore(const void *bytes, size_t length,
+                                                  tokpick_choice **out);
+
 /* The tokens allowed next, as a row's mask of (vocab + 31) / 32 words. Accept and reset update it
  * in place. Once a label is chosen it allows nothing. */
 TOKPICK_API const uint32_t *tokpick_choice_mask(const tokpick_choice *choice);
@@ -464,7 +671,14 @@ typedef enum tokpick_early_stopping {
     TOKPICK_EARLY_STOPPING_HEURISTIC = 0, /* when no live beam beats them at its present length */
     TOKPICK_EARLY_STOPPING_ALWAYS = 1,    /* at once */
     TOKPICK_EARLY_STOPPING_NEVER = 2      /* when no live beam can beat them at any length */
-} tokpick_early_stopping;
+} TOKPICK_32_BITS tokpick_early_stopping;
+
+/* A beam's logprobs are made to sum to 1... */
+typedef enum tokpick_renormalize {
+    TOKPICK_RENORMALIZE_MASK = 0,  /* after the mask, and before the edits */
+    TOKPICK_RENORMALIZE_NEVER = 1, /* before both: transformers' default */
+    TOKPICK_RENORMALIZE_ALWAYS = 2 /* again after both: its renormalize_logits */
+} TOKPICK_32_BITS tokpick_renormalize;
 
 typedef struct tokpick_beam_params {
     size_t size;
@@ -474,10 +688,25 @@ typedef struct tokpick_beam_params {
     double length_penalty; /* score = sum of logprobs / generated tokens^length_penalty [1] */
     const int32_t *end_tokens;
     size_t end_token_count;
+
+    /* Edits, as in tokpick_params. They act on logprobs, as transformers' do. */
+    const int32_t *prompt; /* what they see before the answer; for T5, the decoder's start token */
+    size_t prompt_length;
+    int64_t min_tokens;
+    int64_t no_repeat_ngram;
+    double repetition_penalty; /* [1] */
+    const int32_t *bad_words;
+    size_t bad_words_length;
+    tokpick_renormalize renormalize;
 } tokpick_beam_params;
 
 #define TOKPICK_BEAM_PARAMS_INIT                                                                   \
-    { sizeof(tokpick_beam_params), TOKPICK_EARLY_STOPPING_HEURISTIC, 4, 20, 1.0, NULL, 0 }
+    {                                                                                              \
+        sizeof(tokpick_beam_params), TOKPICK_EARLY_STOPPING_HEURISTIC, 4, 20, 1.0, NULL, 0, NULL,  \
+            0, 0, 0, 1.0, NULL, 0, TOKPICK_RENORMALIZE_MASK                                        \
+    }
+
+TOKPICK_API tokpick_status tokpick_beam_params_init(tokpick_beam_params *params, size_t size);
 
 typedef struct tokpick_beams tokpick_beams;
 
@@ -486,6 +715,12 @@ TOKPICK_API tokpick_status tokpick_beams_create(const tokpick_beam_params *param
                                                 tokpick_beams **out);
 TOKPICK_API void tokpick_beams_destroy(tokpick_beams *beams);
 TOKPICK_API void tokpick_beams_reset(tokpick_beams *beams);
+
+/* As tokpick_sampler_save and tokpick_sampler_restore. */
+TOKPICK_API tokpick_status tokpick_beams_save(const tokpick_beams *beams, void *bytes,
+                                              size_t capacity, size_t *length);
+TOKPICK_API tokpick_status tokpick_beams_restore(const void *bytes, size_t length,
+                                                 tokpick_beams **out);
 
 /* Takes a row for each live beam: one at first, then as many as *live last said. New beam b
  * continues old beam parents[b] with tokens[b]; both arrays have room for `width`.
@@ -502,37 +737,6 @@ TOKPICK_API size_t tokpick_beams_finished(const tokpick_beams *beams);
  * `tokens` has room for max_tokens. tokens or score may be NULL. */
 TOKPICK_API tokpick_status tokpick_beams_result(const tokpick_beams *beams, size_t rank,
                                                 int32_t *tokens, size_t *length, double *score);
-
-/* ---- Speculative decoding ----------------------------------------------------------------- */
-
-typedef enum tokpick_acceptance {
-    /* Sample as usual, and go on while the draft agrees: the tokens of a run with no draft.
-     * A draft sampled with the same seed and positions shares the noise, and agrees often. */
-    TOKPICK_ACCEPT_MATCH = 0,
-    /* Accept with probability p / q, otherwise draw from max(p - q, 0): distributed as p. */
-    TOKPICK_ACCEPT_RATIO = 1
-} tokpick_acceptance;
-
-typedef struct tokpick_draft {
-    size_t size;
-    tokpick_acceptance acceptance;
-    const int32_t *tokens;
-    size_t count;
-    /* For RATIO, the distribution that each token was drawn from, as tokpick_filter writes it,
-     * each as long as the target's rows. NULL: the draft was greedy. */
-    const float *probs;
-    size_t probs_stride;
-} tokpick_draft;
-
-#define TOKPICK_DRAFT_INIT                                                                         \
-    { sizeof(tokpick_draft), TOKPICK_ACCEPT_MATCH, NULL, 0, NULL, 0 }
-
-/* Checks a draft against the target's draft->count + 1 rows. Writes the drafted tokens that pass
- * and one more, 1 to draft->count + 1 in all, and accepts them into the sampler. */
-TOKPICK_API tokpick_status tokpick_sampler_verify(tokpick_sampler *sampler, tokpick_workspace *ws,
-                                                  const tokpick_row *rows, size_t row_stride,
-                                                  const tokpick_draft *draft, int32_t *tokens,
-                                                  size_t *count);
 
 #ifdef __cplusplus
 }

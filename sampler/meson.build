@@ -13,6 +13,7 @@ library_sources += files(
   'outputs.c',
   'params.c',
   'scan.c',
+  'sequence/codec.c',
   'sequence/sampler.c',
   'stages/epsilon.c',
   'stages/eta.c',
