@@ -1,7 +1,7 @@
 /* From an instruction set's number to its name and its kernels. */
 #include "dispatch/cpu.h"
 
-static const char *const isa_names[] = {"auto", "scalar", "avx2", "avx512", "neon"};
+static const char *const isa_names[] = {"auto", "scalar", "avx2", "avx512", "neon", "simd128"};
 
 /* The fastest first. */
 static const struct {
@@ -13,6 +13,8 @@ static const struct {
     {TOKPICK_ISA_AVX2, tp_kernels_avx2},
 #elif defined(TP_AARCH64)
     {TOKPICK_ISA_NEON, tp_kernels_neon},
+#elif defined(__wasm_simd128__)
+    {TOKPICK_ISA_SIMD128, tp_kernels_simd128},
 #endif
     {TOKPICK_ISA_SCALAR, tp_kernels_scalar},
 };
@@ -29,7 +31,7 @@ tokpick_status tokpick_isa_from_name(const char *name, tokpick_isa *isa) {
             return TOKPICK_OK;
         }
     }
-    return tp_fail(TOKPICK_BAD_ARGUMENT, "isa must be auto, scalar, avx2, avx512 or neon");
+    return tp_fail(TOKPICK_BAD_ARGUMENT, "isa must be auto, scalar, avx2, avx512, neon or simd128");
 }
 
 int tokpick_isa_supported(tokpick_isa isa) {

@@ -127,6 +127,8 @@ TP_INTERNAL const tp_kernels *tp_kernels_avx2(void);
 TP_INTERNAL const tp_kernels *tp_kernels_avx512(void);
 #elif defined(TP_AARCH64)
 TP_INTERNAL const tp_kernels *tp_kernels_neon(void);
+#elif defined(__wasm_simd128__)
+TP_INTERNAL const tp_kernels *tp_kernels_simd128(void);
 #endif
 
 #endif

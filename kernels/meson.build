@@ -1,1 +1,1 @@
-library_sources += files('avx2.c', 'avx512.c', 'neon.c', 'scalar.c')
+library_sources += files('avx2.c', 'avx512.c', 'neon.c', 'scalar.c', 'simd128.c')

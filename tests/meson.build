@@ -15,7 +15,7 @@ subdir('fuzz')
 subdir('llama')
 
 foreach name, program : isa_tests
-  foreach isa : ['scalar', 'avx2', 'avx512', 'neon']
+  foreach isa : ['scalar', 'avx2', 'avx512', 'neon', 'simd128']
     test(name + '-' + isa, program, args: isa, suite: isa, timeout: 600)
   endforeach
 endforeach
