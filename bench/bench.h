@@ -18,7 +18,8 @@ typedef struct job {
     tokpick_row row; /* changes with every call, as does the position */
     uint64_t position;
     size_t rows_per_call;
-    void *state; /* the engine's own */
+    bool may_wait; /* for other threads, so that time off the core counts */
+    void *state;   /* the engine's own */
 
     int32_t token, *ids;
     float *values;
@@ -35,7 +36,8 @@ typedef struct engine {
 } engine;
 
 extern const engine tokpick_step_engine, tokpick_batch_engine, tokpick_decode_engine;
-extern const engine sort_engine, nth_element_engine, partial_sort_engine, heap_engine, sleef_engine;
+extern const engine sort_engine, plain_engine;
+extern const engine nth_element_engine, partial_sort_engine, heap_engine, sleef_engine;
 extern const engine llama_engines[4], onednn_engine, highway_engine, numpy_engine;
 
 /* Each holds a peer to an instruction set, once for the process, and returns its version. */

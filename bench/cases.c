@@ -34,6 +34,7 @@ static const struct {
     bool needs_vectors; /* it cannot be held to scalar code */
 } peers[] = {
     {&sort_engine, SORT_ONLY, false},
+    {&plain_engine, WHOLE_PEERS, false},
     {&nth_element_engine, WHOLE_PEERS, false},
     {&partial_sort_engine, WHOLE_PEERS, false},
     {&heap_engine, WHOLE_PEERS, false},

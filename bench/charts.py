@@ -1,98 +1,118 @@
-"""The report's charts."""
+"""The report's charts. Times span four decades, so axes are logarithmic and values are dots: a
+bar's length would depend on where the axis happens to start."""
 
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
-from runs import ISAS, Case, Run
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
+from runs import AFTER_MODEL, GUEST, ISAS, RECIPES, Case, Run, number
 
-RECIPES = ["greedy", "min-p", "top-k-chain", "temperature", "top-p"]
-BLUES = {"avx512": "#08519c", "avx2": "#4292c6", "neon": "#08519c", "scalar": "#9ecae1"}
-PEER, FLOOR = "#e08a3c", "#555555"
+COLOURS = {
+    "avx512": "#08306b",
+    "avx2": "#2171b5",
+    "neon": "#2171b5",
+    "scalar": "#86b9dc",
+    GUEST: "#1b9e77",
+}
+PEER, FLOOR, GRID = "#d9731a", "#555555", "#e6e6e6"
 PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 
 
 def _panels(tasks: list[str], title: str, height: float) -> tuple[Figure, list[Any]]:
     columns = min(len(tasks), 3)
     lines = -(-len(tasks) // columns)
-    figure = Figure(figsize=(4 * columns, height * lines + 0.4), layout="constrained")
+    figure = Figure(figsize=(max(4 * columns, 7), height * lines + 0.7), layout="constrained")
+    figure.get_layout_engine().set(h_pad=0.08)
     figure.suptitle(title, parse_math=False)
     panels = [figure.add_subplot(lines, columns, i + 1, title=task) for i, task in enumerate(tasks)]
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
+        panel.tick_params(labelsize=9)
+        panel.set_axisbelow(True)
     return figure, panels
 
 
-def against_vocabulary(run: Run, rows: str, path: Path) -> bool:
-    """Time against length, for each instruction set. False if there is nothing to draw."""
-    lengths = sorted({case.length for case in run.results if case.rows == rows})
-    tasks = (
-        [
-            task
-            for task in [*RECIPES, "softmax"]
-            if Case(task, run.isa, rows, lengths[0]) in run.results
-        ]
-        if lengths
-        else []
-    )
-    if len(lengths) < 2 or not tasks:
-        return False
-    figure, panels = _panels(tasks, f"Mean µs per {rows} row, against vocabulary", 3)
+def _label(engine: str) -> str:
+    return f"tokpick {engine}" if engine in ISAS else engine
+
+
+def _draw_lines(panel: Any, run: Run, cases: list[Case]) -> None:
+    def draw(means: dict[int, float], style: str, colour: str, label: str) -> None:
+        if means:
+            panel.loglog(means.keys(), means.values(), style, c=colour, label=label, markersize=4)
+
+    peers = filter(None, map(run.fastest_peer, cases))
+    draw({peer.length: run.results[peer].mean for peer in peers}, "o-", PEER, "the fastest peer")
+    for engine, colour in COLOURS.items():
+        means = {c.length: r.mean for c in cases if (r := run.by(engine, c))}
+        draw(means, "o-", colour, _label(engine))
+    draw({case.length: run.results[case].read for case in cases}, "--", FLOOR, "one read")
+
+
+def against_vocabulary(run: Run, rows: str) -> Figure | None:
+    """Time against length, for each engine. None if there is nothing to draw."""
+    own = sorted(case for case in run.own_cases() if case.rows == rows)
+    by_task = {task: [case for case in own if case.task == task] for task in [*RECIPES, "softmax"]}
+    tasks = [task for task, cases in by_task.items() if len(cases) > 1]
+    if not tasks:
+        return None
+    figure, panels = _panels(tasks, f"Mean µs for a {rows} row, against vocabulary", 2.7)
+    legend = {}
     for task, panel in zip(tasks, panels, strict=True):
-        for isa in ISAS:
-            found = {n: r for n in lengths if (r := run.results.get(Case(task, isa, rows, n)))}
-            if found:
-                panel.loglog(
-                    found.keys(), [r.mean for r in found.values()], "o-", c=BLUES[isa], label=isa
-                )
-            if isa == run.isa:
-                panel.loglog(
-                    found.keys(), [r.read for r in found.values()], "--", c=FLOOR, label="one read"
-                )
-        panel.set_xticks(lengths, [f"{n / 1000:.0f}k" for n in lengths], fontsize=8, rotation=45)
-        panel.xaxis.set_minor_formatter(NullFormatter())
+        _draw_lines(panel, run, by_task[task])
+        panel.set_xticks([32000, 64000, 128000, 256000], ["32k", "64k", "128k", "256k"])
+        panel.xaxis.set_minor_locator(NullLocator())
         panel.yaxis.set_major_formatter(PLAIN)
         panel.yaxis.set_minor_formatter(NullFormatter())
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    figure.savefig(path, dpi=90)
-    return True
+        panel.grid(axis="y", color=GRID)
+        if panel is not panels[0]:
+            panel.sharey(panels[0])
+        legend |= {line.get_label(): line for line in panel.lines}
+    panels[0].autoscale(axis="y")
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=6, frameon=False)
+    return figure
 
 
-def beside_peers(run: Run, rows: str, length: int, path: Path) -> bool:
-    """Each engine's time, beside the read. False if there is nothing to draw."""
-    tasks = [
-        task for task in [*RECIPES, "softmax"] if Case(task, run.isa, rows, length) in run.results
-    ]
+def _draw_dots(panel: Any, run: Run, own: Case) -> None:
+    cases = [case for case in run.results if case._replace(engine=run.isa) == own]
+    cases.sort(key=lambda case: -run.results[case].mean)
+    for y, case in enumerate(cases):
+        colour, means = COLOURS.get(case.engine, PEER), [run.results[case].mean]
+        if after := run.results.get(case._replace(task=case.task + AFTER_MODEL)):
+            means.append(after.mean)
+            panel.plot(after.mean, y, "o", c=colour, markerfacecolor="white")
+        panel.plot(means[0], y, "o", c=colour)
+        text = " / ".join(map(number, means))
+        panel.annotate(text, (max(means), y), (7, -3), textcoords="offset points", fontsize=8)
+    panel.set_yticks(range(len(cases)), [_label(case.engine) for case in cases], parse_math=False)
+    panel.set_ylim(-0.6, len(cases) - 0.4)
+    panel.axvline(run.results[own].read, color=FLOOR, linestyle="--", linewidth=1)
+
+
+def beside_peers(run: Run, rows: str, length: int) -> Figure | None:
+    """Each engine's time, on one scale. None if there is nothing to draw."""
+    here = {case: result for case, result in run.results.items() if case[2:] == (rows, length)}
+    tasks = [task for task in [*RECIPES, "softmax"] if Case(task, run.isa, rows, length) in here]
     if not tasks:
-        return False
-    figure, panels = _panels(
-        tasks, f"Mean µs per {rows} row of {length:,} logits (log scale; dashed: one read)", 2.7
-    )
+        return None
+    figure, panels = _panels(tasks, f"Mean µs for a {rows} row of {length:,} logits", 2.1)
+    least = min(result.read for result in here.values())
+    most = max(result.mean for case, result in here.items() if case.task in tasks)
     for task, panel in zip(tasks, panels, strict=True):
-        means = {
-            case.engine: result.mean
-            for case, result in run.results.items()
-            if case == (task, case.engine, rows, length)
-        }
-        engines = sorted(means, key=lambda engine: -means[engine])
-        bars = panel.barh(
-            [f"tokpick {e}" if e in ISAS else e for e in engines],
-            [means[e] for e in engines],
-            color=[BLUES.get(e, PEER) for e in engines],
-            log=True,
+        _draw_dots(panel, run, Case(task, run.isa, rows, length))
+        panel.set_xscale("log")
+        panel.set_xlim(least / 2, most * 40)
+        panel.set_xticks(
+            [10**power for power in range(-2, 7) if least / 2 <= 10**power <= most * 3]
         )
-        panel.bar_label(
-            bars,
-            [f"{means[e]:,.{0 if means[e] > 99 else 1}f}" for e in engines],
-            padding=2,
-            fontsize=9,
-        )
-        read = run.results[Case(task, run.isa, rows, length)].read
-        panel.axvline(read, color=FLOOR, linestyle="--")
-        panel.set_xlim(read / 2, max(means.values()) * 8)
-        panel.tick_params(labelsize=9)
         panel.xaxis.set_major_formatter(PLAIN)
-        panel.xaxis.set_major_locator(LogLocator(numticks=4))
-    figure.savefig(path, dpi=90)
-    return True
+        panel.xaxis.set_minor_locator(NullLocator())
+        panel.grid(axis="x", color=GRID)
+    dot = {"marker": "o", "linestyle": "", "color": FLOOR}
+    legend = {"one read": Line2D([], [], color=FLOOR, linestyle="--", linewidth=1)}
+    if any(case.task.endswith(AFTER_MODEL) for case in here):
+        legend["in cache"] = Line2D([], [], **dot)
+        legend["after a model"] = Line2D([], [], markerfacecolor="white", **dot)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
+    return figure

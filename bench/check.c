@@ -42,9 +42,9 @@ static bool top_k_agrees(const job *work, float *best) {
 
 void check_peer(const job *work) {
     float *expected = bench_allocate(work->row.length * sizeof(float));
-    bool agrees = work->what->call == CALL_SAMPLE  ? token_agrees(work, expected)
+    bool agrees = work->what->call == CALL_SOFTMAX ? softmax_agrees(work, expected)
                   : work->what->call == CALL_TOP_K ? top_k_agrees(work, expected)
-                                                   : softmax_agrees(work, expected);
+                                                   : token_agrees(work, expected);
     free(expected);
     if (!agrees)
         bench_fail("it disagrees with tokpick");

@@ -19,7 +19,7 @@ static section section_of(const bench_case *c) {
         return INVENTED;
     if (c->what->caches == AFTER_MODEL)
         return REAL_AFTER_MODEL;
-    return c->what->is_recipe ? REAL_WARM : REAL_OTHER;
+    return c->what->recipe ? REAL_WARM : REAL_OTHER;
 }
 
 static void print_title(section part) {
@@ -127,7 +127,6 @@ void print_report(const case_list *list, const case_choice *choice) {
         puts("So few real rows flatter the branch predictor: give --logits hundreds, from "
              "tools/capture.py.");
 #ifndef BENCH_PEERS
-    puts("sort is plain C with qsort. tools/bench.sh --peers adds llama.cpp, NumPy, oneDNN and "
-         "Highway.");
+    puts("These peers are plain C and C++. tools/bench.sh --peers adds llama.cpp, NumPy and more.");
 #endif
 }

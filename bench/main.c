@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "flags.h"
+#include "guest/verify.h"
 #include "print.h"
 #include "shim.h"
 
 typedef struct options {
     text_list logits;
+    const char *engine;
     tokpick_isa isa;
     const suite *suite;
     bool detail, full, help;
@@ -24,6 +26,8 @@ static const char *flag_suite(const char *text, void *field) {
 static const flag bench_flags[] = {
     {0, "logits", NULL, "FILE", flag_texts, offsetof(options, logits),
      "time your own rows, from .npy; repeatable"},
+    {0, "engine", NULL, "LIBRARY", flag_text, offsetof(options, engine),
+     "check and time your own sampler; see tokpick_engine.h"},
     {0, "isa", NULL, "NAME", flag_isa, offsetof(options, isa),
      "only this instruction set, for the peers too"},
     {0, "suite", NULL, "NAME", flag_suite, offsetof(options, suite), "what to time; see below"},
@@ -43,7 +47,10 @@ static void print_help(const flag_group *group) {
     puts("\nGoogle Benchmark's flags work too. A case is named task/engine/rows/length, and a\n"
          "filter chooses from the full suite unless another is named:\n"
          "  --benchmark_filter=top-p/.*/128256   --benchmark_list_tests\n"
-         "  --benchmark_out=run.json             --benchmark_format=json");
+         "  --benchmark_out=run.json             --benchmark_format=json\n\n"
+         "tools/bench.sh adds two options:\n"
+         "  --html FILE   also write the report, with charts, as one HTML file\n"
+         "  --peers       install llama.cpp, NumPy, oneDNN and Highway, and time them too");
 }
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -142,10 +149,20 @@ int main(int argc, char **argv) {
                   !has_google_flag(&opts, "--benchmark_list_tests");
     choice = (case_choice){.suite = opts.suite,
                            .isa = resolve_isa(opts.isa),
-                           .only_that_isa = opts.isa != TOKPICK_ISA_AUTO};
+                           .only_that_isa = opts.isa != TOKPICK_ISA_AUTO,
+                           .guest = opts.engine ? &guest_engine : NULL};
     choice.set_count = rows_list(opts.logits.items, opts.logits.count, &choice.sets);
-    describe_run(choice.isa, prints ? stdout : stderr);
-    fflush(stdout);
+    const guest_library *guest = opts.engine ? guest_load(opts.engine) : NULL;
+    FILE *out = prints ? stdout : stderr;
+    describe_run(choice.isa, out);
+    fflush(out);
+    const char *verdict = NULL;
+    bool is_right = !guest || verify_guest(guest, &choice, &verdict);
+    if (verdict) {
+        shim_describe("engine_check", verdict);
+        fputs(verdict, out);
+        fflush(out);
+    }
     if (opts.suite->peers != NO_PEERS)
         start_peers(choice.isa);
 
@@ -160,5 +177,5 @@ int main(int argc, char **argv) {
         print_list(&list);
     else if (prints)
         print_matrix(&list, &choice);
-    return EXIT_SUCCESS;
+    return is_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

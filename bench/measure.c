@@ -136,13 +136,12 @@ static attempt time_next_row(void) {
 }
 
 /* One time slice given to another process outweighs a thousand calls, so a call that lost its core
- * is made again. One that always does is long, and the time that it lost is taken off: but not
- * where it may have been waiting for its other threads. */
+ * is made again. One that always does is long, and the time that it lost is taken off. */
 double measure_call(void) {
     attempt made = time_next_row();
     for (int tries = 1; tries < TRIES && made.lost_seconds > 1e-6; tries++)
         made = time_next_row();
-    if (made.lost_seconds > 0 && made.lost_seconds < made.seconds && now.work.what->threads < 2)
+    if (made.lost_seconds > 0 && made.lost_seconds < made.seconds && !now.work.may_wait)
         made.seconds -= made.lost_seconds;
     double taken = fmax(1e-9, made.seconds) / (double)now.work.rows_per_call;
     now.read_seconds += made.read_seconds;

@@ -8,14 +8,20 @@ if not google_benchmark.found()
 endif
 
 bench_sources = files(
+  '../examples/engine/sampler.c',
   'cases.c',
   'check.c',
   'engines/batch.c',
   'engines/decode.c',
   'engines/step.c',
   'glance.c',
+  'guest/guest.c',
+  'guest/reference.c',
+  'guest/tally.c',
+  'guest/verify.c',
   'main.c',
   'measure.c',
+  'peers/plain.c',
   'peers/selection.cpp',
   'peers/sort.c',
   'read.c',
@@ -25,7 +31,8 @@ bench_sources = files(
   'table.c',
   'tasks.c',
 )
-bench_deps = [tokpick_dep, rows_dep, sampling_flags_dep, google_benchmark, dependency('threads')]
+bench_deps = [tokpick_dep, rows_dep, sampling_flags_dep, google_benchmark]
+bench_deps += [dependency('threads'), dependency('dl')]
 bench_args = [library_args, '-DBENCH_COMPILER="@0@ @1@"'.format(cc.get_id(), cc.version())]
 # From 1.8 a time needs its unit, which earlier versions refuse.
 seconds_suffix = google_benchmark.version().version_compare('>=1.8') ? 's' : ''
@@ -42,13 +49,25 @@ if peers_prefix != ''
   bench_sources += files('peers/highway.cpp', 'peers/llama.c', 'peers/onednn.cpp')
   bench_args += ['-DBENCH_PEERS="@0@"'.format(peers_prefix), '-isystem' + peers_prefix / 'include']
   bench_rpath = peers_prefix / 'lib'
-  bench_deps += dependency('dl')
   # The peers' own libstdc++ is newer than the system's.
   foreach name : ['dnnl', 'omp', 'hwy', 'hwy_contrib', 'stdc++']
     bench_deps += cc.find_library(name, dirs: bench_rpath)
   endforeach
 endif
 
+numpy_prefix = peers_prefix / 'numpy'
+if peers_prefix != '' and import('fs').exists(numpy_prefix / 'bin/python')
+  bench_sources += files('peers/numpy.c')
+  bench_args += [
+    '-DBENCH_NUMPY="@0@"'.format(numpy_prefix),
+    '-isystem' + numpy_prefix / 'include/python3.12',
+    '-isystem' + numpy_prefix / 'lib/python3.12/site-packages/numpy/_core/include',
+  ]
+  bench_rpath += ':' + numpy_prefix / 'lib'
+  bench_deps += cc.find_library('python3.12', dirs: numpy_prefix / 'lib')
+endif
+
+install_headers('tokpick_engine.h')
 bench = executable('tokpick-bench', bench_sources,
   c_args: bench_args,
   cpp_args: bench_args,

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the tokpick package beside transformers' processors and torch, on one thread.
+"""Times the tokpick package beside transformers' processors, torch and NumPy, on one thread.
 
 Engines take turns, each going through all the rows, and every peer's answer is checked.
 """
@@ -70,6 +70,7 @@ def contests() -> dict[str, tuple[Call, Call, Callable[[Any, Any], bool]]]:
             )
             for name, params in RECIPES.items()
         },
+        "greedy, beside NumPy": (tokpick.sample, np.argmax, partial(is_kept, {})),
         "softmax": (
             tokpick.softmax,
             lambda row: row.softmax(-1),
@@ -110,12 +111,16 @@ def main() -> None:
     rows = rows.reshape(-1, rows.shape[-1])
     torch.set_num_threads(1)
 
-    print(f"transformers {hf.__version__}, torch {torch.__version__}, tokpick on {tokpick.isa()}")
+    print(
+        f"{len(rows)} rows of {rows.shape[1]:,} logits; tokpick on {tokpick.isa()}, torch "
+        f"{torch.__version__} on {torch.backends.cpu.get_cpu_capability().lower()}, "
+        f"transformers {hf.__version__}, NumPy {np.__version__}."
+    )
     print("\n| task | tokpick, µs | peer, µs | speed-up |\n|---|---|---|---|")
     for task, (own, peer, check) in contests().items():
-        rounds = []
+        rounds, given = [], rows.numpy() if "NumPy" in task else rows
         for _ in range(args.rounds):
-            sides = [[timed(call, row) for row in rows] for call in (own, peer)]
+            sides = [[timed(call, row) for row in given] for call in (own, peer)]
             if not all(check(row, each[1]) for row, each in zip(rows, sides[1], strict=True)):
                 parser.exit(1, f"python_peers.py: the peer disagrees with tokpick at {task}\n")
             rounds.append([statistics.mean(each[0] for each in side) for side in sides])

@@ -6,7 +6,6 @@
 
 #include "logits.h"
 #include "real.h"
-#include "shapes.h"
 
 enum { ROWS_IN_ROTATION = 32, FEATURE_VOCAB = 128256, MISALIGNMENT = 16, MOST_BUILT_IN = 64 };
 
@@ -22,10 +21,10 @@ static float *allocate_form(row_set *set, row_form form) {
     return (float *)set->stored[form];
 }
 
-static row_set invented_rows(row_shape shape, unsigned uses, size_t length) {
+row_set rows_invent(row_shape shape, unsigned uses, size_t length) {
     row_set set =
         describe_rows(shape_name(shape), uses, length, uses == ON_HUGE ? 4 : ROWS_IN_ROTATION);
-    set.shape = (int)shape;
+    set.shape = shape;
     return set;
 }
 
@@ -110,10 +109,10 @@ size_t rows_list(const char *const *paths, size_t path_count, row_set **sets) {
     }
     for (size_t i = 0; i < COUNT(lengths); i++)
         for (row_shape shape = SHAPE_PEAKED; shape <= SHAPE_FLAT; shape++)
-            list[count++] = invented_rows(shape, uses_of_everyday(shape, lengths[i]), lengths[i]);
+            list[count++] = rows_invent(shape, uses_of_everyday(shape, lengths[i]), lengths[i]);
     for (row_shape shape = SHAPE_EQUAL; shape < SHAPE_COUNT; shape++)
-        list[count++] = invented_rows(shape, ON_HARD, FEATURE_VOCAB);
-    list[count++] = invented_rows(SHAPE_FLAT, ON_HUGE, 2621440);
+        list[count++] = rows_invent(shape, ON_HARD, FEATURE_VOCAB);
+    list[count++] = rows_invent(SHAPE_FLAT, ON_HUGE, 2621440);
     return count;
 }
 
@@ -122,7 +121,7 @@ const float *rows_at(row_set *set, size_t index) {
         rng random = {set->length * SHAPE_COUNT + (size_t)set->shape};
         float *logits = allocate_form(set, AS_F32);
         for (size_t r = 0; r < set->count; r++)
-            shape_fill((row_shape)set->shape, &random, logits + r * set->stride, set->length);
+            shape_fill(set->shape, &random, logits + r * set->stride, set->length);
     }
     return (const float *)set->stored[AS_F32] + index % set->count * set->stride;
 }

@@ -2,6 +2,7 @@
 #ifndef TOKPICK_BENCH_ROWS_H
 #define TOKPICK_BENCH_ROWS_H
 
+#include "shapes.h"
 #include "support.h"
 
 #ifdef __cplusplus
@@ -27,7 +28,7 @@ typedef enum row_form { AS_F32, AS_F16, AS_BF16, AS_UNALIGNED, FORM_COUNT } row_
 typedef struct row_set {
     char name[64];
     unsigned uses;
-    int shape; /* of rows that are invented on first use */
+    row_shape shape; /* of rows that are invented on first use */
     size_t length, count;
     size_t stride;            /* in floats, so that every row starts a cache line */
     char *stored[FORM_COUNT]; /* each made on first use */
@@ -35,6 +36,8 @@ typedef struct row_set {
 
 /* The rows in `paths` or, with none, the embedded and invented ones. Real rows come first. */
 size_t rows_list(const char *const *paths, size_t path_count, row_set **sets);
+
+row_set rows_invent(row_shape shape, unsigned uses, size_t length);
 
 /* Indices wrap around. */
 const float *rows_at(row_set *set, size_t index);

@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 
 FORMAT = "1"
 ISAS = ["avx512", "avx2", "neon", "scalar"]
+GUEST = "yours"  # the engine that --engine loads
+RECIPES = ["greedy", "min-p", "top-k-chain", "temperature", "top-p"]
+AFTER_MODEL = "+after-model"
 MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 
 
@@ -30,6 +33,8 @@ class Result:
     reads: float
     spread: float  # half the range of the repetitions' means, as a share of their median
     each_reads: list[float]
+    row_count: int  # 0 in runs that did not save it
+    megabytes: float  # 0 unless the task measures memory
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,37 @@ class Run:
     def isa(self) -> str:
         return str(self.context["tokpick_isa"])
 
+    @property
+    def isas(self) -> list[str]:
+        """Those that were timed, the widest first."""
+        return [isa for isa in ISAS if any(case.engine == isa for case in self.results)]
+
+    def by(self, engine: str, case: Case) -> Result | None:
+        """The same task and rows, by that engine."""
+        return self.results.get(case._replace(engine=engine))
+
+    def own_cases(self) -> list[Case]:
+        return [case for case in self.results if case.engine == self.isa]
+
+    def peer_cases(self) -> list[Case]:
+        return [case for case in self.results if case.engine not in ISAS]
+
+    def fastest_peer(self, case: Case) -> Case | None:
+        """Of those that do the whole job."""
+        peers = (
+            peer
+            for peer in self.peer_cases()
+            if peer._replace(engine=case.engine) == case
+            and peer.engine != GUEST
+            and not peer.engine.endswith("-nofill")
+        )
+        return min(peers, key=lambda peer: self.results[peer].mean, default=None)
+
+
+def number(value: float) -> str:
+    """To three figures or more."""
+    return f"{value:,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
+
 
 def _summarise(repetitions: list[dict[str, Any]]) -> Result:
     means = [each["real_time"] * MICROSECONDS[each["time_unit"]] for each in repetitions]
@@ -50,7 +86,9 @@ def _summarise(repetitions: list[dict[str, Any]]) -> Result:
         for key in ("median_us", "p99_us", "read_us", "reads")
     )
     spread = (max(means) - min(means)) / 2 / mean
-    return Result(mean, median, p99, read, reads, spread, [each["reads"] for each in repetitions])
+    each_reads = [each["reads"] for each in repetitions]
+    row_count, megabytes = (float(repetitions[0].get(key, 0)) for key in ("rows", "MB"))
+    return Result(mean, median, p99, read, reads, spread, each_reads, int(row_count), megabytes)
 
 
 def _read(path: Path) -> Run:
@@ -75,7 +113,10 @@ def _read(path: Path) -> Run:
 
 
 def load(paths: list[Path]) -> Run:
-    """Joins runs of one machine and instruction set. Raises ValueError with the cause."""
+    """Joins runs of one machine and instruction set; of a case in several, the last counts.
+
+    Raises ValueError with the cause.
+    """
     runs = []
     for path in paths:
         try:
@@ -88,6 +129,5 @@ def load(paths: list[Path]) -> Run:
             raise ValueError(f"{path}: {error}") from error
     if len({(run.context.get("cpu"), run.isa) for run in runs}) > 1:
         raise ValueError("the runs are of different CPUs or instruction sets; report each alone")
-    return Run(
-        runs[0].context, {case: result for run in runs for case, result in run.results.items()}
-    )
+    context = {key: value for run in reversed(runs) for key, value in run.context.items()}
+    return Run(context, {case: result for run in runs for case, result in run.results.items()})

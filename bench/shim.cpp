@@ -39,11 +39,10 @@ void run_case(benchmark::State &state, bench_case *c) {
     while (state.KeepRunning())
         state.SetIterationTime(measure_call());
     timing result = measure_end();
-    state.counters = {{"median_us", result.median_us},
-                      {"p99_us", result.p99_us},
-                      {"read_us", result.read_us},
-                      {"reads", result.reads},
-                      {"GB/s", result.gigabytes_per_second}};
+    state.counters = {
+        {"median_us", result.median_us},       {"p99_us", result.p99_us},
+        {"read_us", result.read_us},           {"reads", result.reads},
+        {"GB/s", result.gigabytes_per_second}, {"rows", static_cast<double>(c->rows->count)}};
 }
 
 // A case's median comes after its repetitions, and replaces them. It is all that comes under

@@ -25,11 +25,6 @@ void bench_fail(const char *format, ...) {
     exit(EXIT_FAILURE);
 }
 
-void bench_require(tokpick_status status) {
-    if (status != TOKPICK_OK)
-        bench_fail("%s", tokpick_last_error());
-}
-
 void *bench_allocate(size_t bytes) {
     bytes = (bytes / CACHE_LINE + 1) * CACHE_LINE;
     void *memory = aligned_alloc(CACHE_LINE, bytes);

@@ -16,8 +16,11 @@ extern "C" {
 void bench_subject(const char *name);
 __attribute__((noreturn, format(printf, 1, 2))) void bench_fail(const char *format, ...);
 
-/* Fails with the library's message unless the status is TOKPICK_OK. */
-void bench_require(tokpick_status status);
+/* Inline, since it is timed with the call. */
+static inline void bench_require(tokpick_status status) {
+    if (status != TOKPICK_OK)
+        bench_fail("%s", tokpick_last_error());
+}
 
 /* Zeroed, in whole cache lines. */
 void *bench_allocate(size_t bytes);

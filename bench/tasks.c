@@ -21,7 +21,8 @@ static task *add_variant(const task *base, const char *suffix, unsigned uses) {
     *added = *base;
     snprintf(added->name, sizeof added->name, "%.23s+%.23s", base->name, suffix);
     added->uses = uses;
-    added->is_quick = added->is_recipe = false;
+    added->is_quick = false;
+    added->recipe = NULL;
     return added;
 }
 
@@ -29,7 +30,7 @@ static const task *add_recipe(const char *name, double temperature, int64_t top_
                               double min_p) {
     unsigned uses = ON_GRID | ON_FEATURES | ON_HARD | ON_HUGE | ON_REAL | ON_SWEEP;
     task *recipe = add_task(name, CALL_SAMPLE, uses, temperature);
-    recipe->is_recipe = true;
+    recipe->recipe = recipe;
     recipe->params.top_k = top_k;
     recipe->params.top_p = top_p;
     recipe->params.min_p = min_p;
@@ -53,7 +54,7 @@ static const task *add_recipes(void) {
     recipes[4] = add_recipe("top-p", 0.9, 0, 0.95, 0);
     for (size_t i = 0; i < COUNT(recipes); i++) {
         task *after = add_variant(recipes[i], "after-model", ON_REAL | ON_HEADLINE);
-        after->is_recipe = true;
+        after->recipe = recipes[i];
         after->caches = AFTER_MODEL;
         after->fixed_calls = 16;
     }

@@ -45,8 +45,9 @@ typedef struct task {
     char name[48];
     task_call call;
     unsigned uses;
-    bool is_quick;  /* part of --detail */
-    bool is_recipe; /* one of the five everyday ways to sample, on a plain row */
+    bool is_quick; /* part of --detail */
+    /* Which of the five everyday ways to sample it is, on a plain row; or NULL. */
+    const struct task *recipe;
     tokpick_params params;
     bool half_k; /* top_k is half the row */
     task_history history;

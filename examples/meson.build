@@ -1,1 +1,2 @@
 executable('minimal', 'minimal.c', dependencies: tokpick_dep)
+shared_module('sampler', 'engine/sampler.c', include_directories: '../bench', dependencies: libm)

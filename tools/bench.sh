@@ -1,5 +1,58 @@
 #!/usr/bin/env bash
-# Installs what is missing, builds, and prints the throughput report. Arguments go to tokpick-bench.
+# Installs what is missing, builds, and prints the throughput report. Arguments go to tokpick-bench,
+# but for these two:
+#   --html FILE   also writes the report, with its charts, as one HTML file; $PYTHON may name
+#                 a Python that has matplotlib
+#   --peers       also times the peers, which it installs into build-peers/ or $TOKPICK_PEERS
 # shellcheck source=tools/setup.sh
-source "$(dirname "$0")/setup.sh"
-exec "$build/bench/tokpick-bench" "$@"
+source "$(dirname "$0")/setup.sh" --tools-only
+
+refuse() {
+    echo "bench.sh: $*" >&2
+    exit 1
+}
+
+arguments=() folder=$build peers='' saved=''
+unset html
+while (($#)); do
+    case $1 in
+    --html)
+        html=${2-}
+        (($# == 1)) || shift
+        ;;
+    --html=*) html=${1#*=} ;;
+    --peers) folder=$root/build-all peers=$(realpath -m "${TOKPICK_PEERS:-$root/build-peers}") ;;
+    --benchmark_out=*) saved=${1#*=} arguments+=("$1") ;;
+    *) arguments+=("$1") ;;
+    esac
+    shift
+done
+
+if [[ ${html+given} ]]; then
+    [[ -n $html && $html != -* && ! -d $html ]] || refuse "--html needs the name of a file"
+    [[ -w $(dirname "$html") ]] || refuse "$html: its folder is missing, or cannot be written"
+    draws() { "$python" -c 'import matplotlib as m; assert m.__version_info__ >= (3, 7)' 2>/dev/null; }
+    python=${PYTHON:-python3}
+    draws || python=$build/report-venv/bin/python
+    draws || pip_install "$build/report-venv" 'matplotlib>=3.7'
+fi
+
+if [[ -n $peers ]]; then
+    [[ -d $peers ]] || echo "Installing the peers into $peers" >&2
+    quietly "$root/tools/install-peers.sh" "$peers"
+fi
+build_target "$folder" tokpick-bench ${peers:+"-Dpeers=$peers"}
+command=("$folder/bench/tokpick-bench" ${arguments[@]+"${arguments[@]}"})
+[[ ${html+given} ]] || exec "${command[@]}"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+touch "$scratch/start"
+saved=${saved:-$scratch/run.json}
+# A wrong --engine fails the run, and its report is still wanted.
+status=0
+"${command[@]}" --benchmark_out="$saved" || status=$?
+if [[ -s $saved && $saved -nt $scratch/start ]]; then
+    "$python" "$root/bench/report.py" "$saved" --html "$html" >&2
+fi
+exit $status

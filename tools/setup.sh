@@ -1,12 +1,22 @@
 #!/usr/bin/env bash
 # Installs the missing build tools and libraries on Debian or Ubuntu, and builds into build/.
 # Elsewhere it installs nothing, and names what is missing. bench.sh and test.sh source it.
+# With an argument of --tools-only, it leaves building to its caller.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 PATH=$build/meson-venv/bin:$PATH
 
 has() { command -v "$1" >/dev/null; }
+
+# Shows a command's output only if it fails, and on standard error.
+quietly() {
+    local output
+    output=$("$@" 2>&1) || {
+        printf '%s\n' "$output" >&2
+        return 1
+    }
+}
 
 has_meson_1() { has meson && [[ $(meson --version) != 0.* ]]; }
 
@@ -37,8 +47,28 @@ END
     local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
     ((EUID == 0)) || apt=(sudo "${apt[@]}")
     # One unreachable third-party source fails the update, but need not stop the installation.
-    "${apt[@]}" update >&2 || true
-    "${apt[@]}" install -y --no-install-recommends "$@" >&2
+    quietly "${apt[@]}" update || true
+    quietly "${apt[@]}" install -y --no-install-recommends "$@"
+}
+
+# pip_install FOLDER PACKAGE: into a virtual environment of its own.
+pip_install() {
+    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+    echo "Installing $2 into $1" >&2
+    quietly python3 -m venv "$1"
+    quietly "$1/bin/pip" install "$2"
+}
+
+# build_target FOLDER TARGET [OPTION...]: an empty TARGET is everything.
+build_target() {
+    local folder=$1 target=$2 options=(-Dsleef=enabled -Dtests=enabled -Dbench=enabled "${@:3}")
+    [[ ! -t 2 ]] || printf 'Building...\r' >&2
+    if [[ -e $folder/build.ninja ]]; then
+        quietly meson configure "$folder" "${options[@]}"
+    else
+        quietly meson setup "$folder" "$root" "${options[@]}"
+    fi
+    quietly meson compile -C "$folder" ${target:+"$target"}
 }
 
 missing=$(missing_packages | xargs)
@@ -46,17 +76,8 @@ missing=$(missing_packages | xargs)
 [[ -z $missing ]] || apt_install $missing
 
 if ! has_meson_1; then # as on Ubuntu 22.04
-    python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
-    python3 -m venv "$build/meson-venv"
-    "$build/meson-venv/bin/pip" install 'meson>=1.0' >&2
+    pip_install "$build/meson-venv" 'meson>=1.0'
     hash -r
 fi
 
-# The build's messages go to standard error, which leaves standard output to the report.
-features=(-Dsleef=enabled -Dtests=enabled -Dbench=enabled)
-if [[ -e $build/build.ninja ]]; then
-    meson configure "$build" "${features[@]}" >&2
-else
-    meson setup "$build" "$root" "${features[@]}" >&2
-fi
-meson compile -C "$build" >&2
+[[ ${1-} == --tools-only ]] || build_target "$build" ''

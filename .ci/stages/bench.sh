@@ -1,8 +1,10 @@
 # shellcheck shell=bash
 # The README's benchmark command, and that every peer runs and agrees. No time is judged.
 source .ci/common.sh
-tools/bench.sh >"$work/table.txt"
-grep -A 21 '^gpt2: ' "$work/table.txt"
+mkdir -p "$work"
+PYTHON=$python tools/bench.sh --html "$work/report.html" 2>&1 | tee "$work/report.txt"
+(($(wc -l <"$work/report.txt") <= 70))
+grep -q 'data:image/svg' "$work/report.html"
 
 configure_with_peers
 run_tests with-peers bench

@@ -46,6 +46,7 @@ static void open_pool(job *work) {
     self->split = rows->count / work->what->threads;
     work->rows_per_call = rows->count;
     if (work->what->threads > 1) {
+        work->may_wait = true;
         bench_require(tokpick_workspace_create(rows->length, work->isa, &self->ws));
         if (pthread_create(&self->worker, NULL, serve, self))
             abort();

@@ -59,7 +59,12 @@ static tokpick_status call(job *work) {
     }
 }
 
-static void run_step(job *work) { bench_require(call(work)); }
+/* A recipe goes round the switch, whose table would have to come from memory after a model. */
+static void run_step(job *work) {
+    bench_require(work->what->recipe
+                      ? tokpick_sample(work->ws, &work->row, &work->params, 0, &work->token)
+                      : call(work));
+}
 
 static void close_step(job *work) { tokpick_sampler_destroy(work->state); }
 

@@ -9,7 +9,7 @@ typedef struct candidate {
     int32_t id;
 } candidate;
 
-static bool supports(const task *what) { return what->is_recipe; }
+static bool supports(const task *what) { return what->recipe != NULL; }
 
 static void open_sort(job *work) {
     work->state = bench_allocate(work->rows->length * sizeof(candidate));

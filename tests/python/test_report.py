@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 import sys
+from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -59,6 +60,53 @@ def test_text_stays_text(tmp_path):
     path = edited(tmp_path, lambda saved: saved["context"].update(cpu="a|b\n<i>[x](y)"))
     run("report.py", path, "-o", tmp_path)
     assert r"| cpu | a\|b \<i\>\[x\](y) |" in (tmp_path / "README.md").read_text()
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.links, self.lines = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+        if tag in ("tr", "p", "h2", "h3", "summary"):
+            self.lines.append([])
+
+    def handle_data(self, data):
+        if self.lines and data.strip():
+            self.lines[-1].append(data)
+
+
+def test_the_html_is_one_file_with_its_charts_and_every_case(tmp_path):
+    hostile = '<script src="//x">&amp;</script>'
+    path = edited(tmp_path, lambda saved: saved["context"].update(cpu=hostile, engine_check="<b>"))
+    assert run("report.py", path, "--html", tmp_path / "page.html").returncode == 0
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["page.html", "run.json"]
+    page = Page(tmp_path / "page.html")
+    assert [link.split(",")[0] for link in page.links] == ["data:image/svg+xml;base64"] * 2
+    assert not page.tags & {"script", "link", "b"}
+    assert ["cpu", hostile] in page.lines
+    assert ["<b>"] in page.lines
+    assert sum(line[-1].startswith("±") for line in page.lines if line) == 5
+
+
+def test_real_rows_come_first_beside_the_fastest_whole_peer(tmp_path):
+    def add_real_rows(saved):
+        times = {"avx512": 2, "sort": 90, "llama.cpp": 50, "llama.cpp-nofill": 10, "yours": 4}
+        for engine, time in times.items():
+            for task, factor in [("top-p", 1), ("top-p+after-model", 3)]:
+                name = f"{task}/{engine}/my-model/50000/manual_time"
+                measured = {"name": name, "real_time": time * factor, "reads": time * factor / 2}
+                saved["benchmarks"].append(saved["benchmarks"][0] | measured)
+
+    run("report.py", edited(tmp_path, add_real_rows), "-o", tmp_path)
+    lines = [line for line in (tmp_path / "README.md").read_text().splitlines() if "x |" in line]
+    assert lines[:2] == [
+        "| top-p | my-model | 50,000 | 2.00 | 1.00 | 4.00 | 2.00 | llama.cpp | 50.0 | 25.0x |",
+        "| top-p | my-model | 50,000 | 6.00 | 3.00 | 12.0 | 6.00 | llama.cpp | 150 | 25.0x |",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,122 @@
+"""A report as a list of blocks, and its two forms: Markdown, and one HTML file."""
+
+import base64
+import io
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff;
+       max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #d0d7de; }
+p { max-width: 48rem; overflow-wrap: anywhere; }
+img { max-width: 100%; }
+.scrolls { overflow-x: auto; margin: 1rem 0; }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
+th, td { padding: .15rem .6rem; text-align: left; }
+th { border-bottom: 2px solid #8c959f; vertical-align: bottom; }
+td { white-space: nowrap; }
+tbody tr:nth-child(even) { background: #f3f5f7; }
+.figure { text-align: right; }
+summary { cursor: pointer; }
+"""
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    lines: list[list[str]]
+    is_folded: bool = False
+
+    def figure_columns(self) -> list[bool]:
+        columns = list(zip(*self.lines, strict=True))
+        return [all(re.fullmatch(r"[-\d.,/±%x ]*", cell) for cell in each) for each in columns]
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    description: str
+    figure: Figure
+
+
+# A plain string is a paragraph. No text is markup.
+Block = Heading | Table | Chart | str
+
+
+def _as_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&#!~$])", r"\\\1", " ".join(text.split()))
+
+
+def _markdown(block: Block, folder: Path) -> str:
+    if isinstance(block, Heading):
+        return f"{'#' * block.level} {_as_text(block.text)}"
+    if isinstance(block, Table):
+        header, *lines = (
+            f"| {' | '.join(map(_as_text, line))} |" for line in [block.header, *block.lines]
+        )
+        rule = "".join("|--:" if is_figure else "|---" for is_figure in block.figure_columns())
+        return "\n".join([header, f"{rule}|", *lines])
+    if isinstance(block, Chart):
+        block.figure.savefig(folder / f"{block.name}.png", dpi=90)
+        return f"![{block.description}]({block.name}.png)"
+    return _as_text(block)
+
+
+def write_markdown(blocks: Iterable[Block], path: Path) -> None:
+    """The charts go beside the page, as PNG."""
+    text = "\n\n".join(_markdown(block, path.parent) for block in blocks)
+    path.write_text(f"{text}\n", encoding="utf-8")
+
+
+def _html_table(table: Table) -> str:
+    classes = [' class="figure"' if is_figure else "" for is_figure in table.figure_columns()]
+
+    def line(tag: str, cells: list[str]) -> str:
+        pairs = zip(classes, cells, strict=True)
+        return f"<tr>{''.join(f'<{tag}{c}>{escape(cell)}</{tag}>' for c, cell in pairs)}</tr>\n"
+
+    body = "".join(line("td", cells) for cells in table.lines)
+    html = (
+        f'<div class="scrolls"><table><thead>{line("th", table.header)}</thead>'
+        f"<tbody>{body}</tbody></table></div>"
+    )
+    if table.is_folded:
+        return f"<details><summary>Show {len(table.lines):,} lines</summary>{html}</details>"
+    return html
+
+
+def _html(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"<h{block.level}>{escape(block.text)}</h{block.level}>"
+    if isinstance(block, Table):
+        return _html_table(block)
+    if isinstance(block, Chart):
+        svg = io.BytesIO()
+        block.figure.savefig(svg, format="svg")
+        source = f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}"
+        return f'<img alt="{escape(block.description)}" src="{source}">'
+    return f"<p>{escape(block)}</p>"
+
+
+def write_html(blocks: Iterable[Block], title: str, path: Path) -> None:
+    """The page has no script, and loads nothing."""
+    lines = [
+        '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{escape(title)}</title>\n<style>{STYLE}</style>",
+        *map(_html, blocks),
+        "</html>\n",
+    ]
+    path.write_text("\n".join(lines), encoding="utf-8")

@@ -1,0 +1,189 @@
+"""What the report says about a run. A section with no cases is left out."""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import charts
+from document import Block, Chart, Heading, Table
+from runs import AFTER_MODEL, GUEST, RECIPES, Case, Run, number
+
+FACTS = ["cpu", "cpu_generation", "compiler", "tokpick_version", "date"]
+PEERS = ["llama.cpp", "numpy", "onednn", "highway", "sleef"]
+EVERYDAY_SHAPES = ["zipf", "peaked", "flat"]
+HARD_SHAPES = ["equal", "two-values", "ascending", "descending", "shifted", "banned", "bf16-ties"]
+KERNELS = r"argmax|(log-)?softmax|logsumexp|top-1000|(top|min)-p-set"
+
+
+def is_real(case: Case) -> bool:
+    return case.rows not in EVERYDAY_SHAPES + HARD_SHAPES
+
+
+def is_recipe(case: Case) -> bool:
+    return case.task.removesuffix(AFTER_MODEL) in RECIPES
+
+
+def column(case: Case) -> str:
+    return f"{case.rows} {case.length // 1000}k" if case.length >= 1000 else case.rows
+
+
+def by_task(cases: Iterable[Case]) -> list[Case]:
+    """Keeps the order in which the tasks first come."""
+    cases = list(cases)
+    tasks = list(dict.fromkeys(case.task for case in cases))
+    return sorted(cases, key=lambda case: tasks.index(case.task))
+
+
+def matrix(corner: str, cells: dict[tuple[str, str], str]) -> Table:
+    lines, columns = (list(dict.fromkeys(key[axis] for key in cells)) for axis in (0, 1))
+    return Table(
+        [corner, *columns], [[line, *(cells.get((line, c), "") for c in columns)] for line in lines]
+    )
+
+
+def glance(run: Run, title: str, cases: Iterable[Case]) -> Iterator[Block]:
+    """The instruction sets side by side, then the fastest peer."""
+    cases = by_task(cases)
+    engines = [e for e in [*run.isas, GUEST] if any(run.by(e, case) for case in cases)]
+    lines = []
+    for case in cases:
+        own, peer = run.results[case], run.fastest_peer(case)
+        line = [case.task.removesuffix(AFTER_MODEL), case.rows, f"{case.length:,}"]
+        for engine in engines:
+            result = run.by(engine, case)
+            line += [number(result.mean), number(result.reads)] if result else ["", ""]
+        if peer:
+            mean = run.results[peer].mean
+            line += [peer.engine, number(mean), f"{number(mean / own.mean)}x"]
+        lines.append(line if peer else [*line, "", "", ""])
+    if lines:
+        times = [f"{engine}, {unit}" for engine in engines for unit in ("µs", "reads")]
+        yield Heading(title, 3)
+        yield Table(["task", "rows", "tokens", *times, "fastest peer", "its µs", "speed-up"], lines)
+
+
+def real_rows(run: Run) -> Iterator[Block]:
+    """A run without real rows gets the chart all the same."""
+    sets = Counter((is_real(c), c.rows, c.length) for c in run.results if is_recipe(c))
+    if sets:
+        real, rows, length = max(sets, key=lambda each: (each[0], sets[each], each[2] == 128256))
+        yield Heading("Real rows" if real else "Beside the peers")
+        if figure := charts.beside_peers(run, rows, length):
+            yield Chart("peers", "tokpick beside its peers", figure)
+    cases = list(filter(is_real, run.own_cases()))
+    if counts := {c.rows: count for c in cases if (count := run.results[c].row_count)}:
+        yield f"Rows in each set: {', '.join(f'{rows} {n:,}' for rows, n in counts.items())}."
+    yield from glance(run, "In cache", (case for case in cases if case.task in RECIPES))
+    after = (case for case in cases if case.task.endswith(AFTER_MODEL))
+    yield from glance(run, "After a model: the row is warm, and nothing else is", after)
+    others = (c for c in cases if re.fullmatch("softmax|top-1000|chain-.*-logprobs", c.task))
+    yield from glance(run, "Other calls", others)
+
+
+def vocabulary(run: Run) -> Iterator[Block]:
+    for rows in EVERYDAY_SHAPES:
+        if figure := charts.against_vocabulary(run, rows):
+            yield Heading("Invented rows, against vocabulary")
+            yield Chart("vocabulary", "Time against vocabulary", figure)
+            cases = [c for c in run.own_cases() if c.rows == rows and c.task in RECIPES]
+            cases.sort(key=lambda case: (RECIPES.index(case.task), case.length))
+            yield from glance(run, "In cache", cases)
+            return
+
+
+def section_of(case: Case) -> str:
+    if case.task.endswith("+cold"):
+        return "Rows from memory"
+    if case.rows in HARD_SHAPES or case.length > 1 << 20:
+        return "Hard rows and parameters"
+    if re.match(r"top-k-half|top-p-\d", case.task):
+        return "Hard rows and parameters"
+    if case.task in RECIPES or re.fullmatch(KERNELS, case.task):
+        return "Rows in cache"
+    return "Options and decoding, in cache"
+
+
+def in_reads(run: Run) -> Iterator[Block]:
+    """What the tables above leave out. Of the invented everyday rows, it takes two lengths."""
+    isas = [isa for isa in run.isas if isa != "scalar"] or ["scalar"]
+    sections: dict[str, dict[tuple[str, str], str]] = {}
+    for case in run.own_cases():
+        is_above = is_real(case) and (is_recipe(case) or case.task.startswith("chain-"))
+        is_shown = case.rows not in EVERYDAY_SHAPES or case.length in (128256, 262144, 2621440)
+        if is_shown and not is_above and not is_of_sequence(case):
+            found = filter(None, (run.by(isa, case) for isa in isas))
+            cells = sections.setdefault(section_of(case), {})
+            cells[case.task, column(case)] = " / ".join(number(each.reads) for each in found)
+    if sections:
+        yield Heading("Mean time, in reads of the row")
+        yield f"A cell gives {' / '.join(isas)}."
+    for title, cells in sections.items():
+        yield from (Heading(title, 3), matrix("task", cells))
+
+
+def is_of_sequence(case: Case) -> bool:
+    return case.task.startswith(("sampler-", "step-"))
+
+
+def sequences(run: Run) -> Iterator[Block]:
+    cells = {}
+    for case in filter(is_of_sequence, run.own_cases()):
+        result = run.results[case]
+        cells[case.task, column(case)] = number(result.mean)
+        if result.megabytes:
+            cells[f"{case.task}, MB for 1,000", column(case)] = number(result.megabytes)
+    if cells:
+        yield from (Heading("Sequences, in µs"), matrix("task", cells))
+
+
+def peer_wins(run: Run) -> Iterator[Block]:
+    wins: dict[tuple[str, str], list[float]] = {}
+    compared = [(case, own) for case in run.peer_cases() if (own := run.by(run.isa, case))]
+    for case, own in compared:
+        if run.results[case].mean < own.mean:
+            wins.setdefault((case.engine, case.task), []).append(own.mean / run.results[case].mean)
+    named = [
+        f"{peer} at {task} (cases: {len(by)}, up to {number(max(by))}x)"
+        for (peer, task), by in wins.items()
+    ]
+    if compared:
+        yield Heading("Where a peer wins")
+        yield f"Against {run.isa}: {'; '.join(named) or 'nowhere'}."
+
+
+def latencies(run: Run, cases: Iterable[Case], is_folded: bool = False) -> Table:
+    header = ["task", "engine", "rows", "read", "median", "mean", "p99", "spread"]
+    lines = []
+    for case in cases:
+        r = run.results[case]
+        times = map(number, (r.read, r.median, r.mean, r.p99))
+        lines.append([case.task, case.engine, column(case), *times, f"±{r.spread:.0%}"])
+    return Table(header, lines, is_folded)
+
+
+def tails(run: Run) -> Iterator[Block]:
+    recipes = [case for case in run.own_cases() if is_recipe(case) and is_real(case)]
+    if recipes:
+        yield Heading("The recipes' median and tail, in µs")
+        yield latencies(run, (case for case in recipes if case.rows == recipes[0].rows))
+
+
+def summary(run: Run) -> Iterator[Block]:
+    spread = statistics.median(result.spread for result in run.results.values())
+    yield Heading("Benchmark results", 1)
+    yield (
+        f"tokpick on {run.context.get('cpu', 'an unknown CPU')}, with its peers held to {run.isa}. "
+        "Times are means for one row. A read is the time to load the f32 row and do nothing with "
+        f"it. Repetitions differ by ±{spread:.0%} in the median case."
+    )
+    yield from str(run.context.get("engine_check", "")).splitlines()
+    for section in (real_rows, vocabulary, in_reads, sequences, peer_wins, tails):
+        yield from section(run)
+    yield Heading("The run")
+    yield Table(["run", ""], [[k, str(run.context[k])] for k in FACTS + PEERS if k in run.context])
+
+
+def every_case(run: Run, level: int) -> Iterator[Block]:
+    yield Heading("Every case, in µs", level)
+    yield latencies(run, run.results, is_folded=True)
