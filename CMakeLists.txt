@@ -14,10 +14,14 @@ set_target_properties(tokpick PROPERTIES
   POSITION_INDEPENDENT_CODE ON
 )
 
-if(NOT MSVC)
-  # A host that names no build type would get unoptimised kernels, and one that uses -ffast-math
-  # a refusal to compile.
-  target_compile_options(tokpick PRIVATE $<$<CONFIG:>:-O2> -fno-fast-math)
+# A host that uses -ffast-math would get a refusal to compile, and one that names no build type
+# unoptimised kernels.
+if(MSVC)
+  target_compile_options(tokpick PRIVATE /fp:precise)
+else()
+  target_compile_options(tokpick PRIVATE -fno-fast-math $<$<CONFIG:>:-O2>)
+endif()
+if(NOT WIN32)
   target_link_libraries(tokpick PRIVATE m)
 endif()
 

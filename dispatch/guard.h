@@ -21,19 +21,29 @@ TP_INLINE tokpick_status tp_note_failure(const void *object, tokpick_status stat
 
 /* Reading the control register is cheap, and it is written only for a host that has changed the
  * rounding or turned on a trap. Flushing to zero changes no answer, so it stays as it is. */
-#if defined(__GNUC__) && (defined(TP_X86_64) || defined(TP_AARCH64))
 #if defined(TP_X86_64)
 typedef uint32_t tp_float_mode;
+#define TP_DEFAULT_MODE(mode) (((mode) & ~0x6000u) | 0x1f80u) /* to nearest; six traps masked */
+#if defined(TP_GNU_C)
 #define TP_READ_MODE(mode) __asm__ volatile("stmxcsr %0" : "=m"(mode) : : "memory")
 #define TP_WRITE_MODE(mode) __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory")
-#define TP_DEFAULT_MODE(mode) (((mode) & ~0x6000u) | 0x1f80u)
 #else
+#define TP_READ_MODE(mode) ((mode) = _mm_getcsr())
+#define TP_WRITE_MODE(mode) _mm_setcsr(mode)
+#endif
+#elif defined(TP_AARCH64) && defined(TP_GNU_C)
 typedef uint64_t tp_float_mode;
+#define TP_DEFAULT_MODE(mode) ((mode) & ~(uint64_t)0xc09f00) /* to nearest; six traps off */
 #define TP_READ_MODE(mode) __asm__ volatile("mrs %0, fpcr" : "=r"(mode) : : "memory")
 #define TP_WRITE_MODE(mode) __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory")
-#define TP_DEFAULT_MODE(mode) ((mode) & ~(uint64_t)0xc09f00)
+#elif defined(__wasm__) /* which has one rounding mode and no traps */
+typedef int tp_float_mode;
+#define TP_DEFAULT_MODE(mode) 0
+#define TP_READ_MODE(mode) ((mode) = 0)
+#define TP_WRITE_MODE(mode) (void)(mode)
 #endif
 
+#if defined(TP_READ_MODE)
 TP_INLINE tp_float_mode tp_enter_default_mode(void) {
     tp_float_mode host;
     TP_READ_MODE(host);
@@ -48,7 +58,7 @@ TP_INLINE void tp_leave_default_mode(tp_float_mode host) {
         TP_WRITE_MODE(host);
 }
 
-#else
+#else /* Elsewhere, the standard's slower way. */
 #include <fenv.h>
 
 typedef fenv_t tp_float_mode;

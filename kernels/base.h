@@ -16,7 +16,7 @@
 #include <stdbool.h>
 #include <string.h>
 
-#if defined(_MSC_VER)
+#if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>
 #endif
 
@@ -27,14 +27,24 @@
     (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
 #error "tokpick needs IEEE arithmetic, not -ffast-math, -Ofast or /fp:fast: add -fno-fast-math"
 #endif
-#if defined(FLT_EVAL_METHOD) && FLT_EVAL_METHOD == 2
-#error "tokpick cannot use x87 arithmetic: add -msse2 -mfpmath=sse"
+
+/* The x87 rounds twice. gcc's -1 means that it is used at times, as under -mfpmath=both; clang 15's
+ * means only that parts of -ffast-math were asked for. */
+#if FLT_EVAL_METHOD == 2 || (FLT_EVAL_METHOD == -1 && !defined(__clang__)) ||                      \
+    (defined(__i386__) && !defined(__SSE2_MATH__))
+#error "tokpick cannot use x87 arithmetic: add -msse2 -mfpmath=sse, or /arch:SSE2"
 #endif
 
-#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
-#define TP_X86_64 1
-#elif defined(__aarch64__) || defined(_M_ARM64)
+/* GNU attributes, builtins and asm. For the MSVC ABI, clang has them but leaves out __GNUC__. */
+#if defined(__GNUC__) || defined(__clang__)
+#define TP_GNU_C 1
+#endif
+
+/* Arm comes first, since ARM64EC also defines the macros of x86-64. */
+#if defined(__aarch64__) || defined(__arm64ec__) || defined(_M_ARM64) || defined(_M_ARM64EC)
 #define TP_AARCH64 1
+#elif defined(__x86_64__) || defined(_M_X64)
+#define TP_X86_64 1
 #endif
 
 /* Marks a function that other files of the library call. The amalgamation makes it static. */
@@ -43,9 +53,9 @@
 #endif
 
 /* Without optimisation, inlining would give every temporary its own place in one huge frame. */
-#if defined(__GNUC__) && !defined(__OPTIMIZE__)
+#if defined(TP_GNU_C) && !defined(__OPTIMIZE__)
 #define TP_INLINE static inline __attribute__((unused))
-#elif defined(__GNUC__)
+#elif defined(TP_GNU_C)
 #define TP_INLINE static inline __attribute__((always_inline, unused))
 #else
 #define TP_INLINE static __forceinline
@@ -63,11 +73,13 @@
 #endif
 
 /* Hides a variable's origin, so that a product in it is never fused into a later sum. */
-#if defined(__GNUC__) && defined(TP_X86_64)
+#if defined(TP_GNU_C) && defined(TP_X86_64)
 #define TP_OPAQUE(x) __asm__("" : "+v"(x))
-#elif defined(__GNUC__) && defined(TP_AARCH64)
+#elif defined(TP_GNU_C) && defined(TP_AARCH64)
 #define TP_OPAQUE(x) __asm__("" : "+w"(x))
-#elif defined(__GNUC__)
+#elif defined(__wasm__) && !defined(__wasm_relaxed_simd__) /* which has nothing to fuse with */
+#define TP_OPAQUE(x) (void)(x)
+#elif defined(TP_GNU_C)
 #define TP_OPAQUE(x) __asm__("" : "+m"(x))
 #else
 #pragma fp_contract(off)
@@ -75,9 +87,9 @@
 #endif
 
 /* The same, and also keeps the compiler from moving such places past each other. */
-#if defined(__GNUC__) && defined(TP_X86_64)
+#if defined(TP_GNU_C) && defined(TP_X86_64)
 #define TP_IN_ORDER(x) __asm__ volatile("" : "+v"(x))
-#elif defined(__GNUC__) && defined(TP_AARCH64)
+#elif defined(TP_GNU_C) && defined(TP_AARCH64)
 #define TP_IN_ORDER(x) __asm__ volatile("" : "+w"(x))
 #else
 #define TP_IN_ORDER(x) (void)(x)
@@ -100,12 +112,18 @@ TP_INLINE float tp_narrowed(double wide) {
 
 /* `bits` is not 0. */
 TP_INLINE size_t tp_lowest_bit(uint64_t bits) {
-#if defined(__GNUC__)
+#if defined(TP_GNU_C)
     return (size_t)__builtin_ctzll(bits);
-#else
+#elif defined(_WIN64)
     unsigned long index;
     _BitScanForward64(&index, bits);
     return index;
+#else
+    unsigned long index;
+    if (_BitScanForward(&index, (unsigned long)bits))
+        return index;
+    _BitScanForward(&index, (unsigned long)(bits >> 32));
+    return 32 + index;
 #endif
 }
 

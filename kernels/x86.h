@@ -16,7 +16,25 @@
 #include <immintrin.h>
 #endif
 
-#if defined(__GNUC__)
+#if defined(_MSC_VER) && defined(__clang__)
+/* For the MSVC ABI, an older clang's immintrin.h has only what the whole file is compiled for. */
+/* clang-format off */
+#include <smmintrin.h>
+#include <avxintrin.h>
+#include <avx2intrin.h>
+#include <f16cintrin.h>
+#include <fmaintrin.h>
+#include <avx512fintrin.h>
+#include <avx512vlintrin.h>
+#include <avx512bwintrin.h>
+#include <avx512dqintrin.h>
+#include <avx512vlbwintrin.h>
+#include <avx512vldqintrin.h>
+/* clang-format on */
+#endif
+
+/* TP_EMULATED_AVX512 is for tests, whose immintrin.h is then made of plain C and AVX2. */
+#if defined(TP_GNU_C) && !defined(TP_EMULATED_AVX512)
 #define TP_TARGET(features) __attribute__((target(features)))
 #else
 #define TP_TARGET(features)

@@ -16,10 +16,10 @@ SIMD_INLINE void simd_leave(void) { _mm256_zeroupper(); }
 SIMD_INLINE floats f_set(float value) { return _mm512_set1_ps(value); }
 SIMD_INLINE floats f_load(const void *from) { return _mm512_loadu_ps(from); }
 SIMD_INLINE floats f_load_f16(const void *from) {
-    return _mm512_cvtph_ps(_mm256_loadu_epi16(from));
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
 }
 SIMD_INLINE floats f_load_bf16(const void *from) {
-    __m512i wide = _mm512_cvtepu16_epi32(_mm256_loadu_epi16(from));
+    __m512i wide = _mm512_cvtepu16_epi32(_mm256_loadu_si256((const __m256i *)from));
     return _mm512_castsi512_ps(_mm512_slli_epi32(wide, 16));
 }
 SIMD_INLINE void f_store(void *to, floats a) { _mm512_storeu_ps(to, a); }
@@ -53,7 +53,8 @@ SIMD_INLINE floats f_maskz(lane_mask lanes, floats a) { return _mm512_maskz_mov_
 SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
     lane_mask allowed;
     memcpy(&allowed, (const char *)mask + first / 8, sizeof allowed);
-#if defined(__GNUC__) && !defined(__clang__) /* gcc 12 goes by way of an integer register */
+#if defined(__GNUC__) && !defined(__clang__) && !defined(TP_EMULATED_AVX512)
+    /* gcc 12 goes by way of an integer register. */
     __asm__("kmovw %1, %0"
             : "=k"(allowed)
             : "m"(*(const char(*)[2])((const char *)mask + first / 8)));
