@@ -30,7 +30,8 @@ static void near_ties_go_to_the_best_score(tokpick_workspace *ws) {
         tokpick_params params = params_at(exp(rng_uniform(&random, -2, 1)));
         params.seed = round;
         params.top_k = round % 3 ? 0 : 400; /* a list, not the row */
-        scored_row_fill(&row, round % 3 ? 2048 : 401, 0);
+        size_t length = round % 3 ? 2048 : 401;
+        scored_row_fill(&row, length, 0);
         size_t luckiest = 0;
         for (size_t id = 0; id < row.row.length; id++) {
             double noise = reference_time(params.seed, 0, FOR_DRAW, (int32_t)id);
@@ -38,14 +39,15 @@ static void near_ties_go_to_the_best_score(tokpick_workspace *ws) {
             luckiest = row.logits[id] < row.logits[luckiest] ? id : luckiest;
         }
         if (params.top_k)
-            row.logits[(luckiest + 1) % row.row.length] = -INFINITY;
-        size_t challenger = round % 2 ? luckiest : (luckiest + 2) % row.row.length;
+            row.logits[(luckiest + 1) % length] = -INFINITY;
+        size_t challenger = round % 2 ? luckiest : (luckiest + 2) % length;
         float step = fmaxf(fabsf(row.logits[challenger]), (float)params.temperature) * 0x1p-23f;
-        for (int steps = 0;; steps++, row.logits[challenger] += step) {
+        for (int steps = 0;; steps++) {
             scored_row_score(&row, &params);
             if ((size_t)checked_draw(ws, &row, &params) == challenger)
                 break;
             assert_true(steps < 100);
+            row.logits[challenger] += step;
         }
     }
 }
