@@ -50,6 +50,7 @@ def build(source, work, target):
     folder = work / f"build-{digest(source)}"
     if not (folder / "build.ninja").exists():
         run("meson", "setup", folder, source, "-Dtests=disabled", "-Dbench=disabled")
+    run("ninja", "-C", folder, "build.ninja")  # or Meson looks the target up in a stale list
     run("meson", "compile", "-C", folder, target)
     return folder
 
