@@ -7,6 +7,7 @@ endif
 isa_tests = {} # name: a program whose main calls run_on_every_isa
 
 subdir('support')
+subdir('golden')
 subdir('core')
 subdir('bounds')
 subdir('decode')

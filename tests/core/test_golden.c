@@ -5,8 +5,9 @@
 #include "guard.h"
 #include "harness.h"
 #include "scenario.h"
+#include "vectors.h"
 
-enum { VOCAB = 50257, STEPS = 8 };
+enum { VOCAB = GOLDEN_VOCAB, STEPS = GOLDEN_STEPS };
 
 typedef struct golden {
     double temperature;
@@ -63,19 +64,9 @@ static const golden goldens[] = {
 };
 /* clang-format on */
 
-/* Whole numbers alone make the row, so that no libm can change it. */
-static void fill_row(float *logits) {
-    rng random = {2026};
-    for (size_t id = 0; id < VOCAB; id++) {
-        uint64_t bits = rng_next(&random);
-        int steps = (int)(bits % 4096 + bits / 4096 % 4096) + (bits >> 54 ? 0 : 6000);
-        logits[id] = (float)steps / 512;
-    }
-}
-
 static void seeds_give_the_pinned_tokens(tokpick_workspace *ws) {
     float *logits = scratch(VOCAB, sizeof(float));
-    fill_row(logits);
+    golden_fill_row(logits);
     for (const golden *g = goldens; g < goldens + COUNT(goldens); g++) {
         scenario step;
         scenario_start(&step, tokpick_row_f32(logits, VOCAB), logits);
@@ -98,6 +89,18 @@ static void seeds_give_the_pinned_tokens(tokpick_workspace *ws) {
         }
         tokpick_sampler_destroy(sampler);
     }
+}
+
+static void the_bindings_vectors_begin_with_those_tokens(tokpick_workspace *ws) {
+    (void)ws;
+    FILE *file = fopen(GOLDEN_VECTORS, "r");
+    assert_non_null(file);
+    for (size_t i = 0; i < COUNT(goldens); i++) {
+        golden_vector vector;
+        assert_true(golden_read(file, &vector));
+        assert_memory_equal(vector.tokens, goldens[i].tokens, sizeof goldens[i].tokens);
+    }
+    fclose(file);
 }
 
 static void numbers_are_pinned(tokpick_workspace *ws) {
@@ -166,7 +169,7 @@ static void shorter_params_still_work(tokpick_workspace *ws) {
     params.size = sizeof params;
 
     float *logits = scratch(VOCAB, sizeof(float));
-    fill_row(logits);
+    golden_fill_row(logits);
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     for (uint64_t position = 0; position < 20; position++) {
         const uint64_t positions[] = {position, position};
@@ -181,7 +184,9 @@ static void shorter_params_still_work(tokpick_workspace *ws) {
 }
 
 int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(seeds_give_the_pinned_tokens), ISA_TEST(numbers_are_pinned),
-                              ISA_TEST(layouts_are_pinned), ISA_TEST(shorter_params_still_work)};
+    const isa_test tests[] = {ISA_TEST(seeds_give_the_pinned_tokens),
+                              ISA_TEST(the_bindings_vectors_begin_with_those_tokens),
+                              ISA_TEST(numbers_are_pinned), ISA_TEST(layouts_are_pinned),
+                              ISA_TEST(shorter_params_still_work)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

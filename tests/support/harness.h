@@ -11,6 +11,12 @@
 
 #include "tokpick.h"
 
+/* cmocka 2 deprecates the only name that cmocka 1 has. */
+#if defined(assert_uint_in_range)
+#undef assert_in_range
+#define assert_in_range assert_uint_in_range
+#endif
+
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The longest row that a test's workspace takes. */
