@@ -1,15 +1,20 @@
 /* Constraints as masks: an allow-list of ids, and a choice among labels. */
-#include <stdlib.h>
-
+#include "decode/saving.h"
+#include "dispatch/guard.h"
 #include "sampler/params.h"
 #include "sampler/trie.h"
 
 struct tokpick_choice {
+    const char *cause;
     tp_trie labels;
     int32_t end_token;
     uint32_t node; /* where the accepted tokens lead */
     bool chosen;
     uint32_t *mask;
+
+    /* For saving: the labels as they were given, then the accepted tokens. */
+    int32_t *tokens;
+    size_t vocab, labels_length, accepted;
 };
 
 static void flip_mask_bit(uint32_t *mask, int32_t token) { mask[token / 32] ^= 1u << token % 32; }
@@ -76,7 +81,10 @@ static tokpick_status build_choice(tokpick_choice *choice, const int32_t *labels
                    "one label is a prefix of another, which needs an end_token");
     }
     choice->mask = (uint32_t *)calloc((vocab + 31) / 32, sizeof *choice->mask);
-    TP_ALLOCATED(choice->mask, "the choice's mask");
+    choice->tokens = tp_copy_of_ids(labels, length, length + 1);
+    TP_ALLOCATED(choice->mask && choice->tokens, "the choice");
+    choice->vocab = vocab;
+    choice->labels_length = length;
     flip_allowed_tokens(choice);
     return TOKPICK_OK;
 }
@@ -88,12 +96,8 @@ tokpick_status tokpick_choice_create(const int32_t *labels, size_t labels_length
     tokpick_choice *choice = (tokpick_choice *)calloc(1, sizeof *choice);
     TP_ALLOCATED(choice, "the choice");
     choice->end_token = end_token;
-    tokpick_status status = build_choice(choice, labels, labels_length, vocab);
-    if (status == TOKPICK_OK)
-        *out = choice;
-    else
-        tokpick_choice_destroy(choice);
-    return status;
+    TP_HAND_OVER(build_choice(choice, labels, labels_length, vocab), choice, tokpick_choice_destroy,
+                 out);
 }
 
 void tokpick_choice_destroy(tokpick_choice *choice) {
@@ -101,19 +105,22 @@ void tokpick_choice_destroy(tokpick_choice *choice) {
         return;
     tp_trie_free(&choice->labels);
     free(choice->mask);
+    free(choice->tokens);
     free(choice);
 }
 
 void tokpick_choice_reset(tokpick_choice *choice) {
-    if (choice)
-        move_choice(choice, TP_TRIE_ROOT, false);
+    if (!choice)
+        return;
+    move_choice(choice, TP_TRIE_ROOT, false);
+    choice->accepted = 0;
 }
 
 const uint32_t *tokpick_choice_mask(const tokpick_choice *choice) {
     return choice ? choice->mask : NULL;
 }
 
-tokpick_status tokpick_choice_accept(tokpick_choice *choice, int32_t token, int32_t *label) {
+static tokpick_status follow_token(tokpick_choice *choice, int32_t token, int32_t *label) {
     TP_CLEAR(label, -1);
     TP_REQUIRE(choice, "choice is NULL");
     TP_REQUIRE(!choice->chosen, "a label is already chosen; reset the choice first");
@@ -125,7 +132,52 @@ tokpick_status tokpick_choice_accept(tokpick_choice *choice, int32_t token, int3
         TP_REQUIRE(child != TP_TRIE_ROOT, "token is not one that the choice's mask allows");
         move_choice(choice, child, nodes[child].child_count == 0);
     }
+    choice->tokens[choice->labels_length + choice->accepted++] = token;
     if (choice->chosen)
         *label = nodes[choice->node].word;
     return TOKPICK_OK;
+}
+
+tokpick_status tokpick_choice_accept(tokpick_choice *choice, int32_t token, int32_t *label) {
+    return tp_note_failure(choice, follow_token(choice, token, label));
+}
+
+/* ---- Saving. The accepted tokens stand for the state, so the trie's layout is free to change. */
+
+static void write_choice(tp_writer *writer, const void *object) {
+    const tokpick_choice *choice = (const tokpick_choice *)object;
+    tp_put(writer, choice->vocab, 4);
+    tp_put(writer, (uint32_t)choice->end_token, 4);
+    tp_put_ids(writer, choice->tokens, choice->labels_length);
+    tp_put_ids(writer, choice->tokens + choice->labels_length, choice->accepted);
+}
+
+static const tp_saved_kind saved_choice = {'C', 1, write_choice};
+
+tokpick_status tokpick_choice_save(const tokpick_choice *choice, void *bytes, size_t capacity,
+                                   size_t *length) {
+    return tp_note_failure(choice, tp_save(&saved_choice, choice, bytes, capacity, length));
+}
+
+static tokpick_status get_accepted_tokens(tp_reader *fields, tokpick_choice *choice) {
+    for (size_t left = tp_get_count(fields, sizeof(int32_t)); left > 0; left--) {
+        int32_t token, label;
+        tp_get_ids(fields, &token, 1);
+        TP_INTACT(follow_token(choice, token, &label) == TOKPICK_OK);
+    }
+    return tp_close_saved(fields);
+}
+
+tokpick_status tokpick_choice_restore(const void *bytes, size_t length, tokpick_choice **out) {
+    TP_CLEAR(out, NULL);
+    tp_restorer saved;
+    TP_TRY(tp_begin_restoring(&saved, &saved_choice, bytes, length));
+    size_t vocab = (size_t)tp_get(&saved.fields, 4), labels_length;
+    int32_t end_token = (int32_t)(uint32_t)tp_get(&saved.fields, 4);
+    const int32_t *labels = tp_next_ids(&saved, &labels_length);
+    tokpick_choice *choice;
+    tokpick_status status = tp_end_restoring(
+        &saved, tokpick_choice_create(labels, labels_length, end_token, vocab, &choice));
+    TP_HAND_OVER(status ? status : get_accepted_tokens(&saved.fields, choice), choice,
+                 tokpick_choice_destroy, out);
 }

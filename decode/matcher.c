@@ -1,6 +1,6 @@
 #include "decode/matcher.h"
 
-#include <stdlib.h>
+#include "decode/saving.h"
 
 /* Counts no further than is needed to refuse a string. */
 static size_t stop_string_length(const tokpick_stop_params *params, size_t index) {
@@ -28,7 +28,7 @@ static tokpick_status measure_stop_strings(const tokpick_stop_params *params, si
     return TOKPICK_OK;
 }
 
-static tokpick_status build_string_trie(tp_trie *trie, const tokpick_stop_params *params) {
+static tokpick_status copy_stop_strings(tp_matcher *matcher, const tokpick_stop_params *params) {
     size_t total, count = 0;
     TP_TRY(measure_stop_strings(params, &total));
     int32_t *symbols = (int32_t *)calloc(total + params->string_count + 1, sizeof *symbols);
@@ -39,9 +39,9 @@ static tokpick_status build_string_trie(tp_trie *trie, const tokpick_stop_params
             symbols[count++] = (unsigned char)params->strings[i][at];
         symbols[count++] = -1;
     }
-    tokpick_status status = tp_trie_of_sequences(trie, symbols, count);
-    free(symbols);
-    return status;
+    matcher->symbols = symbols;
+    matcher->symbol_count = count;
+    return TOKPICK_OK;
 }
 
 /* A fallback is shorter than its state, so in the trie's order it is always complete first. */
@@ -61,17 +61,37 @@ static void link_match_states(tp_matcher *matcher) {
     matcher->longest = states[matcher->strings.node_count - 1].length;
 }
 
-tokpick_status tp_matcher_build(tp_matcher *matcher, const tokpick_stop_params *params) {
-    TP_TRY(build_string_trie(&matcher->strings, params));
+static tokpick_status index_stop_strings(tp_matcher *matcher) {
+    TP_TRY(tp_trie_of_sequences(&matcher->strings, matcher->symbols, matcher->symbol_count));
     matcher->states = (tp_match_state *)calloc(matcher->strings.node_count, sizeof(tp_match_state));
     TP_ALLOCATED(matcher->states, "the stop strings");
     link_match_states(matcher);
     return TOKPICK_OK;
 }
 
+tokpick_status tp_matcher_build(tp_matcher *matcher, const tokpick_stop_params *params) {
+    TP_TRY(copy_stop_strings(matcher, params));
+    return index_stop_strings(matcher);
+}
+
+tokpick_status tp_matcher_restore(tp_matcher *matcher, const int32_t *symbols, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_byte = (uint32_t)symbols[i] <= UINT8_MAX;
+        TP_INTACT(is_byte ? i + 1 < count : symbols[i] == -1 && i > 0 && symbols[i - 1] != -1);
+        total += is_byte;
+    }
+    TP_INTACT(total <= TOKPICK_MAX_STOP_BYTES);
+    matcher->symbols = tp_copy_of_ids(symbols, count, 0);
+    matcher->symbol_count = count;
+    TP_ALLOCATED(matcher->symbols, "the stop strings");
+    return index_stop_strings(matcher);
+}
+
 void tp_matcher_free(tp_matcher *matcher) {
     tp_trie_free(&matcher->strings);
     free(matcher->states);
+    free(matcher->symbols);
 }
 
 /* A byte lengthens the state by at most one and each fallback shortens it, so over a whole stream
@@ -82,4 +102,10 @@ uint32_t tp_matcher_next(const tp_matcher *matcher, uint32_t state, int32_t byte
         if (child != TP_TRIE_ROOT || state == TP_TRIE_ROOT)
             return child;
     }
+}
+
+uint32_t tp_matcher_open_state(const tp_matcher *matcher, uint32_t state) {
+    while (state != TP_TRIE_ROOT && matcher->strings.nodes[state].child_count == 0)
+        state = matcher->states[state].fallback;
+    return state;
 }

@@ -1,1 +1,10 @@
-library_sources += files('beams.c', 'choice.c', 'matcher.c', 'speculation.c', 'stopper.c')
+library_sources += files(
+  'beam_edits.c',
+  'beams.c',
+  'beams_state.c',
+  'choice.c',
+  'matcher.c',
+  'speculation.c',
+  'stopper.c',
+  'stopper_state.c',
+)

@@ -1,25 +1,7 @@
 /* Stop conditions: when generation ends, and which of its text is safe to show until then. */
-#include <stdlib.h>
+#include "decode/stopper.h"
 
-#include "decode/matcher.h"
-
-#define TP_UTF8_MAX_UNFINISHED 3
-
-struct tokpick_stopper {
-    tp_trie end_tokens;
-    tp_matcher matcher;
-    size_t max_tokens;   /* none at 0 */
-    size_t context_room; /* what the prompt leaves of the context; no limit at 0 */
-
-    size_t generated;
-    uint32_t state; /* the matcher's */
-    int32_t match;
-    bool stopped;
-
-    /* The bytes from `shown` up to `end` are held back. */
-    char *buffer;
-    size_t shown, end;
-};
+#include "dispatch/guard.h"
 
 /* ---- Text --------------------------------------------------------------------------------- */
 
@@ -46,7 +28,8 @@ static void reclaim_shown_bytes(tokpick_stopper *stopper) {
     stopper->end = held;
 }
 
-/* Appends bytes up to the first stop string, which is cut off. True if there was one. */
+/* Appends bytes up to the first stop string, and cuts that off unless it is to be shown. True if
+ * there was one. */
 static bool append_until_stop(tokpick_stopper *stopper, const char *bytes, size_t length) {
     const tp_matcher *matcher = &stopper->matcher;
     reclaim_shown_bytes(stopper);
@@ -54,23 +37,24 @@ static bool append_until_stop(tokpick_stopper *stopper, const char *bytes, size_
         stopper->buffer[stopper->end++] = bytes[i];
         stopper->state = tp_matcher_next(matcher, stopper->state, (unsigned char)bytes[i]);
         uint32_t ending = matcher->states[stopper->state].ending;
-        if (ending != TP_TRIE_ROOT) {
-            stopper->end -= matcher->states[ending].length;
+        if (ending != TP_TRIE_ROOT && stopper->generated > stopper->min_tokens) {
+            stopper->end -= stopper->show_string ? 0 : matcher->states[ending].length;
             stopper->match = matcher->strings.nodes[ending].word;
             return true;
         }
     }
+    stopper->state = tp_matcher_open_state(matcher, stopper->state);
     return false;
 }
 
 static void release_text(tokpick_stopper *stopper, const char **text, size_t *text_length) {
     const char *start = stopper->buffer + stopper->shown;
     size_t length = stopper->end - stopper->shown;
-    if (!stopper->stopped) {
+    if (!stopper->stopped)
         length -= stopper->matcher.states[stopper->state].length;
+    if (!stopper->stopped || stopper->hide_broken)
         length -= unfinished_utf8(start, length);
-    }
-    stopper->shown += length;
+    stopper->shown = stopper->stopped ? stopper->end : stopper->shown + length;
     *text = start;
     *text_length = length;
 }
@@ -102,9 +86,9 @@ static tokpick_stop_reason take_token(tokpick_stopper *stopper, int32_t token, c
     return TOKPICK_STOP_NONE;
 }
 
-tokpick_status tokpick_stopper_push(tokpick_stopper *stopper, int32_t token, const char *bytes,
-                                    size_t length, const char **text, size_t *text_length,
-                                    tokpick_stop_reason *reason) {
+static tokpick_status push_token(tokpick_stopper *stopper, int32_t token, const char *bytes,
+                                 size_t length, const char **text, size_t *text_length,
+                                 tokpick_stop_reason *reason) {
     if (reason)
         *reason = TOKPICK_STOP_NONE;
     TP_TRY(clear_text(text, text_length));
@@ -119,9 +103,16 @@ tokpick_status tokpick_stopper_push(tokpick_stopper *stopper, int32_t token, con
     return TOKPICK_OK;
 }
 
+tokpick_status tokpick_stopper_push(tokpick_stopper *stopper, int32_t token, const char *bytes,
+                                    size_t length, const char **text, size_t *text_length,
+                                    tokpick_stop_reason *reason) {
+    return tp_note_failure(stopper,
+                           push_token(stopper, token, bytes, length, text, text_length, reason));
+}
+
 tokpick_status tokpick_stopper_flush(tokpick_stopper *stopper, const char **text,
                                      size_t *text_length) {
-    TP_TRY(clear_text(text, text_length));
+    TP_TRY(tp_note_failure(stopper, clear_text(text, text_length)));
     TP_REQUIRE(stopper, "stopper is NULL");
     stopper->stopped = true;
     release_text(stopper, text, text_length);
@@ -130,56 +121,4 @@ tokpick_status tokpick_stopper_flush(tokpick_stopper *stopper, const char **text
 
 int32_t tokpick_stopper_match(const tokpick_stopper *stopper) {
     return stopper ? stopper->match : -1;
-}
-
-/* ---- Lifetime ----------------------------------------------------------------------------- */
-
-static tokpick_status build_stopper(tokpick_stopper *stopper, const tokpick_stop_params *params) {
-    stopper->max_tokens = params->max_tokens;
-    if (params->context_length > 0) {
-        TP_REQUIRE(params->prompt_length < params->context_length,
-                   "prompt_length must be below context_length");
-        stopper->context_room = params->context_length - params->prompt_length;
-    }
-    TP_TRY(tp_trie_of_end_tokens(&stopper->end_tokens, params->end_tokens, params->end_token_count,
-                                 TOKPICK_MAX_HISTORY));
-    TP_TRY(tp_matcher_build(&stopper->matcher, params));
-    size_t most_held = stopper->matcher.longest + TP_UTF8_MAX_UNFINISHED;
-    stopper->buffer = (char *)malloc(2 * most_held + TOKPICK_MAX_STOP_BYTES);
-    TP_ALLOCATED(stopper->buffer, "the stopper's text");
-    tokpick_stopper_reset(stopper);
-    return TOKPICK_OK;
-}
-
-tokpick_status tokpick_stopper_create(const tokpick_stop_params *params, tokpick_stopper **out) {
-    TP_CLEAR(out, NULL);
-    tokpick_stop_params own = TOKPICK_STOP_PARAMS_INIT;
-    TP_REQUIRE(tp_read_struct(&own, params, TP_SIZE_THROUGH(tokpick_stop_params, prompt_length)),
-               "params is NULL or did not start from TOKPICK_STOP_PARAMS_INIT");
-    tokpick_stopper *stopper = (tokpick_stopper *)calloc(1, sizeof *stopper);
-    TP_ALLOCATED(stopper, "the stopper");
-    tokpick_status status = build_stopper(stopper, &own);
-    if (status == TOKPICK_OK)
-        *out = stopper;
-    else
-        tokpick_stopper_destroy(stopper);
-    return status;
-}
-
-void tokpick_stopper_destroy(tokpick_stopper *stopper) {
-    if (!stopper)
-        return;
-    tp_trie_free(&stopper->end_tokens);
-    tp_matcher_free(&stopper->matcher);
-    free(stopper->buffer);
-    free(stopper);
-}
-
-void tokpick_stopper_reset(tokpick_stopper *stopper) {
-    if (!stopper)
-        return;
-    stopper->generated = stopper->shown = stopper->end = 0;
-    stopper->state = TP_TRIE_ROOT;
-    stopper->match = -1;
-    stopper->stopped = false;
 }

@@ -1,3 +1,3 @@
-foreach name : ['beams', 'choice', 'speculation', 'stopper']
+foreach name : ['beam_cases', 'beams', 'choice', 'saved_formats', 'speculation', 'stopper']
   isa_tests += {name: executable('test_' + name, 'test_' + name + '.c', dependencies: test_deps)}
 endforeach

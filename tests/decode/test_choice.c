@@ -48,6 +48,16 @@ static int32_t naive_step(const label_set *set, const int32_t *path, size_t dept
     return last;
 }
 
+static void assert_restored_mask(const tokpick_choice *choice, const uint32_t *expected) {
+    char bytes[256];
+    size_t length;
+    tokpick_choice *restored;
+    assert_ok(tokpick_choice_save(choice, bytes, sizeof bytes, &length));
+    assert_ok(tokpick_choice_restore(bytes, length, &restored));
+    assert_memory_equal(tokpick_choice_mask(restored), expected, WORDS * sizeof *expected);
+    tokpick_choice_destroy(restored);
+}
+
 static void sampling_under_the_mask_spells_a_label(tokpick_workspace *ws) {
     float logits[VOCAB];
     rng random = {91};
@@ -57,14 +67,16 @@ static void sampling_under_the_mask_spells_a_label(tokpick_workspace *ws) {
         label_set set = invent_labels(&random);
         tokpick_choice *choice;
         assert_ok(tokpick_choice_create(set.joined, set.joined_length, END, VOCAB, &choice));
-        tokpick_row row = {sizeof row, TOKPICK_F32, logits, VOCAB, tokpick_choice_mask(choice),
-                           WORDS};
+        tokpick_row row = tokpick_row_f32(logits, VOCAB);
+        row.mask = tokpick_choice_mask(choice);
+        row.mask_words = WORDS;
         for (int again = 0; again < 3; again++, params.seed++, tokpick_choice_reset(choice)) {
             int32_t path[LONGEST + 1], label = -1;
             uint32_t expected[WORDS];
             for (size_t depth = 0;; depth++) {
                 assert_int_equal(label, naive_step(&set, path, depth, expected));
                 assert_memory_equal(row.mask, expected, sizeof expected);
+                assert_restored_mask(choice, expected);
                 if (label >= 0)
                     break;
                 assert_bad(tokpick_choice_accept(choice, 5, &label), "mask");

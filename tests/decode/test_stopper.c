@@ -45,6 +45,14 @@ static void worked_examples(tokpick_workspace *ws) {
                   0);
     assert_stream((with){.context_length = 7, .prompt_length = 5}, "a|\xc3|b", "a|\xc3|",
                   TOKPICK_STOP_CONTEXT, -1);
+    assert_stream((with){STRINGS(1, "\n"), .min_tokens = 4}, "a|\n|a|a|\n|a", "a|\n|a|a||",
+                  TOKPICK_STOP_STRING, 0);
+    assert_stream((with){.end_tokens = ends, .end_token_count = 2, .min_tokens = 4}, "a|b|c",
+                  "a|b||", TOKPICK_STOP_END_TOKEN, 1);
+    assert_stream((with){.max_tokens = 1, .hide_broken = 1}, "hi\xf0\x9f", "hi|",
+                  TOKPICK_STOP_MAX_TOKENS, -1);
+    assert_stream((with){STRINGS(1, "bc"), .show_string = 1}, "ab|cd", "a|bc|", TOKPICK_STOP_STRING,
+                  0);
 }
 
 static void chunking_never_changes_the_text(tokpick_workspace *ws) {
@@ -78,6 +86,10 @@ static void limits_are_kept(tokpick_workspace *ws) {
         tokpick_stopper_create(
             &(tokpick_stop_params){sizeof stop, .context_length = 4, .prompt_length = 4}, &stopper),
         "prompt_length");
+    tokpick_stop_params fresh;
+    assert_ok(tokpick_stop_params_init(&fresh, sizeof fresh));
+    fresh.show_string = 2;
+    assert_bad(tokpick_stopper_create(&fresh, &stopper), "show_string");
 
     assert_too_large(tokpick_stopper_create(
                          &(tokpick_stop_params){sizeof stop, STRINGS(SIZE_MAX, "a")}, &stopper),

@@ -1,0 +1,276 @@
+/* The edits act on logprobs, so they need the row's total before they can be made, and perhaps
+ * another total after. One pass gives both: the few edited tokens are masked out, the kernels rank
+ * and weigh the rest, and the few are then added in double. Subtracting banned tokens from the
+ * whole total instead would leave only rounding, since a banned repeat often has nearly all of it.
+ */
+#include "decode/beam_edits.h"
+
+#include "decode/saving.h"
+#include "sampler/history/history.h"
+#include "sampler/outputs.h"
+#include "sampler/params.h"
+#include "sampler/scan.h"
+
+/* One row's edited tokens, in edits->ids: the banned, then the penalised, then any end tokens that
+ * are neither. Each has been cleared from `rest_mask`. */
+typedef struct edited_tokens {
+    tp_beam_edits *edits;
+    size_t vocab, banned_end, penalised_end, count;
+    uint32_t *rest_mask;
+} edited_tokens;
+
+/* A total of weights, as top + log_mass. The parts stay apart, since `top` may be huge or +inf. */
+typedef struct log_total {
+    double top, log_mass;
+} log_total;
+
+static bool is_masked(const tokpick_row *row) { return row->mask || row->grammar; }
+
+static bool forbids_ending(const tokpick_beam_params *params, size_t length) {
+    return (int64_t)length < params->min_tokens;
+}
+
+bool tp_beam_is_edited(const tp_beam_edits *edits, const tokpick_row *row, size_t length) {
+    const tokpick_beam_params *params = &edits->params;
+    return forbids_ending(params, length) || params->no_repeat_ngram > 0 ||
+           params->repetition_penalty != 1 || params->bad_words_length > 0 ||
+           (params->renormalize == TOKPICK_RENORMALIZE_NEVER && is_masked(row));
+}
+
+/* ---- Which tokens are edited -------------------------------------------------------------- */
+
+/* Skips a token that is outside the row, masked, or already taken. */
+static void take_from_rest(edited_tokens *edited, int32_t id) {
+    if ((size_t)id >= edited->vocab || !tp_bit(edited->rest_mask, (size_t)id))
+        return;
+    edited->rest_mask[id / 32] ^= 1u << id % 32;
+    edited->edits->ids[edited->count++] = id;
+}
+
+static void take_ngram_ends(edited_tokens *edited, int32_t *text, size_t length, int64_t n) {
+    tp_history history;
+    history.tokens = text;
+    history.length = length;
+    history.matches = edited->edits->matches;
+    tp_match_history(&history, length);
+    for (size_t back = 1; back <= length; back++)
+        if (history.matches[back] >= n - 1)
+            take_from_rest(edited, text[length - back]);
+}
+
+static void take_bad_word_ends(edited_tokens *edited, const int32_t *text, size_t length) {
+    const int32_t *words = edited->edits->params.bad_words;
+    size_t words_length = edited->edits->params.bad_words_length;
+    for (size_t first = 0, last = 0; first < words_length; first = last += 2) {
+        while (last + 1 < words_length && words[last + 1] >= 0)
+            last++;
+        size_t before = last - first;
+        if (before <= length &&
+            memcmp(text + length - before, words + first, before * sizeof *text) == 0)
+            take_from_rest(edited, words[last]);
+    }
+}
+
+static edited_tokens find_edited_tokens(tp_beam_edits *edits, tokpick_workspace *ws,
+                                        const tokpick_row *row, size_t answer_length) {
+    const tokpick_beam_params *params = &edits->params;
+    edited_tokens edited = {edits, row->length, 0, 0, 0, ws->edited};
+    size_t words = (row->length + 31) / 32, length = params->prompt_length + answer_length;
+    memset(edited.rest_mask, row->mask ? 0 : 0xff, words * sizeof(uint32_t));
+    if (row->mask)
+        memcpy(edited.rest_mask, row->mask, tp_min_size(words, row->mask_words) * sizeof(uint32_t));
+
+    int32_t *text = edits->answer - params->prompt_length;
+    if (params->no_repeat_ngram > 0)
+        take_ngram_ends(&edited, text, length, params->no_repeat_ngram);
+    take_bad_word_ends(&edited, text, length);
+    edited.banned_end = edited.count;
+    for (size_t i = 0; params->repetition_penalty != 1 && i < length; i++)
+        take_from_rest(&edited, text[i]);
+    edited.penalised_end = edited.count;
+    for (size_t i = 0; forbids_ending(params, answer_length) && i < params->end_token_count; i++)
+        take_from_rest(&edited, params->end_tokens[i]);
+    return edited;
+}
+
+/* Writes their logits to edits->values: -inf for one that the grammar forbids, or a banned NaN. */
+static tokpick_status read_edited_logits(const edited_tokens *edited, const tokpick_row *row) {
+    tp_beam_edits *edits = edited->edits;
+    memset(edits->legal, 1, edited->count);
+    if (row->grammar && edited->count > 0)
+        row->grammar(row->grammar_context, edits->ids, edited->count, edits->legal);
+    for (size_t i = 0; i < edited->count; i++) {
+        float logit = tp_flush(tp_raw_logit(row->logits, row->dtype, (size_t)edits->ids[i]));
+        bool is_banned = i < edited->banned_end || i >= edited->penalised_end;
+        bool counts = edits->legal[i] && !(is_banned && tp_is_nan(logit));
+        TP_DEMAND(!counts || !tp_is_nan(logit), TOKPICK_NAN_LOGIT, "a logit is NaN");
+        edits->values[i] = counts ? logit : -INFINITY;
+    }
+    return TOKPICK_OK;
+}
+
+/* ---- Totals ------------------------------------------------------------------------------- */
+
+/* Logits of +inf share all the probability, and one of -inf has none even in an empty total. */
+static double logprob_in(log_total total, double value) {
+    return value == -INFINITY ? value
+                              : (value == total.top ? 0 : value - total.top) - total.log_mass;
+}
+
+static log_total add_to_total(log_total total, const double *values, size_t count) {
+    log_total sum = {total.top, 0};
+    for (size_t i = 0; i < count; i++)
+        sum.top = values[i] > sum.top ? values[i] : sum.top;
+    double mass = tp_exp(logprob_in(sum, total.top)) / tp_exp(-total.log_mass);
+    for (size_t i = 0; i < count; i++)
+        mass += tp_exp(logprob_in(sum, values[i]));
+    sum.log_mass = mass > 1 ? tp_log(mass) : 0;
+    return sum;
+}
+
+/* Ranks a row with no edits, and gives its total. */
+static tokpick_status rank_plain_row(tokpick_workspace *ws, const tokpick_row *row, size_t capacity,
+                                     tp_beam_row *best, log_total *total) {
+    tp_candidates set;
+    tokpick_status status = tp_open_row(&set, ws, row);
+    total->top = -INFINITY;
+    total->log_mass = 0;
+    best->count = 0;
+    if (status != TOKPICK_OK)
+        return status == TOKPICK_NO_CANDIDATE ? TOKPICK_OK : status;
+    total->top = set.range.first.logit;
+    tp_keep_forced(&set);
+    best->count = tp_write_top_logprobs(&set, 0, NULL, capacity, best->tokens, best->logprobs);
+    total->log_mass = -best->logprobs[0];
+    return TOKPICK_OK;
+}
+
+/* ---- Ranking ------------------------------------------------------------------------------ */
+
+static float finite_logprob(double logprob) { return tp_narrowed(tp_clamp(logprob, -FLT_MAX, 0)); }
+
+static void insert_token(tp_beam_row *best, int32_t token, float logprob) {
+    tp_rank_key key = {logprob, token};
+    size_t at = best->count;
+    for (; at > 0; at--) {
+        tp_rank_key above = {best->logprobs[at - 1], best->tokens[at - 1]};
+        if (!tp_ranks_above(key, above))
+            break;
+    }
+    if (at == best->capacity)
+        return;
+    best->count = tp_min_size(best->count + 1, best->capacity);
+    size_t below = best->count - 1 - at;
+    memmove(best->tokens + at + 1, best->tokens + at, below * sizeof(int32_t));
+    memmove(best->logprobs + at + 1, best->logprobs + at, below * sizeof(float));
+    best->tokens[at] = token;
+    best->logprobs[at] = logprob;
+}
+
+/* The minimum length yields if it would leave nothing of what a mask allows. */
+static void ban_early_ends(const edited_tokens *edited, bool must_leave_one) {
+    tp_beam_edits *edits = edited->edits;
+    for (size_t i = 0; must_leave_one && i < edited->count; i++)
+        must_leave_one =
+            edits->values[i] == -INFINITY || tp_trie_find(&edits->end_tokens, edits->ids[i]) >= 0;
+    for (size_t i = 0; !must_leave_one && i < edited->count; i++)
+        if (tp_trie_find(&edits->end_tokens, edits->ids[i]) >= 0)
+            edits->values[i] = -INFINITY;
+}
+
+tokpick_status tp_rank_edited_row(tp_beam_edits *edits, tokpick_workspace *ws,
+                                  const tokpick_row *row, size_t length, tp_beam_row *best) {
+    const tokpick_beam_params *params = &edits->params;
+    /* If the logprobs are normalised again, only a penalty can tell what they were before. */
+    bool renormalizes = params->renormalize == TOKPICK_RENORMALIZE_ALWAYS;
+    bool counts_masked = is_masked(row) && (params->renormalize == TOKPICK_RENORMALIZE_NEVER ||
+                                            (renormalizes && params->repetition_penalty != 1));
+    log_total whole, rest;
+    tokpick_row unmasked = tokpick_row_of(row->dtype, row->logits, row->length), rest_row = *row;
+    if (counts_masked)
+        TP_TRY(rank_plain_row(ws, &unmasked, 1, best, &whole));
+
+    edited_tokens edited = find_edited_tokens(edits, ws, row, length);
+    rest_row.mask = edited.rest_mask;
+    rest_row.mask_words = (row->length + 31) / 32;
+    TP_TRY(rank_plain_row(ws, &rest_row, best->capacity, best, &rest));
+    TP_TRY(read_edited_logits(&edited, row));
+    if (!counts_masked)
+        whole = add_to_total(rest, edits->values, edited.count);
+
+    /* From here on, `rest` and the values are logprobs. */
+    rest.top = logprob_in(whole, rest.top);
+    for (size_t i = 0; i < edited.count; i++) {
+        double scale = i < edited.penalised_end ? params->repetition_penalty : 1;
+        double logprob = i < edited.banned_end ? -INFINITY : logprob_in(whole, edits->values[i]);
+        edits->values[i] =
+            logprob == -INFINITY ? logprob : tp_clamp(tp_product(logprob, scale), -FLT_MAX, 0);
+    }
+    if (forbids_ending(params, length))
+        ban_early_ends(&edited, is_masked(row) && rest.top == -INFINITY);
+
+    log_total left = {0, 0};
+    if (renormalizes)
+        left = add_to_total(rest, edits->values, edited.count);
+    best->count = rest.top == -INFINITY ? 0 : best->count;
+    for (size_t i = 0; i < best->count; i++)
+        best->logprobs[i] =
+            finite_logprob(logprob_in(left, rest.top) + (best->logprobs[i] + rest.log_mass));
+    for (size_t i = 0; i < edited.count; i++)
+        if (edits->values[i] > -INFINITY)
+            insert_token(best, edits->ids[i], finite_logprob(logprob_in(left, edits->values[i])));
+    return TOKPICK_OK;
+}
+
+/* ---- Lifetime ----------------------------------------------------------------------------- */
+
+static tokpick_status check_beam_edits(tokpick_beam_params *params) {
+    tokpick_params given = TOKPICK_PARAMS_INIT, checked;
+    given.repetition_penalty = params->repetition_penalty;
+    given.bad_words = params->bad_words;
+    given.bad_words_length = params->bad_words_length;
+    TP_TRY(tp_read_params(&checked, &given));
+    params->repetition_penalty = checked.repetition_penalty;
+    TP_REQUIRE((unsigned)params->renormalize <= TOKPICK_RENORMALIZE_ALWAYS,
+               "renormalize is not a tokpick_renormalize");
+    TP_REQUIRE(params->prompt || params->prompt_length == 0, "prompt is NULL");
+    TP_LIMIT(params->prompt_length <= TOKPICK_MAX_HISTORY,
+             "prompt_length is past TOKPICK_MAX_HISTORY");
+    return TOKPICK_OK;
+}
+
+tokpick_status tp_beam_edits_build(tp_beam_edits *edits, const tokpick_beam_params *params) {
+    tokpick_beam_params own = *params;
+    TP_TRY(check_beam_edits(&own));
+    TP_TRY(tp_trie_of_end_tokens(&edits->end_tokens, own.end_tokens, own.end_token_count,
+                                 TOKPICK_MAX_BEAMS));
+    int32_t *text = tp_copy_of_ids(own.prompt, own.prompt_length, own.max_tokens);
+    own.prompt = text;
+    own.end_tokens = tp_copy_of_ids(own.end_tokens, own.end_token_count, 0);
+    own.bad_words = tp_copy_of_ids(own.bad_words, own.bad_words_length, 0);
+    edits->params = own;
+
+    bool reads_text = own.no_repeat_ngram > 0 || own.repetition_penalty != 1;
+    size_t text_room = 1 + (reads_text ? own.prompt_length + own.max_tokens : 0);
+    size_t most_edited = text_room + own.bad_words_length + own.end_token_count;
+    edits->matches = (uint32_t *)malloc(text_room * sizeof(uint32_t));
+    edits->ids = (int32_t *)malloc(most_edited * sizeof(int32_t));
+    edits->legal = (uint8_t *)malloc(most_edited);
+    edits->values = (double *)malloc(most_edited * sizeof(double));
+    TP_ALLOCATED(text && own.end_tokens && own.bad_words && edits->matches && edits->ids &&
+                     edits->legal && edits->values,
+                 "the beams' edits");
+    edits->answer = text + own.prompt_length;
+    return TOKPICK_OK;
+}
+
+void tp_beam_edits_free(tp_beam_edits *edits) {
+    tp_trie_free(&edits->end_tokens);
+    free((void *)edits->params.prompt);
+    free((void *)edits->params.end_tokens);
+    free((void *)edits->params.bad_words);
+    free(edits->matches);
+    free(edits->ids);
+    free(edits->legal);
+    free(edits->values);
+}
