@@ -138,7 +138,7 @@ int main(int argc, char **argv) {
     sampling_settings settings = sampling_settings_default();
     settings.params = tokpick_llama_default_params();
     const flag_group groups[] = {{"Options", program_flags, &opts},
-                                 {"Sampling", sampling_flags, &settings}};
+                                 {"Sampling", sampling_flags(), &settings}};
 
     int first_operand = flags_parse(PROGRAM, argc, argv, groups, 2);
     const char *error = NULL;

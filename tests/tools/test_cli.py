@@ -4,6 +4,7 @@
 import io
 import json
 import math
+import re
 import struct
 import subprocess
 import sys
@@ -254,6 +255,17 @@ class Command(unittest.TestCase):
             with self.subTest(flags):
                 (row,) = rows(f"filter - -t 1 {flags}", halves)
                 self.assertEqual("".join(str(i) for i, p in enumerate(row["probs"]) if p), ids)
+
+    def test_every_released_flag_is_still_taken(self):
+        names = """temp temperature top-k top-p min-p seed min-keep repetition-penalty repeat-penalty
+            presence-penalty frequency-penalty repeat-last-n dry-multiplier dry-base
+            dry-allowed-length dry-penalty-last-n dry-breaker min-tokens end-tokens no-repeat-ngram
+            bad-word top-nsigma top-n-sigma typical typical-p epsilon-cutoff eta-cutoff
+            xtc-probability xtc-threshold dynatemp-range dynatemp-exp mirostat-ent mirostat-lr
+            num show prompt prompt-ids answer answer-ids""".split()
+        rows("sample - " + " ".join(f"--{name} 1" for name in names) + " -t 1 -k 1 -p 1 -s 1 -n 1")
+        listed = re.findall(r"--([a-z-]+)", run("--help").stdout.decode())
+        self.assertLessEqual(set(names), set(listed))
 
     def test_sampling_is_greedy_by_default_and_row_r_gets_seed_plus_r(self):
         self.assertEqual(rows("sample -", "1 2 3 0")[0]["token"], 2)

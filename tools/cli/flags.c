@@ -10,7 +10,7 @@
 
 #include "tokpick.h"
 
-enum { MAX_NAMES = 128, FIRST_LONG_CODE = 256, HELP_COLUMN = 30 };
+enum { MAX_NAMES = 128, FIRST_LONG_CODE = 256, HELP_COLUMN = 30, HELP_WIDTH = 100 };
 
 const char *flag_switch(const char *text, void *field) {
     (void)text;
@@ -152,13 +152,28 @@ int flags_parse(const char *program, int argc, char **argv, const flag_group *gr
     return optind;
 }
 
+/* Continues a line of `width` characters from the help's column, and breaks it between words. */
+static void print_wrapped(const char *text, int width) {
+    while (*(text += strspn(text, " "))) {
+        int length = (int)strcspn(text, " ");
+        if (width + 1 + length > HELP_WIDTH) {
+            putchar('\n');
+            width = 0;
+        }
+        width +=
+            printf("%*s %.*s", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", length, text);
+        text += length;
+    }
+    putchar('\n');
+}
+
 void flags_print_help(const flag_group *groups, size_t count) {
     for (size_t g = 0; g < count; g++) {
         printf("\n%s:\n", groups[g].title);
         for (const flag *f = groups[g].flags; f->name; f++) {
             int width = f->letter ? printf("  -%c, ", f->letter) : printf("      ");
             width += printf("--%s %s", f->name, f->value_name ? f->value_name : "");
-            printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", f->help);
+            print_wrapped(f->help, width);
             if (f->alias)
                 printf("%*s (also --%s)\n", HELP_COLUMN, "", f->alias);
         }

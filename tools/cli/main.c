@@ -249,7 +249,7 @@ int main(int argc, char **argv) {
     options opts = {.draws = 1, .show = 5};
     sampling_settings settings = sampling_settings_default();
     const flag_group groups[] = {{"Options", program_flags, &opts},
-                                 {"Sampling", sampling_flags, &settings}};
+                                 {"Sampling", sampling_flags(), &settings}};
     int first = flags_parse("tokpick", argc, argv, groups, 2), status = EXIT_SUCCESS;
     if (first < 0) {
         status = EXIT_USAGE;

@@ -1,21 +1,68 @@
 #include "sampling_flags.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
-static const char *read_order(const char *text, void *field) {
-    static const char *const names[] = {[TOKPICK_ORDER_DEFAULT] = "default",
-                                        [TOKPICK_ORDER_LLAMA_CPP] = "llama.cpp",
-                                        [TOKPICK_ORDER_VLLM] = "vllm"};
-    for (size_t order = 0; order < sizeof names / sizeof *names; order++) {
-        if (strcmp(text, names[order]) == 0) {
-            *(tokpick_order *)field = (tokpick_order)order;
-            return NULL;
-        }
+#define NOT_GIVEN INT64_MIN
+
+/* ---- Readers ------------------------------------------------------------------------------ */
+
+static const char *const *names_of(tokpick_param_type type) {
+    size_t i = 0;
+    while (tokpick_param_at(i)->type != type)
+        i++;
+    return tokpick_param_at(i)->names;
+}
+
+/* Whether a word is `name`, with - and _ alike. */
+static bool spells(const char *word, size_t length, const char *name) {
+    size_t same = 0;
+    while (same < length && (word[same] == name[same] || (word[same] == '-' && name[same] == '_')))
+        same++;
+    return same == length && !name[same];
+}
+
+static int32_t index_of(const char *word, size_t length, const char *const *names) {
+    for (int32_t i = 0; names[i]; i++)
+        if (spells(word, length, names[i]))
+            return i;
+    return -1;
+}
+
+/* "a, b or c", valid until the next call. */
+static const char *listed(const char *const *names) {
+    static char text[512];
+    for (size_t i = 0, used = 0; names[i] && used < sizeof text; i++) {
+        const char *joint = i == 0 ? "" : names[i + 1] ? ", " : " or ";
+        used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", joint, names[i]);
     }
-    return "default, llama.cpp or vllm";
+    return text;
+}
+
+static const char *read_order(const char *text, void *field) {
+    const char *const *names = names_of(TOKPICK_PARAM_ORDER);
+    int32_t order = index_of(text, strlen(text), names);
+    if (order < 0)
+        return listed(names);
+    *(tokpick_order *)field = (tokpick_order)order;
+    return NULL;
+}
+
+static const char *read_stages(const char *text, void *field) {
+    const char *const *names = names_of(TOKPICK_PARAM_STAGES);
+    do {
+        size_t length = strcspn(text, ",; ");
+        int32_t stage = index_of(text, length, names);
+        if (stage < 0)
+            return listed(names);
+        if (!id_list_append(field, stage))
+            return "more memory";
+        text += length + strspn(text + length, ",; ");
+    } while (*text);
+    return NULL;
 }
 
 /* -1 asks for a fresh seed, as in llama.cpp. */
@@ -54,83 +101,111 @@ static const char *read_sequence(const char *text, void *field) {
     return needed || id_list_append(field, -1) ? needed : "more memory";
 }
 
-#define NOT_GIVEN INT64_MIN
+/* ---- From the library's table to flags ---------------------------------------------------- */
 
 #define SETTING(field) offsetof(sampling_settings, field)
-#define PARAM(field) SETTING(params.field)
 
+/* A flag is its parameter's name with hyphens, and takes that parameter's values. These depart from
+ * that, mostly to follow llama.cpp. What one leaves out is as usual. */
 /* clang-format off */
-const flag sampling_flags[] = {
-    {'t', "temp", "temperature", "T", flag_number, PARAM(temperature),
-     "temperature; 0 picks the top token"},
-    {'k', "top-k", NULL, "K", flag_integer, PARAM(top_k),
-     "keep the K best tokens; off at 0"},
-    {'p', "top-p", NULL, "P", flag_number, PARAM(top_p),
-     "keep the best until they total P; off at 1"},
-    {0, "min-p", NULL, "P", flag_number, PARAM(min_p),
-     "keep tokens P times as likely as the best"},
-    {'s', "seed", NULL, "N", read_seed, PARAM(seed),
-     "the same seed gives the same tokens; -1 is fresh [0]"},
-    {0, "order", NULL, "NAME", read_order, PARAM(order),
-     "of the filters: default, llama.cpp or vllm"},
-    {0, "min-keep", NULL, "N", flag_integer, PARAM(min_keep),
-     "probability filters leave at least N tokens"},
+static const struct {
+    const char *param;
+    flag flag;
+} special_flags[] = {
+    {"temperature",        {'t', "temp", .alias = "temperature"}},
+    {"top_k",              {.letter = 'k'}},
+    {"top_p",              {.letter = 'p'}},
+    {"repetition_penalty", {.alias = "repeat-penalty"}},
+    {"dry_breakers",       {.name = "dry-breaker"}},
+    {"bad_words",          {.name = "bad-word"}},
+    {"top_n_sigma",        {.name = "top-nsigma", .alias = "top-n-sigma"}},
+    {"typical_p",          {.name = "typical", .alias = "typical-p"}},
+    {"dynatemp_exponent",  {.name = "dynatemp-exp"}},
+    {"mirostat_eta",       {.name = "mirostat-lr"}},
+    {"seed",               {'s', .read = read_seed,
+                            .help = "the same seed gives the same tokens; -1 takes a fresh one [0]"}},
+    {"bias",               {'l', "logit-bias", .offset = SETTING(biases),
+                            .help = "add to a logit, as in 42+1.5 or 7-inf; repeatable"}},
+    {"penalty_window",     {.name = "repeat-last-n", .offset = SETTING(repeat_last_n),
+                            .help = "latest tokens that the three penalties see; 0 none, -1 all [-1]"}},
+    {"dry_window",         {.name = "dry-penalty-last-n", .offset = SETTING(dry_penalty_last_n),
+                            .help = "latest tokens that DRY sees; 0 none, -1 all [-1]"}},
+    {"mirostat_tau",       {.name = "mirostat-ent", .offset = SETTING(mirostat_tau),
+                            .help = "Mirostat's target surprisal in bits, with --mirostat 2 [5]"}},
+};
 
-    {'l', "logit-bias", NULL, "ID+B", read_bias, SETTING(biases),
-     "add to a logit: 42+1.5, 7-inf; repeatable"},
-    {0, "repetition-penalty", "repeat-penalty", "R", flag_number, PARAM(repetition_penalty),
-     "scale the logits of seen tokens; off at 1"},
-    {0, "presence-penalty", NULL, "X", flag_number, PARAM(presence_penalty),
-     "subtract X from each token of the answer"},
-    {0, "frequency-penalty", NULL, "X", flag_number, PARAM(frequency_penalty),
-     "subtract X for each occurrence in the answer"},
-    {0, "repeat-last-n", NULL, "N", flag_integer, SETTING(repeat_last_n),
-     "tokens the three see; 0 none, -1 all [-1]"},
-    {0, "dry-multiplier", NULL, "M", flag_number, PARAM(dry_multiplier),
-     "DRY's penalty for extending a repeat; off at 0"},
-    {0, "dry-base", NULL, "B", flag_number, PARAM(dry_base),
-     "its growth with each repeated token [1.75]"},
-    {0, "dry-allowed-length", NULL, "N", flag_integer, PARAM(dry_allowed_length),
-     "the shortest repeat that DRY penalises [2]"},
-    {0, "dry-penalty-last-n", NULL, "N", flag_integer, SETTING(dry_penalty_last_n),
-     "tokens DRY sees; 0 none, -1 all [-1]"},
-    {0, "dry-breaker", NULL, "IDS", read_sequence, SETTING(dry_breakers),
-     "a sequence that ends a repeat; repeatable"},
-
-    {0, "min-tokens", NULL, "N", flag_integer, PARAM(min_tokens),
-     "ban the end tokens until the answer has N"},
-    {0, "end-tokens", NULL, "IDS", flag_ids, SETTING(end_tokens),
-     "the tokens that --min-tokens bans"},
-    {0, "no-repeat-ngram", NULL, "N", flag_integer, PARAM(no_repeat_ngram),
-     "no run of N tokens comes twice"},
-    {0, "bad-word", NULL, "IDS", read_sequence, SETTING(bad_words),
-     "a sequence that is never completed; repeatable"},
-
-    {0, "top-nsigma", "top-n-sigma", "N", flag_number, PARAM(top_n_sigma),
-     "keep logits within N deviations of the best"},
-    {0, "typical", "typical-p", "P", flag_number, PARAM(typical_p),
-     "keep mass P nearest the entropy; off at 1"},
-    {0, "epsilon-cutoff", NULL, "P", flag_number, PARAM(epsilon_cutoff),
-     "keep probabilities of at least P"},
-    {0, "eta-cutoff", NULL, "P", flag_number, PARAM(eta_cutoff),
-     "likewise, with a lower line at high entropy"},
-    {0, "xtc-probability", NULL, "P", flag_number, PARAM(xtc_probability),
-     "the chance that XTC drops the top choices"},
-    {0, "xtc-threshold", NULL, "P", flag_number, PARAM(xtc_threshold),
-     "how likely a top choice is [0.1]"},
-    {0, "dynatemp-range", NULL, "D", flag_number, PARAM(dynatemp_range),
-     "entropy moves the temperature up to D each way"},
-    {0, "dynatemp-exp", NULL, "E", flag_number, PARAM(dynatemp_exponent),
-     "the exponent of that entropy [1]"},
-    {0, "mirostat", NULL, "N", read_mirostat, SETTING(mirostat),
-     "2 turns Mirostat 2 on"},
-    {0, "mirostat-ent", NULL, "TAU", flag_number, SETTING(mirostat_tau),
-     "its target surprise in bits [5]"},
-    {0, "mirostat-lr", NULL, "ETA", flag_number, PARAM(mirostat_eta),
-     "its learning rate [0.1]"},
-    {0},
+static const struct {
+    flag_reader *read;
+    const char *value_name;
+    bool is_list;
+} types[] = {
+    [TOKPICK_PARAM_DOUBLE]    = {flag_number, "X", false},
+    [TOKPICK_PARAM_INT64]     = {flag_integer, "N", false},
+    [TOKPICK_PARAM_UINT64]    = {flag_unsigned, "N", false},
+    [TOKPICK_PARAM_ORDER]     = {read_order, "NAME", false},
+    [TOKPICK_PARAM_IDS]       = {flag_ids, "IDS", true},
+    [TOKPICK_PARAM_SEQUENCES] = {read_sequence, "IDS", true},
+    [TOKPICK_PARAM_STAGES]    = {read_stages, "NAMES", true},
+    [TOKPICK_PARAM_BIAS]      = {read_bias, "ID+B", false},
 };
 /* clang-format on */
+
+typedef struct flag_words {
+    char name[48], help[640];
+} flag_words;
+
+static void describe(const tokpick_param_info *param, flag_words *words) {
+    snprintf(words->name, sizeof words->name, "%s", param->name);
+    for (char *c = words->name; (c = strchr(c, '_'));)
+        *c = '-';
+    char *help = words->help;
+    if (param->names)
+        snprintf(help, sizeof words->help, "%s: %s", param->help, listed(param->names));
+    else if (types[param->type].is_list)
+        snprintf(help, sizeof words->help, "%s; repeatable", param->help);
+    else
+        snprintf(help, sizeof words->help, "%s [%g]", param->help, param->initial);
+}
+
+static flag flag_for(size_t index, flag_words *words) {
+    const tokpick_param_info *param = tokpick_param_at(index);
+    describe(param, words);
+    flag f = {0};
+    for (size_t i = 0; i < sizeof special_flags / sizeof *special_flags; i++)
+        if (strcmp(special_flags[i].param, param->name) == 0)
+            f = special_flags[i].flag;
+    size_t offset = types[param->type].is_list ? SETTING(lists) + index * sizeof(id_list)
+                                               : SETTING(params) + param->offset;
+    f.name = f.name ? f.name : words->name;
+    f.value_name = types[param->type].value_name;
+    f.read = f.read ? f.read : types[param->type].read;
+    f.offset = f.offset ? f.offset : offset;
+    f.help = f.help ? f.help : words->help;
+    return f;
+}
+
+/* A parameter's flag has the parameter's index. */
+const flag *sampling_flags(void) {
+    static flag flags[MAX_PARAMS + 2];
+    static flag_words words[MAX_PARAMS];
+    size_t count = 0;
+    for (; count < MAX_PARAMS && tokpick_param_at(count); count++)
+        flags[count] = flag_for(count, &words[count]);
+    flags[count] = (flag){
+        0, "mirostat", NULL, "N", read_mirostat, SETTING(mirostat), "2 turns Mirostat 2 on [0]"};
+    return flags;
+}
+
+const char *sampling_flag_of(const char *field, size_t length) {
+    if (strncmp(field, "bias_", strlen("bias_")) == 0)
+        length = strlen("bias");
+    for (size_t i = 0; i < MAX_PARAMS && tokpick_param_at(i); i++)
+        if (spells(field, length, tokpick_param_at(i)->name))
+            return sampling_flags()[i].name;
+    return NULL;
+}
+
+/* ---- Settings ----------------------------------------------------------------------------- */
 
 sampling_settings sampling_settings_default(void) {
     return (sampling_settings){.params = TOKPICK_PARAMS_INIT,
@@ -142,9 +217,8 @@ sampling_settings sampling_settings_default(void) {
 void sampling_settings_free(sampling_settings *settings) {
     free(settings->biases.tokens.ids);
     free(settings->biases.values);
-    free(settings->dry_breakers.ids);
-    free(settings->end_tokens.ids);
-    free(settings->bad_words.ids);
+    for (size_t i = 0; i < MAX_PARAMS; i++)
+        free(settings->lists[i].ids);
 }
 
 tokpick_params sampling_settings_params(const sampling_settings *settings) {
@@ -152,12 +226,14 @@ tokpick_params sampling_settings_params(const sampling_settings *settings) {
     params.bias_ids = settings->biases.tokens.ids;
     params.bias_values = settings->biases.values;
     params.bias_count = settings->biases.tokens.count;
-    params.dry_breakers = settings->dry_breakers.ids;
-    params.dry_breakers_length = settings->dry_breakers.count;
-    params.end_tokens = settings->end_tokens.ids;
-    params.end_token_count = settings->end_tokens.count;
-    params.bad_words = settings->bad_words.ids;
-    params.bad_words_length = settings->bad_words.count;
+    for (size_t i = 0; i < MAX_PARAMS; i++) {
+        const id_list *list = &settings->lists[i];
+        if (list->count > 0) {
+            char *field = (char *)&params + tokpick_param_at(i)->offset;
+            memcpy(field, &list->ids, sizeof list->ids);
+            memcpy(field + sizeof list->ids, &list->count, sizeof list->count);
+        }
+    }
 
     if (settings->repeat_last_n != NOT_GIVEN)
         params.penalty_window = settings->repeat_last_n;
@@ -171,23 +247,4 @@ tokpick_params sampling_settings_params(const sampling_settings *settings) {
         params.dry_multiplier = 0;
     params.mirostat_tau = settings->mirostat ? settings->mirostat_tau : 0;
     return params;
-}
-
-const char *sampling_flag_of(const char *field, size_t length) {
-    static const char *const renamed[][2] = {
-        {"temperature", "temp"},          {"typical_p", "typical"},
-        {"bias_ids", "logit-bias"},       {"bad_words", "bad-word"},
-        {"dry_breakers", "dry-breaker"},  {"dynatemp_exponent", "dynatemp-exp"},
-        {"mirostat_tau", "mirostat-ent"}, {"mirostat_eta", "mirostat-lr"}};
-    for (size_t i = 0; i < sizeof renamed / sizeof *renamed; i++)
-        if (strlen(renamed[i][0]) == length && strncmp(renamed[i][0], field, length) == 0)
-            return renamed[i][1];
-    for (const flag *f = sampling_flags; f->name; f++) {
-        size_t same = 0;
-        while (same < length && f->name[same] == (field[same] == '_' ? '-' : field[same]))
-            same++;
-        if (same == length && !f->name[same])
-            return f->name;
-    }
-    return NULL;
 }

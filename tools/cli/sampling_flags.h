@@ -1,9 +1,11 @@
-/* A flag for every field of tokpick_params, under llama.cpp's name where it has one. */
+/* A flag for each of the library's parameters, under llama.cpp's name where it has one. */
 #ifndef TOKPICK_TOOLS_SAMPLING_FLAGS_H
 #define TOKPICK_TOOLS_SAMPLING_FLAGS_H
 
 #include "flags.h"
 #include "tokpick.h"
+
+enum { MAX_PARAMS = 64 };
 
 typedef struct bias_list {
     id_list tokens;
@@ -14,13 +16,13 @@ typedef struct bias_list {
 typedef struct sampling_settings {
     tokpick_params params;
     bias_list biases;
-    id_list dry_breakers, end_tokens, bad_words;
+    id_list lists[MAX_PARAMS];                 /* by the parameter's index in tokpick_param_at */
     int64_t repeat_last_n, dry_penalty_last_n; /* as in llama.cpp: 0 is off, -1 is everything */
     double mirostat_tau;
     bool mirostat;
 } sampling_settings;
 
-extern const flag sampling_flags[];
+const flag *sampling_flags(void);
 
 sampling_settings sampling_settings_default(void);
 void sampling_settings_free(sampling_settings *settings);
