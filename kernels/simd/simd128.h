@@ -13,6 +13,8 @@
 #define SIMD_TARGET /* -msimd128 has turned it on */
 #define SIMD_LANES 4
 #define SIMD_DOUBLE_LANES 2
+/* V8 does all of a loop's loads before its arithmetic, so more than eight vectors would spill. */
+#define SIMD_SCAN_UNROLLED 32
 
 typedef v128_t floats;
 typedef v128_t words;
@@ -118,9 +120,13 @@ SIMD_INLINE floats f_select(lane_mask lanes, floats a, floats others) {
 }
 SIMD_INLINE floats f_maskz(lane_mask lanes, floats a) { return w_and(lanes, a); }
 SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
-    const words lane_bits = wasm_i32x4_const(1, 2, 4, 8);
-    words bits = w_shift_right(w_set(mask[first / 32]), first % 32);
-    return f_select(wasm_i32x4_eq(w_and(bits, lane_bits), lane_bits), a, f_set(-INFINITY));
+#define SIMD_LANE_MASK(bits)                                                                       \
+    { -((bits)&1), -((bits) >> 1 & 1), -((bits) >> 2 & 1), -((bits) >> 3) }
+#define SIMD_LANE_MASKS(n)                                                                         \
+    SIMD_LANE_MASK(n), SIMD_LANE_MASK((n) + 1), SIMD_LANE_MASK((n) + 2), SIMD_LANE_MASK((n) + 3)
+    static const int32_t lane_masks[16][4] = {SIMD_LANE_MASKS(0), SIMD_LANE_MASKS(4),
+                                              SIMD_LANE_MASKS(8), SIMD_LANE_MASKS(12)};
+    return f_select(f_load(lane_masks[mask[first / 32] >> first % 32 & 15]), a, f_set(-INFINITY));
 }
 SIMD_INLINE floats f_compress(lane_mask lanes, floats a) {
     return wasm_i8x16_swizzle(a, f_load(tp_compress_order(lanes_bits(lanes))));
