@@ -6,7 +6,6 @@
 #include "decode/beam_edits.h"
 
 #include "decode/saving.h"
-#include "sampler/history/history.h"
 #include "sampler/outputs.h"
 #include "sampler/params.h"
 #include "sampler/scan.h"
@@ -48,14 +47,13 @@ static void take_from_rest(edited_tokens *edited, int32_t id) {
 }
 
 static void take_ngram_ends(edited_tokens *edited, int32_t *text, size_t length, int64_t n) {
-    tp_history history;
-    history.tokens = text;
-    history.length = length;
-    history.matches = edited->edits->matches;
-    tp_match_history(&history, length);
-    for (size_t back = 1; back <= length; back++)
-        if (history.matches[back] >= n - 1)
-            take_from_rest(edited, text[length - back]);
+    tp_repeat *repeats = edited->edits->repeats;
+    for (size_t i = 0; n == 1 && i < length; i++)
+        take_from_rest(edited, text[i]);
+    size_t count = n > 1 ? tp_find_repeats(text + length, length, repeats) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (repeats[i].length >= n - 1)
+            take_from_rest(edited, repeats[i].next);
 }
 
 static void take_bad_word_ends(edited_tokens *edited, const int32_t *text, size_t length) {
@@ -74,7 +72,7 @@ static void take_bad_word_ends(edited_tokens *edited, const int32_t *text, size_
 static edited_tokens find_edited_tokens(tp_beam_edits *edits, tokpick_workspace *ws,
                                         const tokpick_row *row, size_t answer_length) {
     const tokpick_beam_params *params = &edits->params;
-    edited_tokens edited = {edits, row->length, 0, 0, 0, ws->edited};
+    edited_tokens edited = {edits, row->length, 0, 0, 0, ws->allowed};
     size_t words = (row->length + 31) / 32, length = params->prompt_length + answer_length;
     memset(edited.rest_mask, row->mask ? 0 : 0xff, words * sizeof(uint32_t));
     if (row->mask)
@@ -253,11 +251,11 @@ tokpick_status tp_beam_edits_build(tp_beam_edits *edits, const tokpick_beam_para
     bool reads_text = own.no_repeat_ngram > 0 || own.repetition_penalty != 1;
     size_t text_room = 1 + (reads_text ? own.prompt_length + own.max_tokens : 0);
     size_t most_edited = text_room + own.bad_words_length + own.end_token_count;
-    edits->matches = (uint32_t *)malloc(text_room * sizeof(uint32_t));
+    edits->repeats = (tp_repeat *)malloc(text_room * sizeof(tp_repeat));
     edits->ids = (int32_t *)malloc(most_edited * sizeof(int32_t));
     edits->legal = (uint8_t *)malloc(most_edited);
     edits->values = (double *)malloc(most_edited * sizeof(double));
-    TP_ALLOCATED(text && own.end_tokens && own.bad_words && edits->matches && edits->ids &&
+    TP_ALLOCATED(text && own.end_tokens && own.bad_words && edits->repeats && edits->ids &&
                      edits->legal && edits->values,
                  "the beams' edits");
     edits->answer = text + own.prompt_length;
@@ -269,7 +267,7 @@ void tp_beam_edits_free(tp_beam_edits *edits) {
     free((void *)edits->params.prompt);
     free((void *)edits->params.end_tokens);
     free((void *)edits->params.bad_words);
-    free(edits->matches);
+    free(edits->repeats);
     free(edits->ids);
     free(edits->legal);
     free(edits->values);

@@ -2,7 +2,7 @@
 #ifndef TOKPICK_DECODE_BEAM_EDITS_H
 #define TOKPICK_DECODE_BEAM_EDITS_H
 
-#include "sampler/trie.h"
+#include "sampler/history/history.h"
 
 /* Up to `capacity` tokens, best first. */
 typedef struct tp_beam_row {
@@ -18,7 +18,7 @@ typedef struct tp_beam_edits {
     int32_t *answer; /* follows params.prompt; the caller writes a beam's tokens here */
 
     /* Scratch, for each token of prompt and answer, and for each token that is edited. */
-    uint32_t *matches;
+    tp_repeat *repeats;
     int32_t *ids;
     uint8_t *legal;
     double *values;

@@ -519,7 +519,7 @@ typedef struct tokpick_batch {
     const int32_t *given;
 
     /* Optional, both or neither. If follows[r] is not 0, row r goes on from row r - 1 and its
-     * drafted token, draft->tokens[r - 1], with the same sampler or with the next position. It is
+     * drafted token, draft->tokens[r - 1], with that row's settings, one position on. It is
      * read only if that token passes and is no end token; otherwise it gets -1 and TOKPICK_OK.
      * draft->count is row_count. A row that follows belongs to the range of the row before it. */
     const uint8_t *follows;
@@ -539,7 +539,7 @@ TOKPICK_API tokpick_status tokpick_sample_batch(tokpick_workspace *ws, const tok
                                                 tokpick_status *statuses);
 
 /* What the outputs' logprobs and ranks are of. In vLLM's order, a row at temperature 0 reports its
- * edited logits, unfiltered and at temperature 1, as processed. */
+ * edited logits as processed: at temperature 1, with no filter and no grammar. */
 typedef enum tokpick_scores {
     TOKPICK_RAW_LOGPROBS = 0,       /* the row behind its mask */
     TOKPICK_PROCESSED_LOGPROBS = 1, /* the distribution that the token is drawn from */

@@ -65,7 +65,7 @@
 #define TP_UNROLL _Pragma("unroll")
 #define TP_NO_UNROLL _Pragma("nounroll")
 #elif defined(__GNUC__)
-#define TP_UNROLL _Pragma("GCC unroll 32")
+#define TP_UNROLL _Pragma("GCC unroll 64")
 #define TP_NO_UNROLL _Pragma("GCC unroll 1")
 #else
 #define TP_UNROLL
@@ -140,5 +140,6 @@ TP_INLINE size_t tp_lowest_bit(uint64_t bits) {
 #define TP_COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 TP_INLINE size_t tp_min_size(size_t a, size_t b) { return a < b ? a : b; }
+TP_INLINE size_t tp_max_size(size_t a, size_t b) { return a > b ? a : b; }
 
 #endif

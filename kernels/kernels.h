@@ -64,7 +64,7 @@ typedef struct tp_selection {
     size_t ties;
 } tp_selection;
 
-/* Of the logits that are not -inf, less the top one. */
+/* Of the logits above `masked`, less the top one. */
 typedef struct tp_moments {
     double count, sum, sum_of_squares;
 } tp_moments;
@@ -100,7 +100,7 @@ typedef struct tp_kernels {
     double (*sum_mass)(const tp_view *view, tp_weighting weighting);
     double (*sum_surprisal)(const tp_view *view, tp_weighting weighting);
     double (*approximate_mass)(const tp_view *view, tp_weighting weighting);
-    tp_moments (*sum_moments)(const tp_source *row, float top);
+    tp_moments (*sum_moments)(const tp_source *row, float top, float masked);
 
     /* softmax.h. Each writes source->length floats, which may be its own logits. Only the first,
      * weight * factor, is exact. */

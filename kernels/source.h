@@ -1,8 +1,8 @@
-/* A row as the kernels read it: logits of any type, behind a mask, penalties and sparse edits. */
+/* A row as the kernels read it: logits of any type, behind a mask, edits and an overlay. */
 #ifndef TOKPICK_KERNELS_SOURCE_H
 #define TOKPICK_KERNELS_SOURCE_H
 
-#include "kernels/penalties.h"
+#include "kernels/edits.h"
 
 /* Tokens in a block. The draw's noise is defined on such blocks, so this can never change. */
 #define TP_BLOCK_BITS 7
@@ -17,10 +17,10 @@ typedef struct tp_source {
     size_t length;
     tokpick_dtype dtype;
     bool padded;
-    const uint32_t *mask;          /* covers `length`; or NULL */
-    const tp_penalties *penalties; /* or NULL; an edit replaces them */
-    const uint32_t *edited;        /* laid out as a mask of whole blocks; or NULL */
-    const float *edits;            /* by id, valid where `edited` is set */
+    const uint32_t *mask;     /* covers `length`; or NULL */
+    const tp_edits *edits;    /* or NULL */
+    const uint32_t *overlaid; /* laid out as a mask of whole blocks; or NULL */
+    const float *overlay;     /* by id: where `overlaid` is set, the logit after all edits */
 } tp_source;
 
 TP_INLINE size_t tp_block_count(size_t length) { return (length + TP_BLOCK - 1) / TP_BLOCK; }
@@ -30,6 +30,8 @@ TP_INLINE size_t tp_dtype_size(tokpick_dtype dtype) { return dtype == TOKPICK_F3
 TP_INLINE bool tp_bit(const uint32_t *words, size_t index) {
     return words[index / 32] >> index % 32 & 1;
 }
+
+TP_INLINE void tp_set_bit(uint32_t *words, size_t index) { words[index / 32] |= 1u << index % 32; }
 
 /* One logit, before the mask and the edits. */
 TP_INLINE float tp_raw_logit(const void *logits, tokpick_dtype dtype, size_t id) {

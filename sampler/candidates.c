@@ -18,7 +18,7 @@ size_t tp_list_down_to(tp_candidates *set, float threshold) {
     threshold = tp_max_float(threshold, set->range.last.logit);
     if (set->has_list && set->list_threshold <= threshold)
         return set->list.count;
-    TP_ASSERT(!set->forced);
+    TP_ASSERT(!set->list_only);
     tp_view view = tp_blocks_reaching(set, threshold);
     set->list.count = set->kernels->compress_view(&view, &threshold, 0, set->list);
     set->list_threshold = threshold;
@@ -56,14 +56,28 @@ void tp_drop_above(tp_candidates *set, tp_rank_key first) {
         trim_list(set);
 }
 
-float tp_logit_of(tp_candidates *set, int32_t id) {
+size_t tp_count_reaching(tp_candidates *set, float threshold) {
+    size_t listed = tp_list_down_to(set, threshold), count = 0;
+    if (set->list_threshold >= threshold)
+        return listed;
+    for (size_t i = 0; i < listed; i++)
+        count += set->list.logits[i] >= threshold;
+    return count;
+}
+
+float tp_row_logit(const tp_candidates *set, int32_t id) {
     if ((size_t)id >= set->row.length)
         return -INFINITY;
     float logits[TP_BLOCK + TP_PADDING];
     set->kernels->read_block(&set->row, (size_t)id / TP_BLOCK, logits);
-    tp_rank_key key = {logits[id % TP_BLOCK], id};
-    if (set->forced)
-        key.logit = key.logit == INFINITY ? 0 : -INFINITY;
+    return logits[id % TP_BLOCK];
+}
+
+float tp_logit_of(const tp_candidates *set, int32_t id) {
+    for (size_t i = 0; set->list_only && i < set->list.count; i++)
+        if (set->list.ids[i] == id)
+            return set->list.logits[i];
+    tp_rank_key key = {set->list_only ? -INFINITY : tp_row_logit(set, id), id};
     bool outside = tp_ranks_above(key, set->range.first) || tp_ranks_above(set->range.last, key);
     return outside ? -INFINITY : key.logit;
 }
@@ -91,6 +105,7 @@ double tp_mass(tp_candidates *set) {
 }
 
 double tp_least_mass(const tp_candidates *set) {
+    TP_ASSERT(!set->edited);
     if (set->forced)
         return 1;
     tp_view maxima = tp_view_of_maxima(set);
@@ -128,7 +143,8 @@ static tp_rank_key cutoff_among_ties(const tp_candidates *set, tp_selection foun
     return key;
 }
 
-/* Lists the tokens that reach the `rank`-th best block maximum: at least `rank` of the row's. */
+/* Lists the tokens that reach the `rank`-th best block maximum: at least `rank` of them, unless the
+ * row is edited. */
 static size_t list_best_blocks(tp_candidates *set, size_t rank) {
     if (rank >= set->block_count)
         return tp_list_all(set);
@@ -145,8 +161,9 @@ static void list_at_least(tp_candidates *set, size_t count) {
     size_t guess = (size_t)(blocks * x / (1 + x / 2)) + 1;
     if (guess < count && list_best_blocks(set, guess) >= count)
         return;
-    if (list_best_blocks(set, count) < count)
-        tp_list_all(set);
+    size_t rank = set->edited ? count + count / 4 : count;
+    while (list_best_blocks(set, rank) < count && !tp_is_listed(set))
+        rank *= 2;
 }
 
 tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {

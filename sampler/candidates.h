@@ -15,11 +15,12 @@
 typedef struct tp_candidates {
     tokpick_workspace *ws;
     const tp_kernels *kernels;
-    size_t vocab;           /* the row's length */
-    tp_source row;          /* cut short where its mask ends */
-    tp_penalties penalties; /* what the row points to, if it has any */
+    size_t vocab;   /* the row's length */
+    tp_source row;  /* cut short where its mask ends */
+    tp_edits edits; /* what the row points to, if it has any */
     size_t block_count;
     bool may_hold_nan;
+    bool edited; /* and so the block maxima are only upper bounds */
 
     tp_rank_range range; /* `first` is always a token: the top candidate */
     bool lost_top;       /* the row has tokens above `first` */
@@ -29,8 +30,13 @@ typedef struct tp_candidates {
     tp_list list;
     bool has_list;
     float list_threshold;
-    /* The candidates are +inf in the row, and 0 in the list, which alone describes them. */
-    bool forced;
+    /* The list alone describes the candidates, with logits that are not the row's. Either they are
+     * `forced`, being +inf in the row and 0 in the list, or adaptive-p has replaced them. */
+    bool list_only, forced;
+    struct {
+        double temperature, mass; /* a mass of 0 if adaptive-p has not run */
+        float top;
+    } replaced;
 } tp_candidates;
 
 TP_INLINE bool tp_ranks_above(tp_rank_key a, tp_rank_key b) {
@@ -68,6 +74,13 @@ TP_INLINE tp_view tp_view_of_maxima(const tp_candidates *set) {
     return view;
 }
 
+/* Engines also mask with -1e4 (-9984 in bf16), -65504, -1e9 or -FLT_MAX. Such logits have no
+ * weight, and must not count in statistics either. This is the highest that is taken for a mask, in
+ * a row whose top is of an ordinary size. */
+TP_INLINE float tp_highest_masked(const tp_candidates *set) {
+    return fabsf(set->range.first.logit) < 1000 ? -9984 : -INFINITY;
+}
+
 /* A caller's count of 0 or more, as a size. */
 TP_INLINE size_t tp_at_most_vocab(const tp_candidates *set, int64_t count) {
     return (uint64_t)count < set->vocab ? (size_t)count : set->vocab;
@@ -90,14 +103,18 @@ TP_INTERNAL void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t
 /* Drops what ranks above `first`, which is a candidate. */
 TP_INTERNAL void tp_drop_above(tp_candidates *set, tp_rank_key first);
 
-/* A token's logit, or -inf if it is no candidate. */
-TP_INTERNAL float tp_logit_of(tp_candidates *set, int32_t id);
+/* How many candidates have a logit of at least `threshold`. */
+TP_INTERNAL size_t tp_count_reaching(tp_candidates *set, float threshold);
+
+/* A token's logit in the edited row; and as a candidate, or -inf if it is none. */
+TP_INTERNAL float tp_row_logit(const tp_candidates *set, int32_t id);
+TP_INTERNAL float tp_logit_of(const tp_candidates *set, int32_t id);
 
 /* ---- Reductions: sums over the candidates, at their temperature ---- */
 
 /* The total weight: 1 or more. */
 TP_INTERNAL double tp_mass(tp_candidates *set);
-/* A cheap lower bound on the mass of a row that no filter has narrowed. */
+/* A cheap lower bound on the mass of a row that is neither edited nor narrowed. */
 TP_INTERNAL double tp_least_mass(const tp_candidates *set);
 /* The mean of -ln weight. Add ln mass for the entropy. */
 TP_INTERNAL double tp_mean_surprisal(tp_candidates *set, double mass);

@@ -7,6 +7,17 @@
 /* A total or a probability within one part in 2^22 of its threshold has reached it. */
 #define TP_BOUNDARY_TOLERANCE 0x1p-22
 
+/* By their bits, which no compiler flag or flush-to-zero mode can hide. */
+TP_INLINE uint64_t tp_magnitude_bits(const double *value) {
+    uint64_t bits;
+    memcpy(&bits, value, sizeof bits);
+    return bits << 1 >> 1;
+}
+
+TP_INLINE bool tp_is_number(const double *value) {
+    return tp_magnitude_bits(value) <= (uint64_t)0x7ff << 52;
+}
+
 /* For a normal x above 0. Within 2 ULP. */
 TP_INTERNAL double tp_log(double x);
 

@@ -72,8 +72,8 @@ static tp_list take_best(tp_candidates *set, size_t capacity) {
         insertion_sort(set->list);
         return set->list;
     }
-    /* The row is not read again, so its edits can go. */
-    tp_list spare = {set->ws->scratch, (int32_t *)(void *)set->ws->edits, set->list.count};
+    /* The row is not read again, so its overlay can go. */
+    tp_list spare = {set->ws->scratch, (int32_t *)(void *)set->ws->overlay, set->list.count};
     return radix_sort(set->list, spare, depth_of(set->range.first.logit));
 }
 
@@ -132,15 +132,26 @@ size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32_t *ids, flo
     return best.count;
 }
 
-size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob, size_t top_n,
-                             int32_t *top_ids, float *top_logprobs) {
-    double log_mass = tp_log(tp_mass(set));
-    if (logprob)
-        *logprob = (float)(tp_log_weight(set, tp_logit_of(set, token)) - log_mass);
+float tp_score(const tp_candidates *set, tp_scorer scorer, float logit) {
+    if (!scorer.as_logits)
+        return (float)(tp_log_weight(set, logit) - scorer.log_mass);
+    return set->forced && logit > -INFINITY ? INFINITY : (float)(logit / set->temperature);
+}
+
+size_t tp_write_top_scores(tp_candidates *set, tp_scorer scorer, size_t top_n, int32_t *top_ids,
+                           float *top_scores) {
     tp_list best = take_best(set, top_n);
     if (top_ids)
         memcpy(top_ids, best.ids, best.count * sizeof *top_ids);
-    for (size_t i = 0; top_logprobs && i < best.count; i++)
-        top_logprobs[i] = (float)(tp_log_weight(set, best.logits[i]) - log_mass);
+    for (size_t i = 0; top_scores && i < best.count; i++)
+        top_scores[i] = tp_score(set, scorer, best.logits[i]);
     return best.count;
+}
+
+size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob, size_t top_n,
+                             int32_t *top_ids, float *top_logprobs) {
+    tp_scorer scorer = {false, tp_log(tp_mass(set))};
+    if (logprob)
+        *logprob = tp_score(set, scorer, tp_logit_of(set, token));
+    return tp_write_top_scores(set, scorer, top_n, top_ids, top_logprobs);
 }

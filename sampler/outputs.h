@@ -18,6 +18,16 @@ TP_INTERNAL size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32
 TP_INTERNAL size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob,
                                          size_t top_n, int32_t *top_ids, float *top_logprobs);
 
+/* A candidate's score is its logprob or, `as_logits`, its logit over the temperature. */
+typedef struct tp_scorer {
+    bool as_logits;
+    double log_mass;
+} tp_scorer;
+
+TP_INTERNAL float tp_score(const tp_candidates *set, tp_scorer scorer, float logit);
+TP_INTERNAL size_t tp_write_top_scores(tp_candidates *set, tp_scorer scorer, size_t top_n,
+                                       int32_t *top_ids, float *top_scores);
+
 TP_INLINE void tp_fill(float *values, size_t from, size_t to, float value) {
     for (size_t i = from; i < to; i++)
         values[i] = value;

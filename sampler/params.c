@@ -1,11 +1,21 @@
 #include "sampler/params.h"
 
+#include "dispatch/guard.h"
+#include "sampler/noise.h"
+
 typedef struct param_entry {
     tokpick_param_info info;
     const char *cause;
 } param_entry;
 
 static const char *const order_names[] = {"default", "llama.cpp", "vllm", NULL};
+static const char *const stage_names[] = {"top_n_sigma", "top_k",    "temperature", "top_p",
+                                          "min_p",       "typical",  "epsilon",     "eta",
+                                          "xtc",         "mirostat", "adaptive_p",  NULL};
+TP_STATIC_ASSERT(TP_COUNT(stage_names) == TP_STAGE_COUNT + 1, every_stage_has_a_name);
+
+static const tokpick_params default_params = TOKPICK_PARAMS_INIT;
+#define TP_OLDEST_PARAMS TP_SIZE_THROUGH(tokpick_params, min_p)
 
 /* clang-format off */
 #define TP_ENTRY(name, type, field, initial, lowest, highest, range, help, names)                  \
@@ -26,7 +36,8 @@ static const char *const order_names[] = {"default", "llama.cpp", "vllm", NULL};
 static const param_entry param_table[] = {
     TP_ENTRY(order, ORDER, order, 0, 0, TOKPICK_ORDER_VLLM, "a tokpick_order",
              "whose order of filters and conventions to follow", order_names),
-    TP_NUMBER(seed, UINT64, 0, 0, 0x1p64, "from 0 to 2^64 - 1", "the same seed gives the same tokens"),
+    TP_NUMBER(seed, UINT64, 0, 0, 0x1p64, "from 0 to 2^64 - 1",
+              "the same seed gives the same tokens"),
     TP_AT_LEAST(0, temperature, 0, "divides the logits; 0 picks the top token"),
     TP_INTEGER(top_k, "keep this many of the best tokens; off at 0"),
     TP_SHARE(top_p, 1, "keep the best until they total this; off at 1"),
@@ -41,7 +52,8 @@ static const param_entry param_table[] = {
     TP_INTEGER(penalty_window, "latest tokens that penalties see; all at 0"),
     TP_AT_LEAST(0, dry_multiplier, 0, "DRY's penalty for extending a repeat; off at 0"),
     TP_AT_LEAST(1, dry_base, 1.75, "DRY's growth with each repeated token"),
-    TP_NUMBER(dry_allowed_length, INT64, 2, 1, 0x1p63, "1 or more", "the shortest repeat that DRY penalises"),
+    TP_NUMBER(dry_allowed_length, INT64, 2, 1, 0x1p63, "1 or more",
+              "the shortest repeat that DRY penalises"),
     TP_INTEGER(dry_window, "latest tokens that DRY sees; all at 0"),
     TP_SEQUENCES(dry_breakers, "sequences that end a repeat"),
     TP_INTEGER(min_tokens, "ban the end tokens until the answer has this many"),
@@ -58,6 +70,13 @@ static const param_entry param_table[] = {
     TP_AT_LEAST(0, dynatemp_exponent, 1, "the exponent of that entropy"),
     TP_AT_LEAST(0, mirostat_tau, 0, "Mirostat 2's target surprisal in bits; off at 0"),
     TP_AT_LEAST(0, mirostat_eta, 0.1, "Mirostat's learning rate"),
+    TP_SHARE(adaptive_target, 0, "adaptive-p favours tokens this likely; off at 0"),
+    TP_NUMBER(adaptive_decay, DOUBLE, 0.9, 0, 0.99, "from 0 to 0.99",
+              "how slowly adaptive-p forgets earlier tokens"),
+    TP_ENTRY(stages, STAGES, stages, 0, 0, 0, "distinct filters, with Mirostat or adaptive-p last",
+             "the filters to run, in order", stage_names),
+    TP_NUMBER(endless, INT64, 0, 0, 1, "0 or 1", "a full history forgets what no window needs"),
+    TP_IDS(allowed_ids, "ban every token but these"),
 };
 /* clang-format on */
 
@@ -65,21 +84,11 @@ const tokpick_param_info *tokpick_param_at(size_t index) {
     return index < TP_COUNT(param_table) ? &param_table[index].info : NULL;
 }
 
-static uint64_t magnitude_bits(const double *value) {
-    uint64_t bits;
-    memcpy(&bits, value, sizeof bits);
-    return bits << 1 >> 1;
-}
-
-static bool is_number(const double *value) {
-    return magnitude_bits(value) <= (uint64_t)0x7ff << 52;
-}
-
 /* A subnormal becomes the least normal, which flush-to-zero cannot turn into "off". */
 static bool read_double(double *value, const tokpick_param_info *info) {
-    if (magnitude_bits(value) - 1 < (uint64_t)1 << 52)
+    if (tp_magnitude_bits(value) - 1 < (uint64_t)1 << 52)
         *value = copysign(DBL_MIN, *value);
-    return is_number(value) && *value >= info->lowest && *value <= info->highest;
+    return tp_is_number(value) && *value >= info->lowest && *value <= info->highest;
 }
 
 static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
@@ -92,14 +101,38 @@ static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
     return ids || length == 0;
 }
 
-static tokpick_status check_ids(const char *field, const param_entry *entry) {
-    const int32_t *ids = *(const int32_t *const *)(const void *)field;
-    size_t count = *(const size_t *)(const void *)(field + sizeof ids);
+int32_t tp_steering_stage(const tokpick_params *params) {
+    int32_t stage = params->mirostat_tau > 0      ? TOKPICK_STAGE_MIROSTAT
+                    : params->adaptive_target > 0 ? TOKPICK_STAGE_ADAPTIVE_P
+                                                  : -1;
+    bool listed = !params->stages;
+    for (size_t i = 0; !listed && i < params->stage_count; i++)
+        listed = params->stages[i] == stage;
+    return listed ? stage : -1;
+}
+
+static bool are_stages(const tokpick_params *params) {
+    uint32_t listed = 0;
+    for (size_t i = 0; i < params->stage_count; i++) {
+        int32_t stage = params->stages[i];
+        if (stage < 0 || stage >= TP_STAGE_COUNT || listed >> stage & 1)
+            return false;
+        listed |= 1u << stage;
+    }
+    int32_t steering = tp_steering_stage(params);
+    return steering < 0 || params->stages[params->stage_count - 1] == steering;
+}
+
+/* The array is not empty. */
+static tokpick_status check_ids(tokpick_params *params, const param_entry *entry) {
+    const int32_t *ids = *tp_param_ids(params, &entry->info);
+    size_t count = *tp_param_count(params, &entry->info);
     TP_LIMIT(count <= TOKPICK_MAX_HISTORY,
              "an array of the parameters is past TOKPICK_MAX_HISTORY");
     TP_REQUIRE(are_sequences(ids, count, SIZE_MAX), entry->cause);
     for (size_t i = 0; entry->info.type == TOKPICK_PARAM_IDS && i < count; i++)
         TP_REQUIRE(ids[i] >= 0, entry->cause);
+    TP_REQUIRE(entry->info.type != TOKPICK_PARAM_STAGES || are_stages(params), entry->cause);
     return TOKPICK_OK;
 }
 
@@ -108,34 +141,49 @@ static tokpick_status check_biases(const tokpick_params *params) {
     TP_REQUIRE(params->bias_count == 0 || (params->bias_ids && params->bias_values),
                "bias_ids or bias_values is NULL");
     for (size_t i = 0; i < params->bias_count; i++)
-        TP_REQUIRE(is_number(&params->bias_values[i]), "bias_values must not be NaN");
+        TP_REQUIRE(tp_is_number(&params->bias_values[i]), "bias_values must not be NaN");
     return TOKPICK_OK;
 }
 
-TP_INLINE tokpick_status check_param(tokpick_params *params, const param_entry *entry) {
+static tokpick_status check_param(tokpick_params *params, const param_entry *entry) {
     const tokpick_param_info *info = &entry->info;
     void *field = (char *)params + info->offset;
     if (info->type == TOKPICK_PARAM_DOUBLE)
         TP_REQUIRE(read_double((double *)field, info), entry->cause);
     if (info->type == TOKPICK_PARAM_INT64)
-        TP_REQUIRE((double)*(int64_t *)field >= info->lowest, entry->cause);
+        TP_REQUIRE((double)*(int64_t *)field >= info->lowest &&
+                       (double)*(int64_t *)field <= info->highest,
+                   entry->cause);
     if (info->type == TOKPICK_PARAM_ORDER)
         TP_REQUIRE((unsigned)*(tokpick_order *)field <= info->highest, entry->cause);
-    if (info->type == TOKPICK_PARAM_IDS || info->type == TOKPICK_PARAM_SEQUENCES)
-        return check_ids((char *)field, entry);
-    return info->type == TOKPICK_PARAM_BIAS ? check_biases(params) : TOKPICK_OK;
+    if (tp_is_id_array(info) && *tp_param_count(params, info) > 0)
+        return check_ids(params, entry);
+    return TOKPICK_OK;
+}
+
+/* A field that has its default's bits needs no check, which spares most steps most of the table. */
+TP_INLINE bool is_default(const tokpick_params *params, const tokpick_param_info *info) {
+    size_t offset = info->offset + (tp_is_id_array(info) ? sizeof(int32_t *) : 0);
+    size_t size = tp_is_id_array(info) ? sizeof(size_t) : info->type == TOKPICK_PARAM_ORDER ? 4 : 8;
+    return memcmp((const char *)params + offset, (const char *)&default_params + offset, size) == 0;
 }
 
 tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given) {
-    static const tokpick_params defaults = TOKPICK_PARAMS_INIT;
-    *own = defaults;
-    TP_REQUIRE(tp_read_struct(own, given, TP_SIZE_THROUGH(tokpick_params, min_p)),
+    *own = default_params;
+    TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_PARAMS),
                "params is NULL or did not start from TOKPICK_PARAMS_INIT");
+    uint64_t changed = 0;
+    TP_STATIC_ASSERT(TP_COUNT(param_table) <= 64, a_bit_for_each_parameter);
+    TP_UNROLL
     for (size_t i = 0; i < TP_COUNT(param_table); i++)
-        TP_TRY(check_param(own, &param_table[i]));
+        changed |= (uint64_t)!is_default(own, &param_table[i].info) << i;
+    for (; changed; changed &= changed - 1)
+        TP_TRY(check_param(own, &param_table[tp_lowest_bit(changed)]));
     TP_LIMIT(are_sequences(own->dry_breakers, own->dry_breakers_length, TOKPICK_MAX_BREAKER),
              "one of dry_breakers is past TOKPICK_MAX_BREAKER");
-    return TOKPICK_OK;
+    TP_REQUIRE(own->mirostat_tau == 0 || own->adaptive_target == 0,
+               "adaptive_target must be 0 while Mirostat is on");
+    return check_biases(own);
 }
 
 tokpick_status tp_check_bias_ids(const tokpick_params *params, size_t vocab) {
@@ -150,9 +198,23 @@ tokpick_status tp_check_vocab(size_t vocab) {
     return TOKPICK_OK;
 }
 
-tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab) {
+static tokpick_status check_params(const tokpick_params *params, size_t vocab) {
     tokpick_params own;
     TP_TRY(tp_check_vocab(vocab));
     TP_TRY(tp_read_params(&own, params));
     return tp_check_bias_ids(&own, vocab);
+}
+
+tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab) {
+    TP_GUARDED(NULL, check_params(params, vocab));
+}
+
+tokpick_status tokpick_params_init(tokpick_params *params, size_t size) {
+    return tp_init_struct(params, size, &default_params, TP_OLDEST_PARAMS);
+}
+
+/* No sequence reaches position 2^64 - 1, so its key is free to make the streams. */
+uint64_t tokpick_stream_seed(uint64_t seed, uint64_t stream) {
+    return tp_threefry(tp_threefry(seed, UINT32_MAX, UINT32_MAX), (uint32_t)stream,
+                       (uint32_t)(stream >> 32));
 }

@@ -1,4 +1,4 @@
-/* Checking a caller's parameters. */
+/* The table of parameters, and checking a caller's. */
 #ifndef TOKPICK_SAMPLER_PARAMS_H
 #define TOKPICK_SAMPLER_PARAMS_H
 
@@ -7,6 +7,25 @@
 /* Copies `given` into *own, with defaults for the fields that it lacks, and checks it. The arrays
  * stay the caller's. */
 TP_INTERNAL tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given);
+
+/* An array of ids among the parameters: where its pointer is, and its count. */
+TP_INLINE bool tp_is_id_array(const tokpick_param_info *info) {
+    return info->type == TOKPICK_PARAM_IDS || info->type == TOKPICK_PARAM_SEQUENCES ||
+           info->type == TOKPICK_PARAM_STAGES;
+}
+
+TP_INLINE const int32_t **tp_param_ids(tokpick_params *params, const tokpick_param_info *info) {
+    return (const int32_t **)(void *)((char *)params + info->offset);
+}
+
+TP_INLINE size_t *tp_param_count(tokpick_params *params, const tokpick_param_info *info) {
+    return (size_t *)(void *)(tp_param_ids(params, info) + 1);
+}
+
+#define TP_STAGE_COUNT (TOKPICK_STAGE_ADAPTIVE_P + 1)
+
+/* The stage that learns from the drawn tokens, or -1 if neither is on. */
+TP_INTERNAL int32_t tp_steering_stage(const tokpick_params *params);
 
 /* The one check that needs the row. */
 TP_INTERNAL tokpick_status tp_check_bias_ids(const tokpick_params *params, size_t vocab);

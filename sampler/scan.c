@@ -1,10 +1,24 @@
 #include "sampler/scan.h"
 
+#include "sampler/grammar.h"
+
+#define TP_OLDEST_ROW TP_SIZE_THROUGH(tokpick_row, mask_words)
+
+/* After this many of the best bounds have proved loose, one pass over the rest is the safer cost.
+ */
+#define TP_MAX_LOOSE_TOPS 4
+
+tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dtype,
+                                const void *logits, size_t length) {
+    tokpick_row whole = tokpick_row_of(dtype, logits, length);
+    return tp_init_struct(row, size, &whole, TP_OLDEST_ROW);
+}
+
 tokpick_status tp_read_row(tokpick_row *own, const tokpick_row *given,
                            const tokpick_workspace *ws) {
     TP_REQUIRE(ws, "ws is NULL");
     *own = tokpick_row_f32(NULL, 0);
-    TP_REQUIRE(tp_read_struct(own, given, TP_SIZE_THROUGH(tokpick_row, mask_words)),
+    TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_ROW),
                "row is NULL or did not come from tokpick_row_f32 or its like");
     TP_REQUIRE((unsigned)own->dtype <= TOKPICK_BF16, "the row's dtype is not a tokpick_dtype");
     TP_REQUIRE(own->length > 0, "the row is empty");
@@ -16,19 +30,26 @@ tokpick_status tp_read_row(tokpick_row *own, const tokpick_row *given,
     return TOKPICK_OK;
 }
 
-tokpick_status tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
-    tokpick_row own;
-    TP_TRY(tp_read_row(&own, row, ws));
-    size_t length =
-        own.mask && own.mask_words <= own.length / 32 ? 32 * own.mask_words : own.length;
-    tp_source source = {own.logits, length, own.dtype, false, own.mask, NULL, NULL, NULL};
+void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids, size_t count) {
+    size_t length = tp_unmasked_length(row), words = (length + 31) / 32;
+    memset(ws->allowed, 0, words * sizeof(uint32_t));
+    for (size_t i = 0; i < count; i++)
+        if ((size_t)ids[i] < length && (!row->mask || tp_bit(row->mask, (size_t)ids[i])))
+            tp_set_bit(ws->allowed, (size_t)ids[i]);
+    row->mask = ws->allowed;
+    row->mask_words = words;
+}
+
+void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
+    size_t length = tp_unmasked_length(row);
+    tp_source source = {row->logits, length, row->dtype, false, row->mask, NULL, NULL, NULL};
     set->ws = ws;
     set->kernels = ws->kernels;
-    set->vocab = own.length;
+    set->vocab = row->length;
     set->row = source;
     set->block_count = tp_block_count(length);
+    set->edited = false;
     set->may_hold_nan = set->kernels->scan_row(&set->row, ws->block_maxima);
-    return TOKPICK_OK;
 }
 
 /* A NaN spoils the maxima around it, but is no error if an edit has banned its token. */
@@ -38,17 +59,44 @@ static tokpick_status rescan_for_nan(tp_candidates *set) {
         set->ws->block_maxima[block] = set->kernels->read_block(&set->row, block, logits);
         TP_DEMAND(!tp_is_nan(set->ws->block_maxima[block]), TOKPICK_NAN_LOGIT, "a logit is NaN");
     }
+    set->may_hold_nan = false;
     return TOKPICK_OK;
+}
+
+/* Reads every block whose bound reaches the best logit found so far. */
+static void tighten_best_maxima(tp_candidates *set, float best) {
+    float *maxima = set->ws->block_maxima, logits[TP_BLOCK + TP_PADDING];
+    size_t count = set->block_count;
+    for (size_t b = 0; (b = set->kernels->find_at_least(maxima, count, b, best)) < count; b++) {
+        maxima[b] = set->kernels->read_block(&set->row, b, logits);
+        best = tp_max_float(best, maxima[b]);
+    }
+}
+
+/* The first block that holds the top logit, which is read into `logits`. */
+static size_t find_top_block(tp_candidates *set, float *logits) {
+    float *maxima = set->ws->block_maxima, best = -FLT_MAX;
+    for (int loose = 1;; loose++) {
+        size_t block = set->kernels->find_argmax(maxima, set->block_count);
+        float bound = maxima[block];
+        if (bound == -INFINITY ||
+            (maxima[block] = set->kernels->read_block(&set->row, block, logits)) == bound)
+            return block;
+        TP_ASSERT(maxima[block] < bound && loose <= TP_MAX_LOOSE_TOPS);
+        best = tp_max_float(best, maxima[block]);
+        if (loose == TP_MAX_LOOSE_TOPS)
+            tighten_best_maxima(set, best);
+    }
 }
 
 tokpick_status tp_find_top(tp_candidates *set) {
     if (set->may_hold_nan)
         TP_TRY(rescan_for_nan(set));
     tokpick_workspace *ws = set->ws;
-    size_t block = set->kernels->find_argmax(ws->block_maxima, set->block_count);
-    float top = ws->block_maxima[block], logits[TP_BLOCK + TP_PADDING];
+    float logits[TP_BLOCK + TP_PADDING];
+    size_t block = find_top_block(set, logits);
+    float top = ws->block_maxima[block];
     TP_DEMAND(top > -INFINITY, TOKPICK_NO_CANDIDATE, "every token is masked or banned");
-    set->kernels->read_block(&set->row, block, logits);
     size_t id = block * TP_BLOCK + set->kernels->find_at_least(logits, TP_BLOCK, 0, top);
 
     tp_rank_range range = {{top, (int32_t)id}, tp_cutoff_at_logit(-FLT_MAX)};
@@ -56,12 +104,20 @@ tokpick_status tp_find_top(tp_candidates *set) {
     set->range = range;
     set->list = list;
     set->temperature = 1;
-    set->lost_top = set->has_list = set->forced = false;
+    set->lost_top = set->has_list = set->list_only = set->forced = false;
+    set->replaced.mass = 0;
     return TOKPICK_OK;
 }
 
 tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
-    TP_TRY(tp_scan_row(set, ws, row));
+    tokpick_row own;
+    TP_TRY(tp_read_row(&own, row, ws));
+    if (own.grammar) {
+        tp_questions questions;
+        tp_questions_begin(&questions, ws, &own);
+        tp_ask_everything(&questions);
+    }
+    tp_scan_row(set, ws, &own);
     return tp_find_top(set);
 }
 
@@ -71,5 +127,14 @@ void tp_keep_forced(tp_candidates *set) {
     memset(set->list.logits, 0, tp_list_down_to(set, INFINITY) * sizeof(float));
     set->range.first.logit = 0;
     set->list_threshold = -FLT_MAX;
-    set->forced = true;
+    set->list_only = set->forced = true;
+}
+
+tokpick_status tp_open_raw(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
+    tokpick_row own;
+    TP_TRY(tp_read_row(&own, row, ws));
+    tp_scan_row(set, ws, &own);
+    TP_TRY(tp_find_top(set));
+    tp_keep_forced(set);
+    return TOKPICK_OK;
 }

@@ -20,13 +20,19 @@ TP_INLINE const tokpick_row *tp_row_at(const tokpick_row *rows, size_t stride, s
     return (const tokpick_row *)(const void *)((const char *)rows + index * stride);
 }
 
-/* The one pass over the row, which leaves each block's maximum. Edits come next. */
-TP_INTERNAL tokpick_status tp_scan_row(tp_candidates *set, tokpick_workspace *ws,
-                                       const tokpick_row *row);
+/* Masks all but `ids` in a row that has been read. */
+TP_INTERNAL void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids,
+                               size_t count);
+
+/* The one pass over such a row, which leaves each block's maximum. Edits come next. */
+TP_INTERNAL void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row);
 /* Makes every token that is not banned a candidate, at temperature 1. */
 TP_INTERNAL tokpick_status tp_find_top(tp_candidates *set);
-/* Those two, for a row with no edits between them. */
+/* Reads and scans a caller's row behind its grammar's full mask, and finds its top. */
 TP_INTERNAL tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws,
+                                       const tokpick_row *row);
+/* The same for raw logprobs, which ignore the grammar; and then tp_keep_forced. */
+TP_INTERNAL tokpick_status tp_open_raw(tp_candidates *set, tokpick_workspace *ws,
                                        const tokpick_row *row);
 /* If there are logits of +inf, leaves only them. Nothing may be weighed before this. */
 TP_INTERNAL void tp_keep_forced(tp_candidates *set);

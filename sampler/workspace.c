@@ -38,11 +38,14 @@ static void lay_out_arrays(tokpick_workspace *ws, line_arena *arena, size_t max_
     ws->chosen_thresholds = (float *)take_lines(arena, by_block);
     ws->live_blocks = (int32_t *)take_lines(arena, by_block);
     ws->chosen_blocks = (int32_t *)take_lines(arena, by_block);
-    ws->edited = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
+    ws->overlaid = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
+    ws->allowed = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
+    ws->asked = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
+    ws->legal = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
     ws->logits = (float *)take_lines(arena, by_token);
     ws->ids = (int32_t *)take_lines(arena, by_token);
     ws->scratch = (float *)take_lines(arena, by_token);
-    ws->edits = (float *)take_lines(arena, by_token);
+    ws->overlay = (float *)take_lines(arena, by_token);
 }
 
 size_t tokpick_workspace_size(size_t max_vocab) {
@@ -68,6 +71,7 @@ static tokpick_status build_workspace(void *memory, size_t bytes, size_t max_voc
     TP_ALLOCATED(start, "the workspace");
     line_arena arena = {start + (0 - (uintptr_t)start) % TP_CACHE_LINE, 0, !memory};
     tokpick_workspace *ws = *out = (tokpick_workspace *)take_lines(&arena, sizeof *ws);
+    ws->cause = NULL;
     ws->kernels = kernels;
     ws->isa = isa;
     ws->max_vocab = max_vocab;

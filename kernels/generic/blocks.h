@@ -1,4 +1,4 @@
-/* Reading a source a block at a time, as floats with the mask, penalties and edits applied. */
+/* Reading a source a block at a time, as floats with the mask, edits and overlay applied. */
 
 SIMD_INLINE floats load_logits(const char *block, tokpick_dtype dtype, const uint32_t *mask,
                                size_t first) {
@@ -22,12 +22,32 @@ SIMD_INLINE bool block_has_bits(const uint32_t *bits) {
     return (halves[0] | halves[1]) != 0;
 }
 
-SIMD_INLINE void penalise_block(const tp_penalties *penalties, size_t block, float *logits) {
-    for (uint32_t number = penalties->first_seen[block]; number;) {
-        const tp_seen *seen = &penalties->seen[number - 1];
-        float *logit = &logits[(size_t)seen->id % TP_BLOCK];
-        *logit = tp_penalised_logit(penalties, seen, *logit);
-        number = seen->next;
+/* A token with both a bias and a penalty is rounded once, so its bias brings its penalty along. */
+SIMD_KERNEL void edit_biased_block(const tp_edits *edits, size_t block, float *logits) {
+    uint32_t numbers[TP_BLOCK] = {0};
+    for (uint32_t n = tp_first_seen(edits, block); n; n = edits->seen[n - 1].next)
+        numbers[edits->seen[n - 1].id % TP_BLOCK] = n;
+    for (uint32_t b = edits->first_bias[block]; b < edits->first_bias[block + 1]; b++) {
+        size_t i = (size_t)edits->biases[b].id % TP_BLOCK;
+        const tp_seen *seen = numbers[i] ? &edits->seen[numbers[i] - 1] : NULL;
+        logits[i] = tp_edited_logit(edits, logits[i], &edits->biases[b], seen, 0);
+        numbers[i] = 0;
+    }
+    for (uint32_t n = tp_first_seen(edits, block); n; n = edits->seen[n - 1].next) {
+        size_t i = (size_t)edits->seen[n - 1].id % TP_BLOCK;
+        if (numbers[i])
+            logits[i] = tp_edited_logit(edits, logits[i], NULL, &edits->seen[n - 1], 0);
+    }
+}
+
+SIMD_INLINE void edit_block(const tp_edits *edits, size_t block, float *logits) {
+    if (tp_has_biases(edits, block)) {
+        edit_biased_block(edits, block, logits);
+        return;
+    }
+    for (uint32_t n = tp_first_seen(edits, block); n; n = edits->seen[n - 1].next) {
+        size_t i = (size_t)edits->seen[n - 1].id % TP_BLOCK;
+        logits[i] = tp_edited_logit(edits, logits[i], NULL, &edits->seen[n - 1], 0);
     }
 }
 
@@ -58,12 +78,13 @@ SIMD_KERNEL void build_block(const tp_source *source, size_t block, float *out) 
     else
         widen_logits(raw, TOKPICK_BF16, mask, out);
 
-    if (source->penalties)
-        penalise_block(source->penalties, block, out);
-    for (size_t w = 0; source->edited && w < TP_BLOCK_WORDS; w++) {
-        for (uint32_t bits = source->edited[first / 32 + w]; bits; bits &= bits - 1) {
+    if (source->edits)
+        edit_block(source->edits, block, out);
+    for (size_t w = 0; source->overlaid && w < TP_BLOCK_WORDS; w++) {
+        uint32_t bits = source->overlaid[first / 32 + w] & (mask ? mask[w] : ~0u);
+        for (; bits; bits &= bits - 1) {
             size_t i = 32 * w + tp_lowest_bit(bits);
-            out[i] = source->edits[first + i];
+            out[i] = source->overlay[first + i];
         }
     }
 }
@@ -79,8 +100,9 @@ SIMD_INLINE const float *load_block(const tp_source *source, size_t block, float
     if (source->dtype == TOKPICK_F32 && !source->mask &&
         (first + TP_BLOCK <= source->length || source->padded) &&
         (uintptr_t)source->logits % sizeof(float) == 0 &&
-        !(source->penalties && source->penalties->first_seen[block]) &&
-        !(source->edited && block_has_bits(source->edited + first / 32)))
+        !(source->edits &&
+          (tp_first_seen(source->edits, block) || tp_has_biases(source->edits, block))) &&
+        !(source->overlaid && block_has_bits(source->overlaid + first / 32)))
         return (const float *)source->logits + first;
     build_block(source, block, buffer);
     return buffer;

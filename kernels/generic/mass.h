@@ -80,7 +80,7 @@ SIMD_INLINE double join_partial_sums(const doubles *partial) {
     return sum;
 }
 
-SIMD_KERNEL tp_moments sum_moments(const tp_source *source, float top) {
+SIMD_KERNEL tp_moments sum_moments(const tp_source *source, float top, float masked) {
     doubles sums[SIMD_PARTIAL_VECTORS], squares[SIMD_PARTIAL_VECTORS];
     for (size_t j = 0; j < SIMD_PARTIAL_VECTORS; j++)
         sums[j] = squares[j] = d_set(0);
@@ -91,7 +91,7 @@ SIMD_KERNEL tp_moments sum_moments(const tp_source *source, float top) {
         const float *logits = load_block(source, block, buffer);
         for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES) {
             floats some = f_load(logits + i);
-            lane_mask present = f_above(some, f_set(-INFINITY));
+            lane_mask present = f_above(some, f_set(masked));
             count += lanes_count(present);
             f_store(buffer + i, f_select(present, f_flush(some), f_set(top)));
         }

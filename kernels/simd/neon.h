@@ -1,6 +1,8 @@
 /* The primitives for AArch64's NEON. scalar.h says what each does. */
 #include <arm_neon.h>
 
+#include "kernels/four_lanes.h"
+
 #define SIMD_TARGET /* the baseline will do */
 #define SIMD_LANES 4
 #define SIMD_DOUBLE_LANES 2
@@ -96,18 +98,7 @@ SIMD_INLINE floats f_allowed(floats a, const uint32_t *mask, size_t first) {
     return f_select(allowed, a, f_set(-INFINITY));
 }
 SIMD_INLINE floats f_compress(lane_mask lanes, floats a) {
-#define SIMD_LANE(n) (0x03020100u + 0x04040404u * (n))
-#define SIMD_ORDER(p, q, r, s)                                                                     \
-    { SIMD_LANE(p), SIMD_LANE(q), SIMD_LANE(r), SIMD_LANE(s) }
-    /* For each set of lanes, the numbers of their bytes. */
-    static const uint32_t members[16][4] = {
-        SIMD_ORDER(0, 0, 0, 0), SIMD_ORDER(0, 0, 0, 0), SIMD_ORDER(1, 0, 0, 0),
-        SIMD_ORDER(0, 1, 0, 0), SIMD_ORDER(2, 0, 0, 0), SIMD_ORDER(0, 2, 0, 0),
-        SIMD_ORDER(1, 2, 0, 0), SIMD_ORDER(0, 1, 2, 0), SIMD_ORDER(3, 0, 0, 0),
-        SIMD_ORDER(0, 3, 0, 0), SIMD_ORDER(1, 3, 0, 0), SIMD_ORDER(0, 1, 3, 0),
-        SIMD_ORDER(2, 3, 0, 0), SIMD_ORDER(0, 2, 3, 0), SIMD_ORDER(1, 2, 3, 0),
-        SIMD_ORDER(0, 1, 2, 3)};
-    uint8x16_t order = vreinterpretq_u8_u32(vld1q_u32(members[lanes_bits(lanes)]));
+    uint8x16_t order = vreinterpretq_u8_u32(vld1q_u32(tp_compress_order(lanes_bits(lanes))));
     return vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(a), order));
 }
 

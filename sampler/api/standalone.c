@@ -1,4 +1,5 @@
 /* The kernels, one at a time: no edits, and no other stage. */
+#include "dispatch/guard.h"
 #include "sampler/outputs.h"
 #include "sampler/params.h"
 #include "sampler/scan.h"
@@ -11,11 +12,11 @@ static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, cons
     given.top_p = top_p;
     given.min_p = min_p;
     TP_TRY(tp_read_params(&params, &given));
-    tp_step step = {&params, 0, NULL, NULL, 0};
+    tp_step step = tp_bare_step(&params, 0);
     return tp_run_step(set, ws, row, &step, NULL);
 }
 
-tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row, int32_t *token) {
+static tokpick_status write_argmax(tokpick_workspace *ws, const tokpick_row *row, int32_t *token) {
     TP_CLEAR(token, -1);
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
@@ -23,13 +24,22 @@ tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row, int
     return TOKPICK_OK;
 }
 
-tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k, int32_t *ids,
-                             float *logits, size_t *count) {
+tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row, int32_t *token) {
+    TP_GUARDED(ws, write_argmax(ws, row, token));
+}
+
+static tokpick_status write_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k,
+                                  int32_t *ids, float *logits, size_t *count) {
     TP_CLEAR(count, 0);
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
     *count = tp_write_shortlist(&set, k, ids, logits, NULL);
     return TOKPICK_OK;
+}
+
+tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k, int32_t *ids,
+                             float *logits, size_t *count) {
+    TP_GUARDED(ws, write_top_k(ws, row, k, ids, logits, count));
 }
 
 static tokpick_status write_kept_ids(tokpick_workspace *ws, const tokpick_row *row,
@@ -46,21 +56,26 @@ static tokpick_status write_kept_ids(tokpick_workspace *ws, const tokpick_row *r
 
 tokpick_status tokpick_top_p(tokpick_workspace *ws, const tokpick_row *row, double temperature,
                              double top_p, int32_t *ids, size_t *count) {
-    return write_kept_ids(ws, row, temperature, top_p, 0, ids, count);
+    TP_GUARDED(ws, write_kept_ids(ws, row, temperature, top_p, 0, ids, count));
 }
 
 tokpick_status tokpick_min_p(tokpick_workspace *ws, const tokpick_row *row, double temperature,
                              double min_p, int32_t *ids, size_t *count) {
-    return write_kept_ids(ws, row, temperature, 1, min_p, ids, count);
+    TP_GUARDED(ws, write_kept_ids(ws, row, temperature, 1, min_p, ids, count));
 }
 
-tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row, double *result) {
+static tokpick_status write_logsumexp(tokpick_workspace *ws, const tokpick_row *row,
+                                      double *result) {
     TP_REQUIRE(result, "result is NULL");
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
     float top = set.range.first.logit;
     *result = top == INFINITY ? top : top + tp_log(tp_mass(&set));
     return TOKPICK_OK;
+}
+
+tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row, double *result) {
+    TP_GUARDED(ws, write_logsumexp(ws, row, result));
 }
 
 static tokpick_status any_softmax(tokpick_workspace *ws, const tokpick_row *row, double temperature,
@@ -90,20 +105,20 @@ static tokpick_status any_softmax(tokpick_workspace *ws, const tokpick_row *row,
 
 tokpick_status tokpick_softmax(tokpick_workspace *ws, const tokpick_row *row, double temperature,
                                float *probs) {
-    return any_softmax(ws, row, temperature, false, false, probs);
+    TP_GUARDED(ws, any_softmax(ws, row, temperature, false, false, probs));
 }
 
 tokpick_status tokpick_log_softmax(tokpick_workspace *ws, const tokpick_row *row,
                                    double temperature, float *logprobs) {
-    return any_softmax(ws, row, temperature, true, false, logprobs);
+    TP_GUARDED(ws, any_softmax(ws, row, temperature, true, false, logprobs));
 }
 
 tokpick_status tokpick_softmax_precise(tokpick_workspace *ws, const tokpick_row *row,
                                        double temperature, float *probs) {
-    return any_softmax(ws, row, temperature, false, true, probs);
+    TP_GUARDED(ws, any_softmax(ws, row, temperature, false, true, probs));
 }
 
 tokpick_status tokpick_log_softmax_precise(tokpick_workspace *ws, const tokpick_row *row,
                                            double temperature, float *logprobs) {
-    return any_softmax(ws, row, temperature, true, true, logprobs);
+    TP_GUARDED(ws, any_softmax(ws, row, temperature, true, true, logprobs));
 }

@@ -107,7 +107,6 @@ static void draw_from_row(draw_state *draw) {
     tp_list live = live_blocks(draw);
     set->has_list = false; /* its memory is needed */
     set->kernels->bound_block_scores(live, draw->weighting, draw->noise, bounds);
-    score_token(draw, set->range.first);
 
     float least_bound = bounds[set->kernels->find_argmax(bounds, live.count)] - TP_FIRST_ROUND_BITS;
     for (bool done = false; !done;) {
@@ -126,7 +125,10 @@ tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual 
 
     draw_state draw = {set,       tp_weighting_of(set), noise, residual, {0, -1},
                        -INFINITY, TP_LOWEST_SCORE_BITS};
-    if (listed && (set->forced || set->list.count <= TP_LONGEST_DRAWN_LIST))
+    bool from_list = listed && (set->list_only || set->list.count <= TP_LONGEST_DRAWN_LIST);
+    if (residual || !from_list) /* the top's score rules out most of the rest at once */
+        score_token(&draw, set->range.first);
+    if (from_list)
         draw_from_list(&draw, set->list);
     else
         draw_from_row(&draw);

@@ -8,8 +8,8 @@
 
 /* A residual weight: each token takes part with only a share of its weight, from 0 to 1. */
 typedef struct tp_residual {
-    double (*share)(const void *context, tp_rank_key token);
-    const void *context;
+    double (*share)(void *context, tp_rank_key token);
+    void *context;
 } tp_residual;
 
 /* gumbel.c: the winner among the candidates. `residual` may be NULL; if it

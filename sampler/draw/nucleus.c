@@ -35,6 +35,8 @@ static double approximate_part(const nucleus_judge *judge, tp_view view, size_t 
 
 /* What the block maxima below `logit` weigh: a part of all that is below it. */
 static double approximate_maxima_below(const nucleus_judge *judge, float logit) {
+    if (judge->set->edited) /* then they are only upper bounds */
+        return 0;
     tp_view maxima = tp_view_of_maxima(judge->set);
     return approximate_view(judge, &maxima, judge->set->range.last.logit) -
            approximate_view(judge, &maxima, logit);

@@ -1,15 +1,24 @@
-/* What happens to single logits before the filters. */
+/* What happens to single logits before the filters. Edits leave the block maxima as upper bounds.
+ */
 #ifndef TOKPICK_SAMPLER_EDITS_EDITS_H
 #define TOKPICK_SAMPLER_EDITS_EDITS_H
 
 #include "sampler/edits/overlay.h"
 #include "sampler/inputs.h"
 
-/* edits.c: bias and penalties, then the bans. The set is scanned, and has no top yet. */
+/* edits.c: biases, penalties and DRY, then the bans. The set is scanned, and has no top yet. */
 TP_INTERNAL tokpick_status tp_apply_edits(tp_candidates *set, const tp_step *step);
 
-/* bans.c: infinite biases, the minimum length, repeated n-grams and bad words. */
-TP_INTERNAL bool tp_has_bans(const tp_step *step);
-TP_INTERNAL void tp_apply_bans(tp_overlay *overlay, const tp_step *step);
+/* biases.c: prepares a sampler's, in memory that tp_free_biases releases, even after a failure. */
+TP_INTERNAL tokpick_status tp_prepare_biases(tp_biases *biases, const tokpick_params *params,
+                                             size_t vocab);
+TP_INTERNAL void tp_free_biases(tp_biases *biases);
+/* A token's prepared bias, or NULL. */
+TP_INTERNAL const tp_bias *tp_find_bias(const tp_biases *biases, int32_t id);
+/* Without a sampler there is nowhere to prepare them, so they are laid over the row. */
+TP_INTERNAL void tp_overlay_biases(tp_candidates *set, const tokpick_params *params);
+
+/* bans.c: the minimum length, repeated n-grams and bad words. */
+TP_INTERNAL void tp_apply_bans(tp_candidates *set, const tp_step *step);
 
 #endif

@@ -1,50 +1,78 @@
-/* A sequence's tokens, with counts of the distinct ones in the penalties' window. */
+/* A sequence's tokens, with counts of the distinct ones that the penalties see.
+ *
+ * An index counts from the sequence's start, though an endless sampler holds only the latest
+ * tokens. The arrays belong to the sampler. */
 #ifndef TOKPICK_SAMPLER_HISTORY_HISTORY_H
 #define TOKPICK_SAMPLER_HISTORY_HISTORY_H
 
 #include "kernels/source.h"
 #include "sampler/trie.h"
 
-/* A zeroed history, or one whose allocation failed, may be freed. */
-typedef struct tp_history {
-    size_t vocab, capacity, window;
-    int32_t *tokens;
-    size_t length, prompt_length;
+#define TP_ALL_TOKENS UINT64_MAX
 
+/* Which tokens are counted. History that no penalty reads costs nothing. */
+typedef struct tp_counting {
+    uint64_t window; /* 0 without penalties */
+    bool prompt;
+} tp_counting;
+
+/* An earlier place where the history's last `length` tokens stood, and the token that came next. */
+typedef struct tp_repeat {
+    int32_t next;
+    uint32_t length;
+} tp_repeat;
+
+typedef struct tp_history {
+    size_t vocab;
+    uint64_t forgotten, prompt_length;
+    int32_t *tokens; /* from index `forgotten` on */
+    size_t held;
+
+    /* The counts cover the held tokens in the window. A window of all tokens also keeps counting
+     * those that it has seen forgotten. */
+    tp_counting counting;
     tp_seen *seen; /* in no order */
     size_t seen_count;
-    uint32_t *seen_number; /* by id: 1 + its index in `seen`, or 0 */
-    uint32_t *first_seen;  /* by block: the number that starts its chain */
+    uint32_t *first_seen; /* by block: the number that starts its chain */
 
-    /* Scratch for repeats.c. */
-    uint32_t *matches;     /* capacity + 1 */
-    uint32_t *dry_repeats; /* by id; all 0 between steps */
+    tp_repeat *repeats; /* scratch, with room for each token that DRY or the n-gram ban reads */
 } tp_history;
 
-TP_INTERNAL tokpick_status tp_history_allocate(tp_history *history, size_t vocab, size_t capacity);
-TP_INTERNAL void tp_history_free(tp_history *history);
+TP_INLINE uint64_t tp_history_length(const tp_history *history) {
+    return history->forgotten + history->held;
+}
 
-/* The caller checks that there is room, that the prompt comes first, and that `length` is there. */
-TP_INTERNAL void tp_history_push(tp_history *history, int32_t token, bool of_prompt);
-TP_INTERNAL void tp_history_truncate(tp_history *history, size_t length);
+TP_INLINE uint64_t tp_answer_length(const tp_history *history) {
+    return tp_history_length(history) - history->prompt_length;
+}
 
-/* A window of 0 or less holds everything. */
-TP_INTERNAL void tp_history_set_window(tp_history *history, int64_t window);
-
-/* How many of the latest `length` tokens a window holds. */
+/* How many of the latest `length` tokens a window holds. One of 0 or less holds them all. */
 TP_INLINE size_t tp_in_window(size_t length, int64_t window) {
     return window > 0 && (uint64_t)window < length ? (size_t)window : length;
 }
 
-/* ---- repeats.c: where the end of the history occurred before, for DRY and n-gram bans ---- */
+/* ---- history.c. The caller checks that there is room, and that the tokens are there. ---- */
 
-/* Searches the latest `span` tokens in linear time. For each `back` from 1 to `span`,
- * history->matches[back] says how many tokens before the one `back` from the end are the same as
- * the history's last ones. Returns the largest. */
-TP_INTERNAL size_t tp_match_history(tp_history *history, size_t span);
+TP_INTERNAL tp_counting tp_counting_for(const tokpick_params *params);
+/* Counts the held tokens anew. */
+TP_INTERNAL void tp_history_recount(tp_history *history, tp_counting counting);
+/* A token's counts: NULL if it has none, unless `add` gives it some of 0. */
+TP_INTERNAL tp_seen *tp_history_find(tp_history *history, int32_t id, bool add);
 
-/* Sets history->dry_repeats[id] to the longest repeat that each token would extend, if DRY
- * penalises it, and lists those tokens in history->matches. Returns how many they are. */
+TP_INTERNAL void tp_history_push(tp_history *history, int32_t token, bool of_prompt);
+TP_INTERNAL void tp_history_pop(tp_history *history);
+/* Drops the oldest `count` held tokens, which are outside any finite window. */
+TP_INTERNAL void tp_history_forget(tp_history *history, size_t count);
+TP_INTERNAL void tp_history_end_turn(tp_history *history);
+TP_INTERNAL void tp_history_clear(tp_history *history);
+
+/* ---- repeats.c. Each lists repeats, and returns how many they are. ---- */
+
+/* The repeats of 1 or more tokens within the `span` before `end`, in linear time. */
+TP_INTERNAL size_t tp_find_repeats(const int32_t *end, size_t span, tp_repeat *repeats);
+
+/* Those that DRY penalises, into history->repeats, cut short at the latest breaker. A token may
+ * come more than once. */
 TP_INTERNAL size_t tp_find_dry_repeats(tp_history *history, const tokpick_params *params,
                                        const tp_trie *breakers);
 

@@ -1,28 +1,46 @@
+/* Where the end of the history occurred before, for DRY and the ban on repeated n-grams. */
 #include "sampler/history/history.h"
 
 #include "sampler/numerics.h"
 
-/* The Z-algorithm on the reversed history: a match that lies inside an earlier one is known from
- * the corresponding place near the end, so each token is compared about twice. */
-size_t tp_match_history(tp_history *history, size_t span) {
-    const int32_t *end = history->tokens + history->length;
-    uint32_t *matches = history->matches;
-    size_t longest = 0, from = 0, to = 0; /* the match that reaches furthest back */
-    memset(matches, 0, (span + 1) * sizeof *matches);
-    for (size_t back = 1; back < span; back++) {
-        if (*(end - 1 - back) != end[-1]) /* as for most tokens */
-            continue;
-        size_t length = back < to ? tp_min_size(matches[back - from], to - back) : 0;
-        while (back + length < span && *(end - 1 - length) == *(end - 1 - length - back))
-            length++;
-        if (back + length > to) {
-            from = back;
-            to = back + length;
-        }
-        matches[back] = (uint32_t)length;
-        longest = length > longest ? length : longest;
+#define TP_SKIPPED_AT_ONCE 32
+
+/* The least distance back, from `back` on, of a token that equals the last one; or `span`. */
+static size_t next_occurrence(const int32_t *last, size_t back, size_t span) {
+    for (; back + TP_SKIPPED_AT_ONCE <= span; back += TP_SKIPPED_AT_ONCE) {
+        const int32_t *run = last - back - (TP_SKIPPED_AT_ONCE - 1);
+        int32_t found = 0;
+        for (size_t i = 0; i < TP_SKIPPED_AT_ONCE; i++) /* which compilers vectorise */
+            found |= run[i] == *last;
+        if (found)
+            break;
     }
-    return longest;
+    while (back < span && *(last - back) != *last)
+        back++;
+    return back;
+}
+
+/* The Z-algorithm on the reversed history. The occurrences inside an earlier match mirror the first
+ * few, one for one, so their lengths are partly known and each token is compared about twice. */
+size_t tp_find_repeats(const int32_t *end, size_t span, tp_repeat *repeats) {
+    if (span < 2)
+        return 0;
+    const int32_t *last = end - 1;
+    size_t count = 0, furthest = 0,
+           reach = 0; /* the match that reaches furthest back, and how far */
+    for (size_t back = 1; (back = next_occurrence(last, back, span)) < span; back++, count++) {
+        size_t length =
+            back < reach ? tp_min_size(repeats[count - furthest - 1].length, reach - back) : 1;
+        while (back + length < span && *(last - length) == *(last - length - back))
+            length++;
+        if (back + length > reach) {
+            furthest = count;
+            reach = back + length;
+        }
+        repeats[count].next = *(last - back + 1);
+        repeats[count].length = (uint32_t)length;
+    }
+    return count;
 }
 
 /* The length of the longest breaker that begins at `tokens` and fits in `room`, or 0. */
@@ -37,7 +55,7 @@ static size_t breaker_at(const tp_trie *breakers, const int32_t *tokens, size_t 
 /* How many tokens follow the breaker that begins latest, but no more than `limit`. */
 static size_t since_breaker(const tp_history *history, const tp_trie *breakers, size_t span,
                             size_t limit) {
-    const int32_t *end = history->tokens + history->length;
+    const int32_t *end = history->tokens + history->held;
     if (breakers->node_count == 1)
         return limit;
     for (size_t back = 1; back <= tp_min_size(span, limit + TOKPICK_MAX_BREAKER); back++) {
@@ -50,26 +68,25 @@ static size_t since_breaker(const tp_history *history, const tp_trie *breakers, 
 
 size_t tp_find_dry_repeats(tp_history *history, const tokpick_params *params,
                            const tp_trie *breakers) {
-    uint64_t allowed = (uint64_t)params->dry_allowed_length;
-    size_t span = tp_in_window(history->length, params->dry_window);
-    size_t limit = tp_match_history(history, span), count = 0;
-    if (limit < allowed || (limit = since_breaker(history, breakers, span, limit)) < allowed)
+    size_t span = tp_in_window(history->held, params->dry_window);
+    if ((uint64_t)params->dry_allowed_length >= span)
         return 0;
-    for (size_t back = 1; back <= span; back++) {
-        if (history->matches[back] < allowed)
+    /* Just after a breaker no repeat is long enough, so the window need not be searched. */
+    size_t allowed = (size_t)params->dry_allowed_length, longest = 0, count = 0;
+    if (since_breaker(history, breakers, span, allowed) < allowed)
+        return 0;
+    size_t found = tp_find_repeats(history->tokens + history->held, span, history->repeats);
+    for (size_t i = 0; i < found; i++) {
+        tp_repeat repeat = history->repeats[i];
+        if (repeat.length < allowed || tp_trie_find(breakers, repeat.next) >= 0)
             continue;
-        uint32_t repeat = (uint32_t)tp_min_size(history->matches[back], limit);
-        int32_t id = history->tokens[history->length - back];
-        if ((size_t)id >= history->vocab || repeat <= history->dry_repeats[id])
-            continue;
-        if (history->dry_repeats[id] == 0) {
-            if (tp_trie_find(breakers, id) >= 0)
-                continue;
-            history->matches[count++] = (uint32_t)id; /* below `back`, so already read */
-        }
-        history->dry_repeats[id] = repeat;
+        longest = repeat.length > longest ? repeat.length : longest;
+        history->repeats[count++] = repeat;
     }
-    return count;
+    size_t limit = count > 0 ? since_breaker(history, breakers, span, longest) : 0;
+    for (size_t i = 0; i < count; i++)
+        history->repeats[i].length = (uint32_t)tp_min_size(history->repeats[i].length, limit);
+    return limit < allowed ? 0 : count;
 }
 
 /* As in llama.cpp, the power stops growing where it would overflow a float. */

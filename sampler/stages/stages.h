@@ -4,22 +4,31 @@
 
 #include "sampler/candidates.h"
 #include "sampler/inputs.h"
+#include "sampler/params.h"
 
 /* Runs only if its stage is on. */
 typedef void tp_filter(tp_candidates *set, const tp_step *step);
 
-TP_INTERNAL tp_filter tp_top_n_sigma, tp_top_k, tp_temperature, tp_dynamic_temperature, tp_top_p,
-    tp_min_p, tp_typical, tp_epsilon, tp_eta, tp_xtc, tp_mirostat;
+TP_INTERNAL tp_filter tp_top_n_sigma, tp_later_top_n_sigma, tp_top_k, tp_temperature,
+    tp_dynamic_temperature, tp_top_p, tp_min_p, tp_typical, tp_epsilon, tp_eta, tp_xtc, tp_mirostat,
+    tp_adaptive_p;
 
-/* Mirostat's drift after a token of the given log-probability was drawn. */
-TP_INTERNAL double tp_mirostat_learn(const tp_step *step, double logprob);
+/* Each gives the step's drift once `token`, one of the exact set's, is accepted. */
+TP_INTERNAL double tp_mirostat_learn(tp_candidates *set, const tp_step *step, int32_t token);
+TP_INTERNAL double tp_adaptive_p_learn(tp_candidates *set, const tp_step *step, int32_t token);
 
-#define TP_STAGE_COUNT 10
+/* Far beyond any surprisal, and far short of overflow. */
+#define TP_MAX_DRIFT 1e200
 
 enum {
-    TP_NEEDS_EXACT_SET = 1, /* it counts or weighs the candidates, so nothing before it may wait */
-    TP_MAY_DROP_TOP = 2,    /* it must run even though a temperature of 0 follows */
-    TP_MAY_WAIT = 4         /* the draw can test its winner against this filter instead */
+    /* It counts or weighs the candidates, so nothing before it may wait. */
+    TP_NEEDS_EXACT_SET = 1,
+    /* It must run even though a temperature of 0 follows. */
+    TP_MAY_DROP_TOP = 2,
+    /* The draw can test its winner against this filter instead. */
+    TP_MAY_WAIT = 4,
+    /* It keeps the best few, and more or heavier tokens at the bottom never make it keep fewer. */
+    TP_MONOTONE = 8
 };
 
 typedef struct tp_stage {
@@ -29,5 +38,11 @@ typedef struct tp_stage {
 
 /* Lists the stages that act at this step, in order, and then NULL. */
 TP_INTERNAL void tp_plan_stages(const tp_step *step, const tp_stage **stages);
+
+TP_INLINE void tp_run_stages(tp_candidates *set, const tp_step *step,
+                             const tp_stage *const *stages) {
+    for (; *stages; stages++)
+        (*stages)->run(set, step);
+}
 
 #endif

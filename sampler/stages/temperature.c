@@ -2,7 +2,7 @@
 #include "sampler/stages/stages.h"
 
 static double dynamic_temperature(tp_candidates *set, const tokpick_params *params) {
-    size_t count = tp_list_all(set);
+    size_t count = tp_count_reaching(set, tp_float_above(tp_highest_masked(set)));
     if (count == 1)
         return 1;
     double mass = tp_mass(set), entropy = tp_log(mass) + tp_mean_surprisal(set, mass);

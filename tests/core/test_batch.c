@@ -40,6 +40,11 @@ static fixture *open_fixture(void) {
                                NULL,
                                f->params,
                                sizeof f->params[0],
+                               NULL,
+                               NULL,
+                               0,
+                               NULL,
+                               NULL,
                                NULL};
     return f;
 }

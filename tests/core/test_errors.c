@@ -104,22 +104,23 @@ static void bad_rows_change_no_output(tokpick_workspace *ws) {
     const float with_nan[] = {1, NAN};
     const uint32_t none[] = {0xfffffff0};
     const size_t size = sizeof(tokpick_row);
-    assert_every_call_fails(NULL, &(tokpick_row){size, TOKPICK_F32, four, 4, NULL, 0},
+    assert_every_call_fails(NULL, &(tokpick_row){size, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL},
                             TOKPICK_BAD_ARGUMENT, "ws");
     assert_every_call_fails(ws, NULL, TOKPICK_BAD_ARGUMENT, "row");
     const struct {
         tokpick_row row;
         tokpick_status status;
         const char *words;
-    } rows[] = {{{0, TOKPICK_F32, four, 4, NULL, 0}, TOKPICK_BAD_ARGUMENT, "tokpick_row_f32"},
-                {{size, (tokpick_dtype)3, four, 4, NULL, 0}, TOKPICK_BAD_ARGUMENT, "dtype"},
-                {tokpick_row_f16(four, 0), TOKPICK_BAD_ARGUMENT, "empty"},
-                {tokpick_row_bf16(NULL, 4), TOKPICK_BAD_ARGUMENT, "logits"},
-                {{size, TOKPICK_F32, four, 4, NULL, 1}, TOKPICK_BAD_ARGUMENT, "mask"},
-                {{size, TOKPICK_F32, four, 4, none, 1}, TOKPICK_NO_CANDIDATE, "masked"},
-                {{size, TOKPICK_F32, four, 4, none, 0}, TOKPICK_NO_CANDIDATE, "masked"},
-                {tokpick_row_f32(with_nan, 2), TOKPICK_NAN_LOGIT, "NaN"},
-                {tokpick_row_f32(four, TEST_MAX_VOCAB + 1), TOKPICK_TOO_LARGE, "max_vocab"}};
+    } rows[] = {
+        {{0, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL}, TOKPICK_BAD_ARGUMENT, "tokpick_row_f32"},
+        {{size, (tokpick_dtype)3, four, 4, NULL, 0, NULL, NULL}, TOKPICK_BAD_ARGUMENT, "dtype"},
+        {tokpick_row_f16(four, 0), TOKPICK_BAD_ARGUMENT, "empty"},
+        {tokpick_row_bf16(NULL, 4), TOKPICK_BAD_ARGUMENT, "logits"},
+        {{size, TOKPICK_F32, four, 4, NULL, 1, NULL, NULL}, TOKPICK_BAD_ARGUMENT, "mask"},
+        {{size, TOKPICK_F32, four, 4, none, 1, NULL, NULL}, TOKPICK_NO_CANDIDATE, "masked"},
+        {{size, TOKPICK_F32, four, 4, none, 0, NULL, NULL}, TOKPICK_NO_CANDIDATE, "masked"},
+        {tokpick_row_f32(with_nan, 2), TOKPICK_NAN_LOGIT, "NaN"},
+        {tokpick_row_f32(four, TEST_MAX_VOCAB + 1), TOKPICK_TOO_LARGE, "max_vocab"}};
     for (size_t i = 0; i < COUNT(rows); i++)
         assert_every_call_fails(ws, &rows[i].row, rows[i].status, rows[i].words);
 }
@@ -181,7 +182,7 @@ static void workspaces_keep_to_their_limits(tokpick_workspace *ws) {
     tokpick_workspace *made = ws;
     assert_bad(tokpick_workspace_create(0, isa, &made), "max_vocab");
     assert_too_large(tokpick_workspace_create(TOKPICK_MAX_VOCAB + 1, isa, &made), "max_vocab");
-    assert_bad(tokpick_workspace_create(4, (tokpick_isa)5, &made), "isa");
+    assert_bad(tokpick_workspace_create(4, (tokpick_isa)99, &made), "isa");
     assert_bad(tokpick_workspace_place(&isa, sizeof isa, 4, isa, &made), "bytes");
     assert_null(made);
 }

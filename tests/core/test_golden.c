@@ -118,6 +118,7 @@ static void numbers_are_pinned(tokpick_workspace *ws) {
                              {TOKPICK_ISA_AVX2, 2},
                              {TOKPICK_ISA_AVX512, 3},
                              {TOKPICK_ISA_NEON, 4},
+                             {TOKPICK_ISA_SIMD128, 5},
                              {TOKPICK_F32, 0},
                              {TOKPICK_F16, 1},
                              {TOKPICK_BF16, 2},
@@ -173,8 +174,12 @@ static void shorter_params_still_work(tokpick_workspace *ws) {
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     for (uint64_t position = 0; position < 20; position++) {
         const uint64_t positions[] = {position, position};
-        tokpick_batch batch = {sizeof batch,          2,           &row,     0, 0, NULL,
-                               (tokpick_params *)two, sizeof *two, positions};
+        tokpick_batch batch = {.size = sizeof batch,
+                               .row_count = 2,
+                               .first_row = &row,
+                               .params = (tokpick_params *)two,
+                               .params_stride = sizeof *two,
+                               .positions = positions};
         int32_t expected, tokens[2];
         assert_ok(tokpick_sample(ws, &row, &params, position, &expected));
         assert_ok(tokpick_sample_batch(ws, &batch, 0, 2, tokens, NULL));

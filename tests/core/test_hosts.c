@@ -47,6 +47,8 @@ static void auto_is_the_best_and_nothing_falls_back(tokpick_workspace *ws) {
                                                               : TOKPICK_ISA_SCALAR);
 #elif defined(__aarch64__)
     assert_int_equal(best, TOKPICK_ISA_NEON);
+#elif defined(__wasm_simd128__)
+    assert_int_equal(best, TOKPICK_ISA_SIMD128);
 #endif
     assert_bad(tokpick_isa_from_name("sse", &named), "avx512");
     assert_ok(tokpick_workspace_create(1, TOKPICK_ISA_AUTO, &ws));

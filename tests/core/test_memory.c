@@ -87,7 +87,7 @@ static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
         assert_ok(tokpick_sampler_accept(o.sampler, tokens[0]));
         assert_ok(tokpick_stopper_push(o.stopper, tokens[0], "sto", 3, &text, &count, &reason));
     }
-    tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, some_ids, 1, NULL, 0};
+    tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, some_ids, 1, NULL, 0, 0};
     assert_ok(tokpick_sampler_verify(o.sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
     assert_ok(tokpick_sampler_filter(o.sampler, ws, rows, probs));
     assert_ok(tokpick_top_k(ws, rows, 64, tokens, probs, &count));

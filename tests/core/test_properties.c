@@ -117,7 +117,7 @@ static void real_rows(tokpick_workspace *ws) {
 }
 
 /* Top-p's draw has the most paths: winners well inside, well outside, and too close to call. */
-static void top_p_draws_equal_the_brute_force_race(tokpick_workspace *ws) {
+static void top_p_draws_equal_the_brute_force_draw(tokpick_workspace *ws) {
     static const double shares[] = {0.02, 0.3, 0.7, 0.95};
     float logits[2000];
     rng random = {5};
@@ -137,6 +137,6 @@ static void top_p_draws_equal_the_brute_force_race(tokpick_workspace *ws) {
 int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(every_length_to_300), ISA_TEST(rows_of_many_blocks),
                               ISA_TEST(real_sizes), ISA_TEST(real_rows),
-                              ISA_TEST(top_p_draws_equal_the_brute_force_race)};
+                              ISA_TEST(top_p_draws_equal_the_brute_force_draw)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

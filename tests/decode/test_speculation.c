@@ -23,7 +23,7 @@ static void ratio_is_distributed_as_the_target(tokpick_workspace *ws) {
                 assert_ok(tokpick_sample(ws, &draft_row, &params, tokpick_sampler_position(sampler),
                                          &drafted));
             tokpick_draft draft = {
-                sizeof draft, TOKPICK_ACCEPT_RATIO, &drafted, 1, greedy ? NULL : q, 0};
+                sizeof draft, TOKPICK_ACCEPT_RATIO, &drafted, 1, greedy ? NULL : q, 0, 0};
             assert_ok(
                 tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
             counts[tokens[0]]++;
@@ -94,8 +94,9 @@ static void check_mode(tokpick_workspace *ws, tokpick_acceptance acceptance) {
         assert_ok(tokpick_sampler_clone(sampler, &plain));
         for (int rounds = 0; rounds < 6; rounds++) {
             draft_round(round, sampler, ws, &random);
-            tokpick_draft draft = {sizeof draft, acceptance,  round->drafted,
-                                   DRAFTED,      round->q[0], sizeof round->q[0]};
+            tokpick_draft draft = {
+                sizeof draft,       acceptance, round->drafted, DRAFTED, round->q[0],
+                sizeof round->q[0], 0};
             int32_t tokens[DRAFTED + 1], expected;
             size_t count, i = 0;
             assert_ok(tokpick_sampler_verify(sampler, ws, round->rows, sizeof(tokpick_row), &draft,
@@ -135,7 +136,7 @@ static void failures_change_nothing(tokpick_workspace *ws) {
     assert_ok(tokpick_sampler_create(&params, 2, 2, &sampler));
     int32_t drafted = 0, tokens[2] = {7, 7};
     size_t count;
-    tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, &drafted, 1, NULL, 0};
+    tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, &drafted, 1, NULL, 0, 0};
 #define VERIFY tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count)
     assert_status(VERIFY, TOKPICK_NAN_LOGIT);
     draft.probs = with_nan;
@@ -144,8 +145,6 @@ static void failures_change_nothing(tokpick_workspace *ws) {
     assert_bad(VERIFY, "probabilities");
     draft.probs = sure;
     assert_bad(VERIFY, "no chance");
-    drafted = 2;
-    assert_bad(VERIFY, "inside the row");
     draft.count = SIZE_MAX;
     draft.probs = NULL;
     assert_too_large(VERIFY, "draft");

@@ -14,47 +14,26 @@ typedef struct patch {
     uint32_t bits;
 } patch;
 
-#define FIELD(name) offsetof(tokpick_params, name)
-
+/* Any number of the table, but for the two that the reference lacks. */
 static void patch_number(tokpick_params *params, patch p) {
-    static const size_t offsets[] = {FIELD(temperature),
-                                     FIELD(top_p),
-                                     FIELD(min_p),
-                                     FIELD(repetition_penalty),
-                                     FIELD(presence_penalty),
-                                     FIELD(frequency_penalty),
-                                     FIELD(dry_multiplier),
-                                     FIELD(top_n_sigma),
-                                     FIELD(typical_p),
-                                     FIELD(epsilon_cutoff),
-                                     FIELD(eta_cutoff),
-                                     FIELD(xtc_probability),
-                                     FIELD(xtc_threshold),
-                                     FIELD(dynatemp_range),
-                                     FIELD(dynatemp_exponent),
-                                     FIELD(mirostat_tau)};
+    const tokpick_param_info *info = tokpick_param_at(p.place % 64);
     uint64_t bits = (uint64_t)p.bits << 32;
+    int64_t whole = (int32_t)p.bits * (p.place >> 15 ? INT64_C(1) << 32 : 1);
     double value;
     memcpy(&value, &bits, sizeof value);
     if (fpclassify(value) == FP_SUBNORMAL) /* as the library reads it */
         value = copysign(DBL_MIN, value);
-    memcpy((char *)params + offsets[p.place % (sizeof offsets / sizeof *offsets)], &value,
-           sizeof value);
-}
-
-static void patch_count(tokpick_params *params, patch p) {
-    int64_t *fields[] = {&params->top_k,          &params->min_keep,
-                         &params->penalty_window, &params->dry_allowed_length,
-                         &params->dry_window,     &params->min_tokens,
-                         &params->no_repeat_ngram};
-    *fields[p.place % 7] = (int32_t)p.bits * (p.place >> 15 ? INT64_C(1) << 32 : 1);
+    if (info && info->type == TOKPICK_PARAM_DOUBLE)
+        memcpy((char *)params + info->offset, &value, sizeof value);
+    if (info && info->type == TOKPICK_PARAM_INT64)
+        memcpy((char *)params + info->offset, &whole, sizeof whole);
+    params->adaptive_target = 0;
+    params->endless = 0;
 }
 
 static void apply_patch(scenario *step, float *logits, uint32_t *mask, patch p) {
-    if (p.kind % 8 == 0)
+    if (p.kind % 8 <= 1)
         patch_number(&step->params, p);
-    else if (p.kind % 8 == 1)
-        patch_count(&step->params, p);
     else if (p.kind % 8 == 2)
         mask[p.place % (LONGEST / 32 + 1)] = p.bits;
     else if (p.kind % 8 == 3)

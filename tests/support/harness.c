@@ -47,7 +47,7 @@ static int failures_on(tokpick_isa isa, const isa_test *tests, size_t count) {
 int run_on_every_isa(const isa_test *tests, size_t count, int argc, char **argv) {
     tokpick_isa isa = TOKPICK_ISA_SCALAR;
     if (argc > 3 || (argc > 1 && tokpick_isa_from_name(argv[1], &isa) != TOKPICK_OK)) {
-        fprintf(stderr, "usage: %s [scalar|avx2|avx512|neon [PATTERN]]\n", argv[0]);
+        fprintf(stderr, "usage: %s [ISA [PATTERN]]\n", argv[0]);
         return EXIT_FAILURE;
     }
     if (argc > 2)

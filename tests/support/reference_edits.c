@@ -57,30 +57,35 @@ static double dry_penalty(const scenario *step, int32_t id) {
                 p->dry_multiplier * pow(p->dry_base, most >= 1 ? fmin(exponent, most) : exponent));
 }
 
-static bool is_banned(const scenario *step, int32_t id) {
+static bool is_banned(const scenario *step, int32_t id, bool keeps_minimum) {
     const tokpick_params *p = &step->params;
     const tokpick_row *row = &step->row;
-    bool banned =
+    bool banned = p->allowed_count > 0;
+    for (size_t i = 0; i < p->allowed_count; i++)
+        banned &= p->allowed_ids[i] != id;
+    banned |=
         row->mask && ((size_t)id / 32 >= row->mask_words || !(row->mask[id / 32] >> id % 32 & 1));
     for (size_t i = 0; i < p->bias_count; i++)
         banned |= p->bias_ids[i] == id && p->bias_values[i] == -INFINITY;
-    for (size_t i = 0; i < p->end_token_count; i++)
+    for (size_t i = 0; keeps_minimum && i < p->end_token_count; i++)
         banned |= p->end_tokens[i] == id &&
                   (int64_t)(step->history_length - step->prompt_length) < p->min_tokens;
     for (size_t i = 0; p->no_repeat_ngram > 0 && i < step->history_length; i++)
         banned |=
             step->history[i] == id && (int64_t)repeat_before(step, 0, i) >= p->no_repeat_ngram - 1;
+    size_t searched =
+        step->history_length - (p->order == TOKPICK_ORDER_VLLM ? step->prompt_length : 0);
     for (size_t at = 0, n = 0; next_sequence(p->bad_words, p->bad_words_length, &at, &n);)
-        banned |= p->bad_words[at + n - 1] == id && n - 1 <= step->history_length &&
+        banned |= p->bad_words[at + n - 1] == id && n - 1 <= searched &&
                   history_has(step, step->history_length - (n - 1), p->bad_words + at, n - 1);
     return banned;
 }
 
 static double flushed(float logit) { return fabsf(logit) < FLT_MIN ? 0 : logit; }
 
-static float edited_logit(const scenario *step, int32_t id) {
+static float edited_logit(const scenario *step, int32_t id, bool keeps_minimum) {
     const tokpick_params *p = &step->params;
-    if (is_banned(step, id))
+    if (is_banned(step, id, keeps_minimum))
         return -INFINITY;
     if (!isfinite(step->logits[id]))
         return step->logits[id];
@@ -111,6 +116,11 @@ static float edited_logit(const scenario *step, int32_t id) {
 }
 
 void reference_edit(const scenario *step, float *logits) {
-    for (size_t id = 0; id < step->row.length; id++)
-        logits[id] = edited_logit(step, (int32_t)id);
+    bool any_left = false;
+    for (size_t id = 0; id < step->row.length; id++) {
+        logits[id] = edited_logit(step, (int32_t)id, true);
+        any_left |= logits[id] != -INFINITY;
+    }
+    for (size_t id = 0; !any_left && step->row.mask && id < step->row.length; id++)
+        logits[id] = edited_logit(step, (int32_t)id, false);
 }

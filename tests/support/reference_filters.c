@@ -1,10 +1,10 @@
-/* Each stage is run with its line nudged both ways, which shows what rounding may decide. */
+/* Each stage is run with its threshold nudged both ways, which shows what rounding may decide. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "reference.h"
 
-#define AS_TYPED (1 - 0x1p-22)
+#define TOLERATED (1 - 0x1p-22)
 
 static int by_rank(const void *left, const void *right) {
     const ranked_token *a = left, *b = right;
@@ -49,17 +49,26 @@ static rank_range best(const survivors *s, size_t count, int64_t min_keep) {
 
 static size_t reaching(const survivors *s, double logprob, double nudge) {
     size_t count = 0;
-    while (count < s->count && s->logprobs[count] >= logprob + log(AS_TYPED) + nudge)
+    while (count < s->count && s->logprobs[count] >= logprob + log(TOLERATED) + nudge)
         count++;
     return count;
 }
 
+/* The tokens that are not taken for an engine's finite mask. */
+static size_t unmasked_count(const survivors *s) {
+    size_t count = s->count;
+    while (fabs(s->tokens[0].logit) < 1000 && s->tokens[count - 1].logit <= -9984)
+        count--;
+    return count;
+}
+
 static rank_range top_n_sigma(const survivors *s, double nudge, double shift) {
+    size_t n = unmasked_count(s);
     double mean = 0, variance = 0, top = s->tokens[0].logit;
-    for (size_t i = 0; i < s->count; i++)
-        mean += (s->tokens[i].logit - top) / (double)s->count;
-    for (size_t i = 0; i < s->count; i++)
-        variance += pow(s->tokens[i].logit - top - mean, 2) / (double)s->count;
+    for (size_t i = 0; i < n; i++)
+        mean += (s->tokens[i].logit - top) / (double)n;
+    for (size_t i = 0; i < n; i++)
+        variance += pow(s->tokens[i].logit - top - mean, 2) / (double)n;
     double reach = s->params->top_n_sigma * sqrt(variance) * (1 + nudge + shift);
     size_t count = 0;
     while (count < s->count && top - s->tokens[count].logit <= reach)
@@ -69,7 +78,7 @@ static rank_range top_n_sigma(const survivors *s, double nudge, double shift) {
 
 static rank_range top_p(const survivors *s, double nudge) {
     size_t count = 0;
-    for (double above = 0; count < s->count && above < s->params->top_p * AS_TYPED + nudge;)
+    for (double above = 0; count < s->count && above < s->params->top_p * TOLERATED + nudge;)
         above += exp(s->logprobs[count++]);
     return best(s, count, s->params->min_keep);
 }
@@ -77,7 +86,7 @@ static rank_range top_p(const survivors *s, double nudge) {
 /* Grows outwards from the entropy. Tokens that are all but as near as the last one may tie. */
 static rank_range typical(const survivors *s, double nudge, double shift) {
     double centre = -s->entropy + 30 * shift, mass = 0, distance = 0;
-    size_t begin = reaching(s, centre - log(AS_TYPED), 0), end = begin;
+    size_t begin = reaching(s, centre - log(TOLERATED), 0), end = begin;
     for (bool enough = false; end - begin < s->count;) {
         double up = begin > 0 ? s->logprobs[begin - 1] - centre : INFINITY;
         double down = end < s->count ? centre - s->logprobs[end] : INFINITY;
@@ -91,7 +100,7 @@ static rank_range typical(const survivors *s, double nudge, double shift) {
         distance = enough ? distance : fmin(up, down);
         mass += exp(s->logprobs[next]);
         up < down ? begin-- : end++;
-        enough = mass >= s->params->typical_p * AS_TYPED + nudge &&
+        enough = mass >= s->params->typical_p * TOLERATED + nudge &&
                  (int64_t)(end - begin) >= s->params->min_keep;
     }
     return (rank_range){begin, end};
@@ -139,11 +148,13 @@ static bool run_stage(char stage, const survivors *s, double nudge, double shift
 
 static double temperature_at(const survivors *s, double entropy) {
     const tokpick_params *p = s->params;
-    if (p->dynatemp_range == 0 || s->count == 1)
+    if (p->dynatemp_range == 0 || (p->temperature == 0 && p->order != TOKPICK_ORDER_LLAMA_CPP))
         return p->temperature;
+    if (unmasked_count(s) == 1)
+        return 1;
     double low = fmax(0, p->temperature - p->dynatemp_range);
     double high = fmin(1e308, p->temperature + p->dynatemp_range);
-    double spread = fmin(1, fmax(0, entropy) / log((double)s->count));
+    double spread = fmin(1, fmax(0, entropy) / log((double)unmasked_count(s)));
     return low + (high - low) * pow(spread, p->dynatemp_exponent);
 }
 
@@ -191,13 +202,17 @@ reference_set reference_filter(const scenario *step, ranked_token *ranking, size
     for (; forced < count && ranking[forced].logit == INFINITY; forced++)
         ranking[forced].logit = 0;
     count = forced ? forced : count;
-    if (params->temperature == 0 && params->order != TOKPICK_ORDER_LLAMA_CPP)
+    char order[16] = {0};
+    for (size_t i = 0; i < params->stage_count; i++)
+        order[i] = orders[TOKPICK_ORDER_DEFAULT][params->stages[i]];
+    if (!params->stages && params->temperature == 0 && params->order != TOKPICK_ORDER_LLAMA_CPP)
         return (reference_set){{0, 1}, {0, 1}, 1, 2e-5, false};
 
     reference_set set = {{0, count}, {0, count}, 1, 2e-5, false};
     survivors s = {step, params, ranking, count, calloc(count + 1, sizeof(double)), 0};
     double weighed_at = 0;
-    for (const char *stage = orders[params->order]; *stage && !set.open; stage++) {
+    for (const char *stage = params->stages ? order : orders[params->order]; *stage && !set.open;
+         stage++) {
         if (weighed_at != set.temperature || s.count != set.surely.end - set.surely.begin) {
             weighed_at = set.temperature;
             s.tokens = ranking + set.surely.begin;

@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <float.h>
+#include <string.h>
 
 #define PICK(random, ...)                                                                          \
     ((const double[]){                                                                             \
@@ -10,6 +11,35 @@
 
 void scenario_start(scenario *self, tokpick_row row, const float *logits) {
     *self = (scenario){.row = row, .logits = logits, .params = TOKPICK_PARAMS_INIT};
+}
+
+/* Some of the filters, shuffled, and perhaps Mirostat after them. */
+static void add_own_order(scenario *self, rng *random) {
+    size_t count = 0;
+    for (int32_t stage = 0; stage < TOKPICK_STAGE_MIROSTAT; stage++) {
+        if (rng_one_in(random, 5))
+            continue;
+        size_t at = rng_below(random, count + 1);
+        self->stages[count++] = self->stages[at];
+        self->stages[at] = stage;
+    }
+    self->stages[count] = TOKPICK_STAGE_MIROSTAT;
+    self->params.stages = self->stages;
+    self->params.stage_count = count + rng_below(random, 2);
+}
+
+/* Adaptive-p replaces the logits that the reference ranks, so it has a test of its own. */
+static void vary_any_number(tokpick_params *params, rng *random) {
+    size_t count = 0;
+    while (tokpick_param_at(count))
+        count++;
+    const tokpick_param_info *info = tokpick_param_at(rng_below(random, count));
+    double value = rng_uniform(random, fmax(info->lowest, -3), fmin(info->highest, 3));
+    int64_t whole = (int64_t)value;
+    if (info->type == TOKPICK_PARAM_DOUBLE && strcmp(info->name, "adaptive_target") != 0)
+        memcpy((char *)params + info->offset, &value, sizeof value);
+    if (info->type == TOKPICK_PARAM_INT64)
+        memcpy((char *)params + info->offset, &whole, sizeof whole);
 }
 
 void scenario_add_filters(scenario *self, rng *random) {
@@ -45,6 +75,10 @@ void scenario_add_filters(scenario *self, rng *random) {
     }
     if (rng_one_in(random, 10))
         p->mirostat_tau = PICK(random, 0.1, 2, 5);
+    if (rng_one_in(random, 4))
+        add_own_order(self, random);
+    if (rng_one_in(random, 4))
+        vary_any_number(p, random);
 }
 
 /* A handful of ids, the best among them, so that edits meet each other and the top. */
@@ -123,6 +157,11 @@ void scenario_add_edits(scenario *self, rng *random) {
         p->no_repeat_ngram = 1 + (int64_t)rng_below(random, 4);
     p->bad_words = self->bad_words;
     p->bad_words_length = rng_one_in(random, 4) ? fill_sequences(&pool, self->bad_words) : 0;
+    p->allowed_ids = self->allowed_ids;
+    p->allowed_count = rng_one_in(random, 8) ? rng_below(random, SCENARIO_MAX_IDS) : 0;
+    for (size_t i = 0; i < p->allowed_count; i++)
+        self->allowed_ids[i] =
+            i < 3 ? pool_id(&pool) : (int32_t)rng_below(random, self->row.length + 2);
 }
 
 void scenario_fill_row(rng *random, float *logits, size_t length) {
@@ -135,7 +174,7 @@ void scenario_fill_row(rng *random, float *logits, size_t length) {
     for (size_t left = rng_one_in(random, 4) ? 1 + rng_below(random, 3) : 0; left > 0; left--) {
         size_t id = rng_one_in(random, 3) ? length - 1 : rng_below(random, length);
         logits[id] = (float)PICK(random, -INFINITY, INFINITY, NAN, -NAN, FLT_MAX, -FLT_MAX, 0, -0.0,
-                                 1e-40, -1e-40, FLT_MIN, -FLT_MIN);
+                                 -65504, 1e-40, -1e-40, FLT_MIN, -FLT_MIN);
     }
 }
 

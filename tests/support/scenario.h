@@ -17,13 +17,15 @@ typedef struct scenario {
     /* Storage for the parameters' arrays. */
     int32_t bias_ids[SCENARIO_MAX_IDS], breakers[SCENARIO_MAX_IDS];
     int32_t end_tokens[SCENARIO_MAX_IDS], bad_words[SCENARIO_MAX_IDS];
+    int32_t stages[SCENARIO_MAX_IDS], allowed_ids[SCENARIO_MAX_IDS];
     double bias_values[SCENARIO_MAX_IDS];
 } scenario;
 
 /* Default parameters, and no history. */
 void scenario_start(scenario *self, tokpick_row row, const float *logits);
 
-/* Each turns on a few options at random. */
+/* Each turns on a few options at random. The first also takes a number from the table of parameters
+ * at times, so a new parameter is tried without being named here. */
 void scenario_add_filters(scenario *self, rng *random);
 void scenario_add_edits(scenario *self, rng *random);
 
@@ -38,7 +40,7 @@ typedef struct verdict {
 } verdict;
 
 /* Checks filter, shortlist and logprobs against the reference, and `draws` tokens against a
- * brute-force race. */
+ * brute-force Gumbel-max. */
 verdict scenario_check(const scenario *self, tokpick_workspace *ws, size_t draws);
 
 #endif
