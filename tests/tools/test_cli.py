@@ -131,6 +131,10 @@ class Command(unittest.TestCase):
                     self.assertEqual((result.stdout, result.stderr), (clean.stdout, b""))
                     self.assertEqual(result.returncode, 0)
 
+    def test_ids_may_come_last(self):
+        text = csv([[i / 2, i] for i in range(8)])
+        self.assertEqual(rows("sample -", text), rows("sample -", csv([[i / 2] for i in range(8)])))
+
     def test_a_run_that_may_be_logits_is_kept(self):
         doubtful = ["0\n2.5\n1.5", "0,1,2\n2.5,1.5,0.5", "0 2.5\n1 1.5\n2 0.5"]
         plain = ["0 1 2", "[[0, 1], [0.5, 2]]", csv([list(range(8)), list(range(8, 16))])]

@@ -31,8 +31,20 @@ const char *flag_texts(const char *text, void *field) {
     return NULL;
 }
 
+const char *flag_choices(const char *const *names) {
+    static char text[512];
+    for (size_t i = 0, used = 0; names[i] && used < sizeof text; i++) {
+        const char *joint = i == 0 ? "" : names[i + 1] ? ", " : " or ";
+        used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", joint, names[i]);
+    }
+    return text;
+}
+
 const char *flag_isa(const char *text, void *field) {
-    return tokpick_isa_from_name(text, field) ? "auto, scalar, avx2, avx512 or neon" : NULL;
+    const char *names[MAX_NAMES + 1] = {NULL};
+    for (int isa = 0; isa < MAX_NAMES; isa++)
+        names[isa] = tokpick_isa_name((tokpick_isa)isa);
+    return tokpick_isa_from_name(text, field) ? flag_choices(names) : NULL;
 }
 
 const char *flag_number(const char *text, void *field) {

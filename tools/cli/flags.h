@@ -40,6 +40,9 @@ typedef struct text_list {
 
 bool id_list_append(id_list *list, int32_t id);
 
+/* Names, ended by NULL, as "a, b or c"; valid until the next call. */
+const char *flag_choices(const char *const *names);
+
 flag_reader flag_switch;   /* bool */
 flag_reader flag_text;     /* const char * */
 flag_reader flag_texts;    /* text_list: appends */

@@ -43,7 +43,7 @@ static const flag program_flags[] = {
     {0, "length", NULL, "N", flag_unsigned, offsetof(options, length),
      "the logits in each row of a raw FILE [all]"},
     {0, "isa", NULL, "NAME", flag_isa, offsetof(options, isa),
-     "scalar, avx2, avx512 or neon [auto]"},
+     "an instruction set that `tokpick info` lists [auto]"},
     {0, "json", NULL, NULL, flag_switch, offsetof(options, json), "one line of JSON for each row"},
     {'h', "help", NULL, NULL, flag_switch, offsetof(options, help), "show this help"},
     {0, "version", NULL, NULL, flag_switch, offsetof(options, version), "show the version"},

@@ -32,21 +32,11 @@ static int32_t index_of(const char *word, size_t length, const char *const *name
     return -1;
 }
 
-/* "a, b or c", valid until the next call. */
-static const char *listed(const char *const *names) {
-    static char text[512];
-    for (size_t i = 0, used = 0; names[i] && used < sizeof text; i++) {
-        const char *joint = i == 0 ? "" : names[i + 1] ? ", " : " or ";
-        used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", joint, names[i]);
-    }
-    return text;
-}
-
 static const char *read_order(const char *text, void *field) {
     const char *const *names = names_of(TOKPICK_PARAM_ORDER);
     int32_t order = index_of(text, strlen(text), names);
     if (order < 0)
-        return listed(names);
+        return flag_choices(names);
     *(tokpick_order *)field = (tokpick_order)order;
     return NULL;
 }
@@ -57,7 +47,7 @@ static const char *read_stages(const char *text, void *field) {
         size_t length = strcspn(text, ",; ");
         int32_t stage = index_of(text, length, names);
         if (stage < 0)
-            return listed(names);
+            return flag_choices(names);
         if (!id_list_append(field, stage))
             return "more memory";
         text += length + strspn(text + length, ",; ");
@@ -160,7 +150,7 @@ static void describe(const tokpick_param_info *param, flag_words *words) {
         *c = '-';
     char *help = words->help;
     if (param->names)
-        snprintf(help, sizeof words->help, "%s: %s", param->help, listed(param->names));
+        snprintf(help, sizeof words->help, "%s: %s", param->help, flag_choices(param->names));
     else if (types[param->type].is_list)
         snprintf(help, sizeof words->help, "%s; repeatable", param->help);
     else

@@ -47,8 +47,8 @@ bool logits_drop_labels(logits_grid grid, logits_table *table, logits_error *err
     } else {
         for (; length > 1 && are_ids(&grid, first, rows, grid.length, &warning); length--)
             first++;
-        if (length > 1 && grid.header_lines && logits_count_up(first + 1, rows, grid.length))
-            length--; /* logit,token_id */
+        const char *unsaid; /* a last column that counts briefly is too common to mention */
+        length -= length > 1 && are_ids(&grid, first + length - 1, rows, grid.length, &unsaid);
     }
     if (grid.header_lines && !fits_header(&grid, length))
         return LOGITS_FAIL(
