@@ -224,7 +224,8 @@ tokpick_status tp_rank_edited_row(tp_beam_edits *edits, tokpick_workspace *ws,
 
 static tokpick_status check_beam_edits(tokpick_beam_params *params) {
     tokpick_params given = TOKPICK_PARAMS_INIT, checked;
-    given.repetition_penalty = params->repetition_penalty;
+    /* A source written for 1.0 that fills the struct by position leaves 0 here. */
+    given.repetition_penalty = params->repetition_penalty == 0 ? 1 : params->repetition_penalty;
     given.bad_words = params->bad_words;
     given.bad_words_length = params->bad_words_length;
     TP_TRY(tp_read_params(&checked, &given));

@@ -694,7 +694,7 @@ typedef struct tokpick_beam_params {
     size_t prompt_length;
     int64_t min_tokens;
     int64_t no_repeat_ngram;
-    double repetition_penalty; /* [1] */
+    double repetition_penalty; /* off at 1, and at 0 [1] */
     const int32_t *bad_words;
     size_t bad_words_length;
     tokpick_renormalize renormalize;

@@ -63,6 +63,8 @@ static void infinite_logits_share_all_the_probability(tokpick_workspace *ws) {
     sequence best = best_of(ws, &params, &row, 0);
     assert_int_equal(best.tokens[0], 2);
     assert_near(best.value, log(0.5) / 2, 1e-6);
+    params.repetition_penalty = 0; /* off */
+    assert_near(best_of(ws, &params, &row, 0).value, log(0.5), 1e-6);
 }
 
 static void scores_have_the_same_bits_on_every_host(tokpick_workspace *ws) {
@@ -84,7 +86,7 @@ static void bad_edits_are_refused(tokpick_workspace *ws) {
     assert_ok(tokpick_beam_params_init(&good, sizeof good));
     for (size_t i = 0; i < COUNT(bad); i++)
         bad[i] = good;
-    bad[0].repetition_penalty = 0;
+    bad[0].repetition_penalty = -1;
     bad[1].prompt_length = 1;
     bad[2].bad_words = (const int32_t[]){-1};
     bad[2].bad_words_length = 1;

@@ -152,8 +152,14 @@ static void edits_are_those_of_a_plain_search(tokpick_workspace *ws) {
     compare_with_a_plain_search(ws, true, false);
 }
 
+static void a_grammar_acts_as_its_mask(tokpick_workspace *ws) {
+    compare_with_a_plain_search(ws, false, true);
+    compare_with_a_plain_search(ws, true, true);
+}
+
 int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(results_are_those_of_a_plain_search),
-                              ISA_TEST(edits_are_those_of_a_plain_search)};
+                              ISA_TEST(edits_are_those_of_a_plain_search),
+                              ISA_TEST(a_grammar_acts_as_its_mask)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

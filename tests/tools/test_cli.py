@@ -13,6 +13,13 @@ import zipfile
 
 PROGRAM = sys.argv.pop(1)
 NUCLEUS = [0.880797, 0.119203, 0]  # of 2, 1, 0 at -t 0.5 -p 0.9
+RELEASED_FLAGS = """
+temp temperature top-k top-p min-p seed min-keep repetition-penalty repeat-penalty
+presence-penalty frequency-penalty repeat-last-n dry-multiplier dry-base dry-allowed-length
+dry-penalty-last-n dry-breaker min-tokens end-tokens no-repeat-ngram bad-word top-nsigma
+top-n-sigma typical typical-p epsilon-cutoff eta-cutoff xtc-probability xtc-threshold
+dynatemp-range dynatemp-exp mirostat-ent mirostat-lr num show prompt prompt-ids answer answer-ids
+"""
 
 
 def run(arguments, data=b"2 1 0"):
@@ -219,6 +226,9 @@ class Command(unittest.TestCase):
             ("-n 0", "--num"),
             ("--isa sse", "avx512"),
             ("--typical 2", "--typical"),
+            ("--stages top_k,nucleus", "top_p"),
+            ("--stages top_k,top_k", "--stages"),
+            ("--adaptive-decay 1", "--adaptive-decay"),
             ("-l 3+1", "--logit-bias"),
             ("--prompt a", "token ids"),
             ("extra", "one FILE"),
@@ -253,6 +263,10 @@ class Command(unittest.TestCase):
             "-k 1 --presence-penalty 1 --prompt 0 --order llama.cpp": "1",
             "-k 1 --frequency-penalty 0.4 --answer 0,0": "1",
             "-k 1 --frequency-penalty 0.4 --answer 0,0 --repeat-last-n 1": "0",
+            "--allowed-ids 1,3": "13",
+            "-k 3 -p 0.8 --stages top-k,top_p,temperature": "01",
+            "-k 3 -p 0.8 --stages top_p;top_k;temperature": "012",
+            "-k 1 --stages temperature": "0123",
             "-k 1 --repetition-penalty 2.5 --prompt 0": "1",
         }
         for flags, ids in kept.items():
@@ -260,13 +274,12 @@ class Command(unittest.TestCase):
                 (row,) = rows(f"filter - -t 1 {flags}", halves)
                 self.assertEqual("".join(str(i) for i, p in enumerate(row["probs"]) if p), ids)
 
+    def test_adaptive_p_favours_its_target(self):
+        (row,) = rows("filter - -t 1 --adaptive-target 0.24")
+        self.assertEqual(row["probs"].index(max(row["probs"])), 1)
+
     def test_every_released_flag_is_still_taken(self):
-        names = """temp temperature top-k top-p min-p seed min-keep repetition-penalty repeat-penalty
-            presence-penalty frequency-penalty repeat-last-n dry-multiplier dry-base
-            dry-allowed-length dry-penalty-last-n dry-breaker min-tokens end-tokens no-repeat-ngram
-            bad-word top-nsigma top-n-sigma typical typical-p epsilon-cutoff eta-cutoff
-            xtc-probability xtc-threshold dynatemp-range dynatemp-exp mirostat-ent mirostat-lr
-            num show prompt prompt-ids answer answer-ids""".split()
+        names = RELEASED_FLAGS.split()
         rows("sample - " + " ".join(f"--{name} 1" for name in names) + " -t 1 -k 1 -p 1 -s 1 -n 1")
         listed = re.findall(r"--([a-z-]+)", run("--help").stdout.decode())
         self.assertLessEqual(set(names), set(listed))
