@@ -23,6 +23,7 @@ typedef struct job {
 
     int32_t token, *ids;
     float *values;
+    double megabytes; /* for a task that measures memory too */
 } job;
 
 /* Only `run` is timed. `open`, `prepare` (before each run) and `close` may be NULL. */
@@ -35,7 +36,8 @@ typedef struct engine {
     void (*close)(job *work);
 } engine;
 
-extern const engine tokpick_step_engine, tokpick_batch_engine, tokpick_decode_engine;
+extern const engine tokpick_step_engine, tokpick_batch_engine, tokpick_decode_engine,
+    tokpick_sequence_engine;
 extern const engine sort_engine, plain_engine;
 extern const engine nth_element_engine, partial_sort_engine, heap_engine, sleef_engine;
 extern const engine llama_engines[4], onednn_engine, highway_engine, numpy_engine;

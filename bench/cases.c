@@ -12,6 +12,8 @@ const suite suites[] = {
      NO_PEERS, AS_READS, 7, 0.002},
     {"hard", "rows and parameters that could make a selection slow", ON_HARD | ON_HUGE, false,
      NO_PEERS, AS_READS, 7, 0.002},
+    {"sequences", "long prompts, many biases, and making, copying and saving samplers", ON_STATE,
+     false, NO_PEERS, AS_MICROSECONDS, 5, 0.002},
     {"detail", "the main tasks on every shape and length, a line for each case",
      ON_GRID | ON_FEATURES, true, SORT_ONLY, AS_LIST, 3, 0.003},
     {"full", "every task and peer, a line for each case", ~0u, false, ALL_PEERS, AS_LIST, 5, 0.008},
@@ -26,7 +28,7 @@ const suite *suite_named(const char *name) {
 }
 
 static const engine *const own_engines[] = {&tokpick_step_engine, &tokpick_batch_engine,
-                                            &tokpick_decode_engine};
+                                            &tokpick_decode_engine, &tokpick_sequence_engine};
 
 static const struct {
     const engine *who;

@@ -11,6 +11,7 @@ extern "C" {
 /* Means over a repetition's calls, unless the name says otherwise. */
 typedef struct timing {
     double mean_us, median_us, p99_us, read_us, reads, gigabytes_per_second;
+    double megabytes; /* the job's */
 } timing;
 
 typedef struct bench_case {

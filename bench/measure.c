@@ -78,8 +78,8 @@ void measure_begin(bench_case *c) {
                      .params = c->what->params,
                      .rows = c->rows,
                      .rows_per_call = 1,
-                     .ids = bench_allocate(length * sizeof(int32_t)),
-                     .values = bench_allocate(length * sizeof(float))};
+                     .ids = bench_allocate((length + TOP_LOGPROBS) * sizeof(int32_t)),
+                     .values = bench_allocate((length + TOP_LOGPROBS) * sizeof(float))};
     if (c->what->half_k)
         now.work.params.top_k = (int64_t)length / 2;
     bench_require(tokpick_workspace_create(length, c->isa, &now.work.ws));
@@ -168,5 +168,6 @@ timing measure_end(void) {
                     .p99_us = 1e6 * quantile(now.times, kept, 0.99),
                     .read_us = 1e6 * read,
                     .reads = mean / read,
-                    .gigabytes_per_second = bytes / mean * 1e-9};
+                    .gigabytes_per_second = bytes / mean * 1e-9,
+                    .megabytes = work->megabytes};
 }

@@ -13,12 +13,14 @@ bench_sources = files(
   'check.c',
   'engines/batch.c',
   'engines/decode.c',
+  'engines/sequence.c',
   'engines/step.c',
   'glance.c',
   'guest/guest.c',
   'guest/reference.c',
   'guest/tally.c',
   'guest/verify.c',
+  'history.c',
   'main.c',
   'measure.c',
   'peers/plain.c',
@@ -38,6 +40,10 @@ bench_args = [library_args, '-DBENCH_COMPILER="@0@ @1@"'.format(cc.get_id(), cc.
 seconds_suffix = google_benchmark.version().version_compare('>=1.8') ? 's' : ''
 bench_args += '-DBENCH_SECONDS_SUFFIX="@0@"'.format(seconds_suffix)
 bench_rpath = ''
+
+if cc.has_header_symbol('malloc.h', 'mallinfo2')
+  bench_args += '-DBENCH_MALLINFO'
+endif
 
 if sleef.found()
   bench_sources += files('peers/sleef.c')

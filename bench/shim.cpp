@@ -39,10 +39,13 @@ void run_case(benchmark::State &state, bench_case *c) {
     while (state.KeepRunning())
         state.SetIterationTime(measure_call());
     timing result = measure_end();
-    state.counters = {
-        {"median_us", result.median_us},       {"p99_us", result.p99_us},
-        {"read_us", result.read_us},           {"reads", result.reads},
-        {"GB/s", result.gigabytes_per_second}, {"rows", static_cast<double>(c->rows->count)}};
+    state.counters = {{"median_us", result.median_us},
+                      {"p99_us", result.p99_us},
+                      {"read_us", result.read_us},
+                      {"reads", result.reads},
+                      {"GB/s", result.gigabytes_per_second},
+                      {"MB", result.megabytes},
+                      {"rows", static_cast<double>(c->rows->count)}};
 }
 
 // A case's median comes after its repetitions, and replaces them. It is all that comes under
@@ -58,8 +61,13 @@ struct Collector : benchmark::BenchmarkReporter {
             auto counter = [&](const char *name) { return run.counters.at(name).value; };
             c->is_timed = true;
             if (run.run_type == Run::RT_Iteration || run.aggregate_name == "median")
-                c->result = {run.GetAdjustedRealTime(), counter("median_us"), counter("p99_us"),
-                             counter("read_us"),        counter("reads"),     counter("GB/s")};
+                c->result = {run.GetAdjustedRealTime(),
+                             counter("median_us"),
+                             counter("p99_us"),
+                             counter("read_us"),
+                             counter("reads"),
+                             counter("GB/s"),
+                             counter("MB")};
             else if (run.aggregate_name == "cv")
                 c->spread = counter("reads");
         }

@@ -84,21 +84,31 @@ static void print_heading(const matrix *m) {
     puts("\n");
 }
 
+static void print_cells(const matrix *m, const bench_case *first, bool of_memory) {
+    for (size_t i = 0; i < m->column_count; i++) {
+        const row_set *rows = m->columns[i]->rows;
+        const bench_case *c = cases_find(m->list, first->what, rows, first->engine_name);
+        if (!c)
+            printf(" %*s", column_width(rows), "-");
+        else if (of_memory)
+            print_figure(c->result.megabytes, column_width(rows));
+        else
+            print_figure(m->in_reads ? c->result.reads : c->result.mean_us, column_width(rows));
+    }
+    putchar('\n');
+}
+
 /* Prints the line that `first` begins, unless an earlier column has begun it. */
 static void print_line(const matrix *m, const bench_case *first) {
     for (size_t i = 0; m->columns[i]->rows != first->rows; i++)
         if (cases_find(m->list, first->what, m->columns[i]->rows, first->engine_name))
             return;
     printf("%-28s %-8s", first->what->name, first->engine_name);
-    for (size_t i = 0; i < m->column_count; i++) {
-        const row_set *rows = m->columns[i]->rows;
-        const bench_case *c = cases_find(m->list, first->what, rows, first->engine_name);
-        if (c)
-            print_figure(m->in_reads ? c->result.reads : c->result.mean_us, column_width(rows));
-        else
-            printf(" %*s", column_width(rows), "-");
+    print_cells(m, first, false);
+    if (first->result.megabytes > 0) {
+        printf("%-37s", "  MB for 1,000");
+        print_cells(m, first, true);
     }
-    putchar('\n');
 }
 
 void print_matrix(const case_list *list, const case_choice *choice) {

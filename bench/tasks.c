@@ -1,11 +1,8 @@
 #include "tasks.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
-#include "random.h"
-
-static task all_tasks[160];
+static task all_tasks[192];
 static size_t task_count;
 
 static task *add_task(const char *name, task_call call, unsigned uses, double temperature) {
@@ -112,12 +109,15 @@ static task *add_with_chain(const task *chain, const char *name, task_call call)
     return added;
 }
 
+static task *with_penalties(task *what) {
+    what->params.repetition_penalty = 1.1;
+    what->params.presence_penalty = 0.2;
+    what->params.frequency_penalty = 0.1;
+    return what;
+}
+
 static void add_decoding(const task *chain) {
-    task *penalties = add_with_chain(chain, "penalties", CALL_SAMPLE);
-    penalties->params.repetition_penalty = 1.1;
-    penalties->params.presence_penalty = 0.2;
-    penalties->params.frequency_penalty = 0.1;
-    penalties->history = DISTINCT_TOKENS;
+    with_penalties(add_with_chain(chain, "penalties", CALL_SAMPLE))->history = DISTINCT_TOKENS;
     task *ngrams = add_with_chain(chain, "no-repeat-ngram", CALL_SAMPLE);
     ngrams->params.no_repeat_ngram = 3;
     ngrams->history = REPEATING_TEXT;
@@ -125,13 +125,71 @@ static void add_decoding(const task *chain) {
     add_with_chain(chain, "shortlist", CALL_SHORTLIST);
     add_task("logprobs", CALL_LOGPROBS, ON_FEATURES, 1);
     add_with_chain(chain, "chain-then-logprobs", CALL_SAMPLE_THEN_LOGPROBS)->uses |= ON_REAL;
+    add_with_chain(chain, "chain-with-logprobs", CALL_SAMPLE_WITH_LOGPROBS)->uses |=
+        ON_REAL | ON_HEADLINE;
     add_with_chain(chain, "batch-1-thread", CALL_BATCH)->threads = 1;
     add_with_chain(chain, "batch-2-threads", CALL_BATCH)->threads = 2;
+    add_with_chain(chain, "batch-logprobs", CALL_BATCH_LOGPROBS)->threads = 1;
+    add_with_chain(chain, "batch-score", CALL_BATCH_SCORE)->threads = 1;
     add_task("stop-strings", CALL_STOP, ON_FEATURES, 0)->fixed_calls = 900;
     add_with_chain(chain, "choice", CALL_CHOICE);
-    add_task("beam-step", CALL_BEAMS, ON_FEATURES, 1);
+    const task *beams = add_task("beam-step", CALL_BEAMS, ON_FEATURES, 1);
+    add_variant(beams, "edits", ON_FEATURES)->history = REPEATING_TEXT;
     add_with_chain(chain, "speculate-match", CALL_MATCH);
     add_with_chain(chain, "speculate-ratio", CALL_RATIO);
+}
+
+static void add_orders_and_grammars(const task *chain) {
+    static const int32_t stages[] = {TOKPICK_STAGE_MIN_P, TOKPICK_STAGE_TOP_K,
+                                     TOKPICK_STAGE_TEMPERATURE, TOKPICK_STAGE_TOP_P};
+    task *ordered = add_with_chain(chain, "custom-order", CALL_STEP);
+    ordered->params.stages = stages;
+    ordered->params.stage_count = COUNT(stages);
+    task *adaptive = add_task("adaptive-p", CALL_STEP, ON_FEATURES, 1);
+    adaptive->params.adaptive_target = 0.3;
+    add_variant(adaptive, "min-p", ON_FEATURES)->params.min_p = 0.05;
+    add_with_chain(chain, "grammar", CALL_STEP)->allowed_share = 0.5;
+    add_with_chain(chain, "grammar+sparse", CALL_STEP)->allowed_share = 0.001;
+}
+
+static task *add_on_prompt(const task *chain, const char *name, task_call call) {
+    task *added = add_with_chain(chain, name, call);
+    added->uses = ON_STATE;
+    added->history = SHORT_PROMPT;
+    added->fixed_calls = call == CALL_STEP ? 256 : 16;
+    return added;
+}
+
+static void add_long_variant(const task *base) {
+    add_variant(base, "long", ON_STATE)->history = LONG_PROMPT;
+}
+
+/* The report finds these by the first word of their names. */
+static void add_sequences(const task *chain) {
+    add_long_variant(add_on_prompt(chain, "step-chain", CALL_STEP));
+    task *frequency = add_on_prompt(chain, "step-frequency", CALL_STEP);
+    frequency->params.frequency_penalty = 0.1;
+    add_long_variant(frequency);
+    static const int32_t breakers[] = {0, -1, 1, 2};
+    task *dry = add_on_prompt(chain, "step-dry", CALL_STEP);
+    dry->params.dry_multiplier = 0.8;
+    dry->params.dry_breakers = breakers;
+    dry->params.dry_breakers_length = COUNT(breakers);
+    add_long_variant(dry);
+    add_on_prompt(chain, "step-biases", CALL_BIASED_STEP);
+    task *endless = with_penalties(add_on_prompt(chain, "step-endless", CALL_STEP));
+    endless->params.endless = 1;
+    endless->params.penalty_window = 64;
+
+    const task *create = add_on_prompt(chain, "sampler-create", CALL_CREATE);
+    with_penalties(add_variant(create, "penalties", ON_STATE));
+    add_on_prompt(chain, "sampler-reseed", CALL_RESEED);
+    add_long_variant(with_penalties(add_on_prompt(chain, "sampler-clone", CALL_CLONE)));
+    add_long_variant(with_penalties(add_on_prompt(chain, "sampler-copy", CALL_COPY)));
+    add_long_variant(with_penalties(add_on_prompt(chain, "sampler-reset", CALL_RESET)));
+    add_long_variant(with_penalties(add_on_prompt(chain, "sampler-new-turn", CALL_NEW_TURN)));
+    add_long_variant(with_penalties(add_on_prompt(chain, "sampler-save", CALL_SAVE)));
+    add_long_variant(with_penalties(add_on_prompt(chain, "sampler-restore", CALL_RESTORE)));
 }
 
 size_t tasks_list(const task **tasks) {
@@ -141,6 +199,8 @@ size_t tasks_list(const task **tasks) {
         add_extreme_parameters();
         add_samplers();
         add_decoding(chain);
+        add_orders_and_grammars(chain);
+        add_sequences(chain);
     }
     *tasks = all_tasks;
     return task_count;
@@ -149,30 +209,4 @@ size_t tasks_list(const task **tasks) {
 bool is_plain(const task *what, task_call call) {
     return what->call == call && what->form == AS_F32 && what->allowed_share == 0 &&
            what->caches != ROW_COLD;
-}
-
-/* The repeating text is 1,024 tokens from 200, and copies its own past a third of the time. */
-int32_t *task_tokens(const task *what, size_t length, size_t *count) {
-    static const size_t counts[] = {
-        [DISTINCT_TOKENS] = 1000, [REPEATING_TEXT] = 1024, [ONE_TOKEN] = 32768};
-    *count = counts[what->history];
-    int32_t *tokens = bench_allocate(*count * sizeof *tokens);
-    rng random = {length};
-    for (size_t i = 0; i < *count && what->history != ONE_TOKEN; i++) {
-        size_t word = what->history == DISTINCT_TOKENS ? i : rng_below(&random, 200);
-        bool copies = what->history == REPEATING_TEXT && i >= 100 && (*count - 1 - i) % 18 < 6;
-        tokens[i] = copies ? tokens[i - 100] : (int32_t)(word * 104729 % length);
-    }
-    return tokens;
-}
-
-tokpick_sampler *task_sampler(const task *what, const tokpick_params *params, size_t length) {
-    size_t count;
-    int32_t *tokens = task_tokens(what, length, &count);
-    tokpick_sampler *sampler;
-    bench_require(tokpick_sampler_create(params, length, count, &sampler));
-    for (size_t i = 0; i < count; i++)
-        bench_require(tokpick_sampler_accept(sampler, tokens[i]));
-    free(tokens);
-    return sampler;
 }

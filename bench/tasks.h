@@ -8,6 +8,8 @@
 extern "C" {
 #endif
 
+enum { TOP_LOGPROBS = 5 };
+
 /* In groups, each of which one file of engines/ does. */
 typedef enum task_call {
     CALL_SAMPLE,
@@ -22,17 +24,40 @@ typedef enum task_call {
     CALL_SHORTLIST,
     CALL_LOGPROBS,
     CALL_SAMPLE_THEN_LOGPROBS,
+    CALL_SAMPLE_WITH_LOGPROBS,
 
     CALL_BATCH,
+    CALL_BATCH_LOGPROBS,
+    CALL_BATCH_SCORE,
 
     CALL_STOP,
     CALL_CHOICE,
     CALL_BEAMS,
     CALL_MATCH,
-    CALL_RATIO
+    CALL_RATIO,
+
+    CALL_STEP, /* samples and accepts; a mask is asked as a grammar */
+    CALL_BIASED_STEP,
+    CALL_CREATE,
+    CALL_CLONE,
+    CALL_COPY,
+    CALL_RESET,
+    CALL_NEW_TURN,
+    CALL_RESEED,
+    CALL_SAVE,
+    CALL_RESTORE
 } task_call;
 
-typedef enum task_history { NO_HISTORY, DISTINCT_TOKENS, REPEATING_TEXT, ONE_TOKEN } task_history;
+typedef enum task_history {
+    NO_HISTORY,
+    /* Answers. */
+    DISTINCT_TOKENS,
+    REPEATING_TEXT,
+    ONE_TOKEN,
+    /* Prompts, each with a short answer. */
+    SHORT_PROMPT,
+    LONG_PROMPT
+} task_history;
 
 /* What the caches hold when the call begins. */
 typedef enum task_caches {
@@ -66,10 +91,13 @@ size_t tasks_list(const task **tasks);
 /* Whether the task is this call on a plain f32 row in cache, which is all that peers take. */
 bool is_plain(const task *what, task_call call);
 
-/* The task's history for rows of this length, to be freed. */
+/* history.c: the task's history for rows of this length, to be freed. */
 int32_t *task_tokens(const task *what, size_t length, size_t *count);
 
-/* A sampler with these parameters that holds the task's history. */
+/* history.c: a sampler's max_history for that many tokens. */
+size_t task_room(const task *what, size_t count);
+
+/* history.c: a sampler with these parameters that holds the task's history. */
 tokpick_sampler *task_sampler(const task *what, const tokpick_params *params, size_t length);
 
 #ifdef __cplusplus

@@ -9,14 +9,16 @@
 typedef struct pool {
     tokpick_row first_row;
     tokpick_batch batch;
-    int32_t *tokens;
+    tokpick_outputs outputs;
     size_t split; /* the worker takes the rows from here on */
     tokpick_workspace *ws;
     pthread_t worker;
     atomic_bool has_work, is_closing;
 } pool;
 
-static bool supports(const task *what) { return what->call == CALL_BATCH; }
+static bool supports(const task *what) {
+    return what->call >= CALL_BATCH && what->call < CALL_STOP;
+}
 
 /* It spins between batches, as engines' pools do. */
 static void *serve(void *argument) {
@@ -27,10 +29,21 @@ static void *serve(void *argument) {
             continue;
         }
         bench_require(tokpick_sample_batch(self->ws, &self->batch, self->split,
-                                           self->batch.row_count, self->tokens, NULL));
+                                           self->batch.row_count, self->outputs.tokens, NULL));
         self->has_work = false;
     }
     return NULL;
+}
+
+static tokpick_outputs make_outputs(size_t row_count, size_t top_n) {
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.tokens = bench_allocate(row_count * sizeof(int32_t));
+    outputs.logprobs = bench_allocate(row_count * sizeof(float));
+    outputs.ranks = bench_allocate(row_count * sizeof(int32_t));
+    outputs.top_n = top_n;
+    outputs.top_ids = bench_allocate(row_count * top_n * sizeof(int32_t));
+    outputs.top_logprobs = bench_allocate(row_count * top_n * sizeof(float));
+    return outputs;
 }
 
 static void open_pool(job *work) {
@@ -42,7 +55,10 @@ static void open_pool(job *work) {
                                   .first_row = &self->first_row,
                                   .logits_stride = rows->stride * sizeof(float),
                                   .params = &work->params};
-    self->tokens = bench_allocate(rows->count * sizeof(int32_t));
+    self->outputs =
+        make_outputs(rows->count, work->what->call == CALL_BATCH_SCORE ? 0 : TOP_LOGPROBS);
+    if (work->what->call == CALL_BATCH_SCORE) /* token 0 of every row */
+        self->batch.given = bench_allocate(rows->count * sizeof(int32_t));
     self->split = rows->count / work->what->threads;
     work->rows_per_call = rows->count;
     if (work->what->threads > 1) {
@@ -57,7 +73,10 @@ static void run_pool(job *work) {
     pool *self = work->state;
     work->params.seed = work->position * self->batch.row_count;
     self->has_work = work->what->threads > 1;
-    bench_require(tokpick_sample_batch(work->ws, &self->batch, 0, self->split, self->tokens, NULL));
+    bench_require(work->what->call == CALL_BATCH
+                      ? tokpick_sample_batch(work->ws, &self->batch, 0, self->split,
+                                             self->outputs.tokens, NULL)
+                      : tokpick_step_batch(work->ws, &self->batch, 0, self->split, &self->outputs));
     while (self->has_work)
         sched_yield();
 }
@@ -68,7 +87,12 @@ static void close_pool(job *work) {
     if (work->what->threads > 1)
         pthread_join(self->worker, NULL);
     tokpick_workspace_destroy(self->ws);
-    free(self->tokens);
+    free((void *)self->batch.given);
+    free(self->outputs.tokens);
+    free(self->outputs.logprobs);
+    free(self->outputs.ranks);
+    free(self->outputs.top_ids);
+    free(self->outputs.top_logprobs);
     free(self);
 }
 

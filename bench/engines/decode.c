@@ -16,7 +16,29 @@ typedef struct decoder {
     int32_t drafted[WIDTH];
 } decoder;
 
-static bool supports(const task *what) { return what->call > CALL_BATCH; }
+static bool supports(const task *what) { return what->call >= CALL_STOP && what->call < CALL_STEP; }
+
+/* A task with a history has it as the prompt, and all four edits. */
+static tokpick_beams *create_beams(const job *work) {
+    static const int32_t end_token = 0, bad_words[] = {1, -1, 2, 3};
+    tokpick_beam_params search = TOKPICK_BEAM_PARAMS_INIT;
+    search.width = WIDTH;
+    int32_t *prompt = task_tokens(work->what, work->rows->length, &search.prompt_length);
+    if (search.prompt_length > 0) {
+        search.prompt = prompt;
+        search.end_tokens = &end_token;
+        search.end_token_count = 1;
+        search.min_tokens = 10;
+        search.no_repeat_ngram = 3;
+        search.repetition_penalty = 1.2;
+        search.bad_words = bad_words;
+        search.bad_words_length = COUNT(bad_words);
+    }
+    tokpick_beams *beams;
+    bench_require(tokpick_beams_create(&search, &beams));
+    free(prompt);
+    return beams;
+}
 
 static void open_decoder(job *work) {
     static const char *const stops[] = {"</answer>", "\n\nUser:", "```", "The end."};
@@ -35,9 +57,7 @@ static void open_decoder(job *work) {
     }
     bench_require(tokpick_choice_create(labels, 2 * count, -1, vocab, &self->choice));
 
-    tokpick_beam_params search = TOKPICK_BEAM_PARAMS_INIT;
-    search.width = WIDTH;
-    bench_require(tokpick_beams_create(&search, &self->beams));
+    self->beams = create_beams(work);
     bench_require(tokpick_sampler_create(&work->params, vocab, WIDTH, &self->sampler));
 }
 

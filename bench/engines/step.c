@@ -21,6 +21,21 @@ static void prepare_step(job *work) {
         bench_require(tokpick_sampler_set_params(work->state, &work->params));
 }
 
+static tokpick_status sample_with_logprobs(job *work) {
+    tokpick_batch batch = TOKPICK_BATCH_INIT;
+    batch.row_count = 1;
+    batch.first_row = &work->row;
+    batch.params = &work->params;
+    float logprob;
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.tokens = &work->token;
+    outputs.logprobs = &logprob;
+    outputs.top_n = TOP_LOGPROBS;
+    outputs.top_ids = work->ids;
+    outputs.top_logprobs = work->values;
+    return tokpick_step_batch(work->ws, &batch, 0, 1, &outputs);
+}
+
 static tokpick_status call(job *work) {
     tokpick_workspace *ws = work->ws;
     const tokpick_row *row = &work->row;
@@ -48,11 +63,14 @@ static tokpick_status call(job *work) {
     case CALL_SHORTLIST:
         return tokpick_shortlist(ws, row, params, 40, work->ids, NULL, work->values, &count);
     case CALL_LOGPROBS:
-        return tokpick_logprobs(ws, row, NULL, 0, NULL, 5, work->ids, work->values, &count);
+        return tokpick_logprobs(ws, row, NULL, 0, NULL, TOP_LOGPROBS, work->ids, work->values,
+                                &count);
     case CALL_SAMPLE_THEN_LOGPROBS:
         bench_require(tokpick_sample(ws, row, params, 0, &work->token));
-        return tokpick_logprobs(ws, row, NULL, work->token, &logprob, 5, work->ids, work->values,
-                                &count);
+        return tokpick_logprobs(ws, row, NULL, work->token, &logprob, TOP_LOGPROBS, work->ids,
+                                work->values, &count);
+    case CALL_SAMPLE_WITH_LOGPROBS:
+        return sample_with_logprobs(work);
     default:
         return work->state ? tokpick_sampler_sample(work->state, ws, row, &work->token)
                            : tokpick_sample(ws, row, params, 0, &work->token);

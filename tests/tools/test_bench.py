@@ -46,6 +46,7 @@ class Reports(InFolder):
         self.assertLessEqual(
             {("top-p", "sort"), ("beam-step", "scalar"), ("top-1000", "heap")}, cases
         )
+        self.assertLessEqual({("step-dry+long", "scalar"), ("sampler-restore", "scalar")}, cases)
         self.assertEqual(("greedy", "numpy") in cases, "numpy" in saved["context"])
         for case in saved["benchmarks"]:
             self.assertGreaterEqual(case["p99_us"], case["median_us"])
