@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the tokpick package beside transformers' processors, torch and NumPy, on one thread.
 
-Engines take turns, each going through all the rows, and every peer's answer is checked.
+Engines take turns, each going through all the rows (of a long file, a sample), and every peer's answer is checked.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import torch
 import transformers as hf
 
 Call = Callable[[Any], Any]
+MOST_ROWS = 32
 RECIPES: dict[str, tokpick.Params] = {
     "greedy": {},
     "min-p": {"temperature": 1.0, "min_p": 0.05},
@@ -109,6 +110,7 @@ def main() -> None:
     except (OSError, ValueError, EOFError) as error:
         parser.exit(1, f"python_peers.py: {args.logits}: {error}\n")
     rows = rows.reshape(-1, rows.shape[-1])
+    rows = rows[:: -(-len(rows) // MOST_ROWS)]
     torch.set_num_threads(1)
 
     print(
@@ -116,7 +118,7 @@ def main() -> None:
         f"{torch.__version__} on {torch.backends.cpu.get_cpu_capability().lower()}, "
         f"transformers {hf.__version__}, NumPy {np.__version__}."
     )
-    print("\n| task | tokpick, µs | peer, µs | speed-up |\n|---|---|---|---|")
+    print("\n| task | tokpick, µs | peer, µs | speed-up |\n|---|--:|--:|--:|")
     for task, (own, peer, check) in contests().items():
         rounds, given = [], rows.numpy() if "NumPy" in task else rows
         for _ in range(args.rounds):

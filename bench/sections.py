@@ -13,6 +13,7 @@ FACTS = ["cpu", "cpu_generation", "compiler", "tokpick_version", "date"]
 PEERS = ["llama.cpp", "numpy", "onednn", "highway", "sleef"]
 EVERYDAY_SHAPES = ["zipf", "peaked", "flat"]
 HARD_SHAPES = ["equal", "two-values", "ascending", "descending", "shifted", "banned", "bf16-ties"]
+OTHER_CALLS = r"softmax|top-1000|chain-.*-logprobs"
 KERNELS = r"argmax|(log-)?softmax|logsumexp|top-1000|(top|min)-p-set"
 
 
@@ -77,7 +78,7 @@ def real_rows(run: Run) -> Iterator[Block]:
     yield from glance(run, "In cache", (case for case in cases if case.task in RECIPES))
     after = (case for case in cases if case.task.endswith(AFTER_MODEL))
     yield from glance(run, "After a model: the row is warm, and nothing else is", after)
-    others = (c for c in cases if re.fullmatch("softmax|top-1000|chain-.*-logprobs", c.task))
+    others = (c for c in cases if re.fullmatch(OTHER_CALLS, c.task))
     yield from glance(run, "Other calls", others)
 
 
@@ -95,9 +96,8 @@ def vocabulary(run: Run) -> Iterator[Block]:
 def section_of(case: Case) -> str:
     if case.task.endswith("+cold"):
         return "Rows from memory"
-    if case.rows in HARD_SHAPES or case.length > 1 << 20:
-        return "Hard rows and parameters"
-    if re.match(r"top-k-half|top-p-\d", case.task):
+    is_hard_row = case.rows in HARD_SHAPES or case.length > 1 << 20
+    if is_hard_row or re.match(r"top-k-half|top-p-\d", case.task):
         return "Hard rows and parameters"
     if case.task in RECIPES or re.fullmatch(KERNELS, case.task):
         return "Rows in cache"
@@ -109,7 +109,7 @@ def in_reads(run: Run) -> Iterator[Block]:
     isas = [isa for isa in run.isas if isa != "scalar"] or ["scalar"]
     sections: dict[str, dict[tuple[str, str], str]] = {}
     for case in run.own_cases():
-        is_above = is_real(case) and (is_recipe(case) or case.task.startswith("chain-"))
+        is_above = is_real(case) and (is_recipe(case) or re.fullmatch(OTHER_CALLS, case.task))
         is_shown = case.rows not in EVERYDAY_SHAPES or case.length in (128256, 262144, 2621440)
         if is_shown and not is_above and not is_of_sequence(case):
             found = filter(None, (run.by(isa, case) for isa in isas))

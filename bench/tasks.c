@@ -32,7 +32,7 @@ static const task *add_recipe(const char *name, double temperature, int64_t top_
     recipe->params.top_p = top_p;
     recipe->params.min_p = min_p;
 
-    add_variant(recipe, "cold", ON_LARGE)->caches = ROW_COLD;
+    add_variant(recipe, "cold", ON_LARGE | ON_FEATURES)->caches = ROW_COLD;
     add_variant(recipe, "f16", ON_FEATURES)->form = AS_F16;
     add_variant(recipe, "bf16", ON_FEATURES)->form = AS_BF16;
     add_variant(recipe, "unaligned", ON_FEATURES)->form = AS_UNALIGNED;
@@ -59,15 +59,15 @@ static const task *add_recipes(void) {
 }
 
 static void add_kernels(void) {
-    add_task("argmax", CALL_ARGMAX, ON_GRID, 0);
-    add_task("softmax", CALL_SOFTMAX, ON_GRID | ON_REAL | ON_HEADLINE, 1);
+    unsigned usual = ON_GRID | ON_FEATURES, reported = usual | ON_REAL | ON_HEADLINE;
+    add_task("argmax", CALL_ARGMAX, usual, 0);
+    add_task("softmax", CALL_SOFTMAX, reported, 1);
     add_task("softmax-precise", CALL_SOFTMAX_PRECISE, ON_FEATURES, 1);
-    add_task("log-softmax", CALL_LOG_SOFTMAX, ON_GRID, 1);
-    add_task("logsumexp", CALL_LOGSUMEXP, ON_GRID, 1);
-    task *top = add_task("top-1000", CALL_TOP_K, ON_GRID | ON_HARD | ON_REAL | ON_HEADLINE, 1);
-    top->params.top_k = 1000;
-    add_task("top-p-set", CALL_FILTER, ON_GRID | ON_HUGE, 0.9)->params.top_p = 0.95;
-    add_task("min-p-set", CALL_MIN_P, ON_GRID, 1)->params.min_p = 0.05;
+    add_task("log-softmax", CALL_LOG_SOFTMAX, usual, 1);
+    add_task("logsumexp", CALL_LOGSUMEXP, usual, 1);
+    add_task("top-1000", CALL_TOP_K, reported | ON_HARD, 1)->params.top_k = 1000;
+    add_task("top-p-set", CALL_FILTER, usual | ON_HUGE, 0.9)->params.top_p = 0.95;
+    add_task("min-p-set", CALL_MIN_P, usual, 1)->params.min_p = 0.05;
 }
 
 static void add_extreme_parameters(void) {

@@ -65,14 +65,16 @@ static bool check_kept_set(trial *t, sample_row *row, kept_ranks right) {
         ranked_token token = row->ranked.by_rank[rank];
         bool is_kept = row->kept[token.id];
         if (is_kept && rank >= right.at_most)
-            return find_fault(t, row,
-                              "it keeps %zu for %zu: token %d (rank %zu, logit %g) is one that %s "
-                              "drops",
-                              count, right.exactly, token.id, rank + 1, token.logit, right.filter);
+            return find_fault(
+                t, row,
+                "it keeps %zu and the reference %zu: token %d (rank %zu, logit %g) is one that %s "
+                "drops",
+                count, right.exactly, token.id, rank + 1, token.logit, right.filter);
         if (!is_kept && (rank < right.surely || count < right.needed))
-            return find_fault(t, row,
-                              "it keeps %zu for %zu: token %d (rank %zu, logit %g) is missing",
-                              count, right.exactly, token.id, rank + 1, token.logit);
+            return find_fault(
+                t, row,
+                "it keeps %zu and the reference %zu: token %d (rank %zu, logit %g) is missing",
+                count, right.exactly, token.id, rank + 1, token.logit);
     }
     return true;
 }
