@@ -4,6 +4,7 @@ bar's length would depend on where the axis happens to start."""
 from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 from runs import AFTER_MODEL, GUEST, ISAS, RECIPES, Case, Run, number
@@ -22,8 +23,8 @@ PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
 def _panels(tasks: list[str], title: str, height: float) -> tuple[Figure, list[Any]]:
     columns = min(len(tasks), 3)
     lines = -(-len(tasks) // columns)
-    figure = Figure(figsize=(max(4 * columns, 7), height * lines + 0.7), layout="constrained")
-    figure.get_layout_engine().set(h_pad=0.08)
+    size = (max(4 * columns, 7), height * lines + 0.7)
+    figure = Figure(figsize=size, layout=ConstrainedLayoutEngine(h_pad=0.08))
     figure.suptitle(title, parse_math=False)
     panels = [figure.add_subplot(lines, columns, i + 1, title=task) for i, task in enumerate(tasks)]
     for panel in panels:
@@ -58,7 +59,7 @@ def against_vocabulary(run: Run, rows: str) -> Figure | None:
     if not tasks:
         return None
     figure, panels = _panels(tasks, f"Mean µs for a {rows} row, against vocabulary", 2.7)
-    legend = {}
+    legend: dict[str, Line2D] = {}
     for task, panel in zip(tasks, panels, strict=True):
         _draw_lines(panel, run, by_task[task])
         panel.set_xticks([32000, 64000, 128000, 256000], ["32k", "64k", "128k", "256k"])
@@ -109,7 +110,7 @@ def beside_peers(run: Run, rows: str, length: int) -> Figure | None:
         panel.xaxis.set_major_formatter(PLAIN)
         panel.xaxis.set_minor_locator(NullLocator())
         panel.grid(axis="x", color=GRID)
-    dot = {"marker": "o", "linestyle": "", "color": FLOOR}
+    dot: dict[str, Any] = {"marker": "o", "linestyle": "", "color": FLOOR}
     legend = {"one read": Line2D([], [], color=FLOOR, linestyle="--", linewidth=1)}
     if any(case.task.endswith(AFTER_MODEL) for case in here):
         legend["in cache"] = Line2D([], [], **dot)

@@ -90,15 +90,16 @@ static void print_line(const report *r, const bench_case *own, bool is_new_task)
 }
 
 static void print_section(const report *r, section part) {
-    const task *tasks, *previous = NULL;
+    const task *tasks;
+    size_t lines = 0;
     for (size_t t = 0, count = tasks_list(&tasks); t < count; t++) {
+        size_t first_line = lines;
         FOR_TIMED(c, r->list) {
             if (c->what != &tasks[t] || c->engine_name != r->isas[0] || section_of(c) != part)
                 continue;
-            if (!previous)
+            if (lines == 0)
                 print_title(part);
-            print_line(r, c, c->what != previous);
-            previous = c->what;
+            print_line(r, c, lines++ == first_line);
         }
     }
 }

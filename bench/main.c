@@ -15,6 +15,7 @@ typedef struct options {
     const suite *suite;
     bool detail, full, help;
 
+    bool prints; /* or Google Benchmark does */
     char **google_flags;
     size_t google_flag_count;
 } options;
@@ -84,9 +85,13 @@ static void read_options(int argc, char **argv, options *opts) {
         bench_fail("give a file with --logits; see --help");
     if ((opts->suite != NULL) + opts->detail + opts->full > 1)
         bench_fail("give only one of --suite, --detail and --full");
+    opts->prints = !has_google_flag(opts, "--benchmark_format") &&
+                   !has_google_flag(opts, "--benchmark_list_tests");
+    /* The report is for people. A program that reads the output gets the larger set of cases. */
+    const char *usual = opts->prints ? "report" : "detail";
     bool is_full = opts->full || has_google_flag(opts, "--benchmark_filter");
     if (!opts->suite)
-        opts->suite = suite_named(opts->detail ? "detail" : is_full ? "full" : "report");
+        opts->suite = suite_named(opts->detail ? "detail" : is_full ? "full" : usual);
 }
 
 static tokpick_isa resolve_isa(tokpick_isa asked) {
@@ -145,8 +150,7 @@ int main(int argc, char **argv) {
     read_options(argc, argv, &opts);
     if (!shim_start(opts.suite, opts.google_flags, opts.google_flag_count))
         return EXIT_FAILURE;
-    bool prints = !has_google_flag(&opts, "--benchmark_format") &&
-                  !has_google_flag(&opts, "--benchmark_list_tests");
+    bool prints = opts.prints;
     choice = (case_choice){.suite = opts.suite,
                            .isa = resolve_isa(opts.isa),
                            .only_that_isa = opts.isa != TOKPICK_ISA_AUTO,

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times the tokpick package beside transformers' processors, torch and NumPy, on one thread.
 
-Engines take turns, each going through all the rows (of a long file, a sample), and every peer's answer is checked.
+Engines take turns, each going through all the rows (of a long file, a sample), and every peer's
+answer is checked.
 """
 
 import argparse

@@ -117,7 +117,7 @@ TEMPERATURE = "!recipe->top_k && recipe->temperature == 0.8"
 FAULTS = [
     (
         TOP_K,
-        r"k40: on row 0 of flat \(251 tokens\), .* 41 and the reference 40: .*rank 41.* top-k drops",
+        r"k40: on row 0 of flat .* 41 and the reference 40: .*rank 41.* top-k drops",
         ("? recipe->top_k : 1", "? recipe->top_k + 1 : 1"),
     ),
     (
