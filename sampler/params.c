@@ -102,9 +102,9 @@ static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
 }
 
 int32_t tp_steering_stage(const tokpick_params *params) {
-    int32_t stage = params->mirostat_tau > 0      ? TOKPICK_STAGE_MIROSTAT
-                    : params->adaptive_target > 0 ? TOKPICK_STAGE_ADAPTIVE_P
-                                                  : -1;
+    if (params->mirostat_tau == 0 && params->adaptive_target == 0)
+        return -1;
+    int32_t stage = params->mirostat_tau > 0 ? TOKPICK_STAGE_MIROSTAT : TOKPICK_STAGE_ADAPTIVE_P;
     bool listed = !params->stages;
     for (size_t i = 0; !listed && i < params->stage_count; i++)
         listed = params->stages[i] == stage;

@@ -22,7 +22,7 @@ TP_INLINE size_t *tp_param_count(tokpick_params *params, const tokpick_param_inf
     return (size_t *)(void *)(tp_param_ids(params, info) + 1);
 }
 
-#define TP_STAGE_COUNT (TOKPICK_STAGE_ADAPTIVE_P + 1)
+#define TP_STAGE_COUNT ((int)TOKPICK_STAGE_ADAPTIVE_P + 1)
 
 /* The stage that learns from the drawn tokens, or -1 if neither is on. */
 TP_INTERNAL int32_t tp_steering_stage(const tokpick_params *params);

@@ -10,17 +10,22 @@ static tokpick_params busy_params(void) {
     params.temperature = 1.5;
     params.top_p = 0.95;
     params.repetition_penalty = 1.1;
-    params.penalty_window = params.dry_window = 16;
+    params.penalty_window = params.dry_window = 4;
     params.dry_multiplier = 0.8;
     params.dry_breakers = params.bad_words = some_ids;
     params.dry_breakers_length = params.bad_words_length = COUNT(some_ids);
     params.mirostat_tau = 4;
+    static const double bias = 0.5;
+    params.bias_ids = some_ids;
+    params.bias_values = &bias;
+    params.bias_count = 1;
+    params.endless = 1;
     return params;
 }
 
 typedef struct objects {
     tokpick_workspace *ws;
-    tokpick_sampler *sampler, *clone;
+    tokpick_sampler *sampler, *clone, *restored;
     tokpick_stopper *stopper;
     tokpick_choice *choice;
     tokpick_beams *beams;
@@ -38,6 +43,10 @@ static tokpick_status create_all(objects *o, tokpick_isa isa, size_t max_history
     status = status ? status : tokpick_sampler_create(&params, 64, max_history, &o->sampler);
     status = status ? status : tokpick_sampler_set_params(o->sampler, &params);
     status = status ? status : tokpick_sampler_clone(o->sampler, &o->clone);
+    unsigned char bytes[1000];
+    size_t length;
+    status = status ? status : tokpick_sampler_save(o->sampler, bytes, sizeof bytes, &length);
+    status = status ? status : tokpick_sampler_restore(bytes, length, &o->restored);
     status = status ? status : tokpick_stopper_create(&stop, &o->stopper);
     status = status ? status : tokpick_choice_create(some_ids, COUNT(some_ids), -1, 64, &o->choice);
     return status ? status : tokpick_beams_create(&search, &o->beams);
@@ -47,6 +56,7 @@ static void destroy_all(objects *o) {
     tokpick_workspace_destroy(o->ws);
     tokpick_sampler_destroy(o->sampler);
     tokpick_sampler_destroy(o->clone);
+    tokpick_sampler_destroy(o->restored);
     tokpick_stopper_destroy(o->stopper);
     tokpick_choice_destroy(o->choice);
     tokpick_beams_destroy(o->beams);
@@ -58,7 +68,7 @@ static void each_allocation_fails_in_turn(tokpick_workspace *ws) {
     assert_ok(create_all(&o, tokpick_workspace_isa(ws), 8));
     destroy_all(&o);
     size_t calls = allocations_seen().calls;
-    assert_in_range(calls, 20, 100);
+    assert_in_range(calls, 20, 200);
     for (size_t failing = 1; failing <= calls; failing++) {
         allocations_watch(failing);
         assert_refused(create_all(&o, tokpick_workspace_isa(ws), 8), TOKPICK_OUT_OF_MEMORY,
@@ -74,7 +84,7 @@ static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
     rows[1] = rows[2] = rows[3] = rows[0];
     size_t steps = scaled(1000000), count, live = 1;
     objects o;
-    assert_ok(create_all(&o, tokpick_workspace_isa(ws), steps + 2));
+    assert_ok(create_all(&o, tokpick_workspace_isa(ws), 40));
     rng random = {71};
     shape_fill(SHAPE_FLAT, &random, logits, 64);
 
@@ -89,6 +99,7 @@ static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
     }
     tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, some_ids, 1, NULL, 0, 0};
     assert_ok(tokpick_sampler_verify(o.sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
+    assert_ok(tokpick_sampler_copy(o.clone, o.sampler));
     assert_ok(tokpick_sampler_filter(o.sampler, ws, rows, probs));
     assert_ok(tokpick_top_k(ws, rows, 64, tokens, probs, &count));
     assert_ok(tokpick_softmax(ws, rows, 1, probs));
@@ -99,8 +110,23 @@ static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
     destroy_all(&o);
 }
 
+/* All that is asked for, whether or not it is ever touched. */
+static void memory_follows_the_history_not_the_vocabulary(tokpick_workspace *ws) {
+    (void)ws;
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    for (int penalised = 0; penalised <= 1; penalised++) {
+        tokpick_sampler *sampler;
+        params.repetition_penalty = penalised ? 1.1 : 1;
+        allocations_watch(0);
+        assert_ok(tokpick_sampler_create(&params, 262144, 4096, &sampler));
+        assert_true(allocations_seen().bytes < (penalised ? 100000 : 20000));
+        tokpick_sampler_destroy(sampler);
+    }
+}
+
 int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(each_allocation_fails_in_turn),
+                              ISA_TEST(memory_follows_the_history_not_the_vocabulary),
                               ISA_TEST(a_million_steps_allocate_nothing)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

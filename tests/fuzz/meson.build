@@ -9,6 +9,7 @@ dictionary = '-dict=' + meson.current_source_dir() / 'words.dict'
 fuzzers = {
   'step': ['step.c', [], ['-runs=20000', '-max_len=128', '-len_control=0', '-entropic=0']],
   'stopper': ['stopper.c', [], ['-runs=100000', '-max_len=256']],
+  'saved-sampler': ['saved_sampler.c', [], ['-runs=50000', '-max_len=30']],
   'saved-decoders': ['saved_decoders.c', [], ['-runs=20000', '-max_len=32']],
   'text': ['reader.c', [], ['-runs=200000', '-max_len=256', dictionary]],
   'npy': ['reader.c', ['-DFUZZ_NPY'], ['-runs=200000', '-max_len=256', dictionary]],

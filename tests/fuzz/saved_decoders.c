@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "../decode/saved_samples.h"
+#include "resealing.h"
 #include "tokpick.h"
 
 enum { ROOM = 256, HEADER = 12, CHECKSUM = 4 };
@@ -61,14 +62,6 @@ static void try_beams(const void *bytes, size_t length) {
     tokpick_beams_destroy(beams);
 }
 
-static void append_checksum(unsigned char *bytes, size_t length) {
-    uint32_t crc = ~0u;
-    for (size_t bit = 0; bit < 8 * length; bit++)
-        crc = crc >> 1 ^ ((crc ^ bytes[bit / 8] >> bit % 8) & 1) * 0xedb88320u;
-    for (size_t i = 0; i < CHECKSUM; i++)
-        bytes[length + i] = (unsigned char)(~crc >> 8 * i);
-}
-
 /* The first byte picks the sample, the second may change its length, and each later pair sets a
  * byte. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -87,7 +80,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     length = data[0] & 0x80 && data[1] > HEADER ? data[1] : length;
     for (size_t i = 2; i + 1 < size; i += 2)
         bytes[HEADER + data[i] % (length - HEADER)] = data[i + 1];
-    append_checksum(bytes, length);
+    reseal(bytes, length + CHECKSUM);
     samples[kind].try_it(bytes, length + CHECKSUM);
     return 0;
 }

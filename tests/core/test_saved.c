@@ -1,0 +1,104 @@
+/* Saved samplers: the sample of each format, and bytes that must be refused. */
+#include <stdio.h> //DUMP
+#include <string.h>
+
+#include "harness.h"
+#include "resealing.h"
+#include "saved_sampler.h"
+
+enum { VOCAB = 8, SIZE = sizeof saved_sampler_1 };
+
+static const float logits[VOCAB] = {2, 1.5f, 1, 0.5f, 0, -0.5f, -1, -1.5f};
+
+static int32_t advance(tokpick_sampler *sampler, tokpick_workspace *ws) {
+    tokpick_row row = tokpick_row_f32(logits, VOCAB);
+    int32_t token;
+    assert_ok(tokpick_sampler_sample(sampler, ws, &row, &token));
+    assert_ok(tokpick_sampler_accept(sampler, token));
+    return token;
+}
+
+/* The sampler of the sample, which has a use for every field of the format. */
+static tokpick_sampler *make_sample(tokpick_workspace *ws) {
+    static const int32_t ids[] = {1, 2, -1, 7}, allowed[] = {0, 1, 2, 3, 4, 5};
+    static const int32_t stages[] = {TOKPICK_STAGE_TEMPERATURE, TOKPICK_STAGE_MIROSTAT};
+    static const double biases[] = {0.25, -1};
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.order = TOKPICK_ORDER_LLAMA_CPP;
+    params.seed = 0x0123456789abcdef;
+    params.temperature = 1.25;
+    params.frequency_penalty = 0.125;
+    params.dry_multiplier = 0.5;
+    params.dry_window = 4;
+    params.mirostat_tau = 2;
+    params.endless = 1;
+    params.bias_ids = params.end_tokens = params.dry_breakers = params.bad_words = ids;
+    params.bias_values = biases;
+    params.bias_count = params.end_token_count = 2;
+    params.dry_breakers_length = params.bad_words_length = COUNT(ids);
+    params.allowed_ids = allowed;
+    params.allowed_count = COUNT(allowed);
+    params.stages = stages;
+    params.stage_count = COUNT(stages);
+    tokpick_sampler *sampler;
+    assert_ok(tokpick_sampler_create(&params, VOCAB, 10, &sampler));
+    assert_ok(tokpick_sampler_prompt(sampler, ids, COUNT(ids)));
+    for (size_t step = 0; step < 20; step++)
+        advance(sampler, ws);
+    return sampler;
+}
+
+static void the_sample_opens_whole(tokpick_workspace *ws) {
+    tokpick_sampler *made = make_sample(ws), *restored;
+    unsigned char bytes[2][2 * SIZE + 2000];
+    size_t lengths[2];
+    assert_ok(tokpick_sampler_save(made, bytes[0], sizeof bytes[0], &lengths[0]));
+    FILE *f = fopen("/tmp/sample.bin", "wb");
+    fwrite(bytes[0], 1, lengths[0], f);
+    fclose(f); // DUMP
+    assert_ok(tokpick_sampler_restore(saved_sampler_1, SIZE, &restored));
+    assert_ok(tokpick_sampler_save(restored, bytes[1], sizeof bytes[1], &lengths[1]));
+    assert_int_equal(lengths[0], lengths[1]);
+    assert_memory_equal(bytes[0], bytes[1], lengths[0]);
+    assert_ok(tokpick_sampler_rewind(made, 3));
+    assert_ok(tokpick_sampler_rewind(restored, 3));
+    for (size_t step = 0; step < 50; step++)
+        assert_int_equal(advance(restored, ws), advance(made, ws));
+
+    assert_ok(tokpick_sampler_save(made, NULL, 0, &lengths[0]));
+    assert_too_large(tokpick_sampler_save(made, bytes[0], lengths[0] - 1, &lengths[1]), "capacity");
+    tokpick_sampler_destroy(made);
+    tokpick_sampler_destroy(restored);
+}
+
+static void damage_is_refused_with_its_cause(tokpick_workspace *ws) {
+    (void)ws;
+    unsigned char bytes[SIZE];
+    tokpick_sampler *sampler;
+    for (size_t at = 0; at < SIZE; at++) {
+        memcpy(bytes, saved_sampler_1, SIZE);
+        assert_bad(tokpick_sampler_restore(bytes, at, &sampler), "cut short");
+        bytes[at] ^= 1 << at % 8;
+        assert_bad(tokpick_sampler_restore(bytes, SIZE, &sampler),
+                   at < 7 ? "not saved by tokpick" : "damaged");
+        assert_null(sampler);
+    }
+    const struct {
+        size_t at;
+        unsigned char value;
+        const char *words;
+    } forgeries[] = {
+        {7, 'B', "another kind"}, {8, 200, "newer"}, {12, 100, "newer"}, {16, 9, "disagree"}};
+    for (size_t i = 0; i < COUNT(forgeries); i++) {
+        memcpy(bytes, saved_sampler_1, SIZE);
+        bytes[forgeries[i].at] = forgeries[i].value;
+        reseal(bytes, SIZE);
+        assert_bad(tokpick_sampler_restore(bytes, SIZE, &sampler), forgeries[i].words);
+    }
+}
+
+int main(int argc, char **argv) {
+    const isa_test tests[] = {ISA_TEST(the_sample_opens_whole),
+                              ISA_TEST(damage_is_refused_with_its_cause)};
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}
