@@ -1,11 +1,10 @@
 /* llama.cpp's own samplers, chained so as to give tokpick's distribution. Two builds are loaded
  * side by side, and each is timed with the fill of its candidate array and without. */
 #include <dlfcn.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "../../examples/llama/signatures.h"
 #include "bench.h"
-#include "llama.h"
 
 typedef struct chain {
     void *library;
@@ -16,23 +15,23 @@ typedef struct chain {
 } chain;
 
 #define FROM(self, function) ((__typeof__(function) *)dlsym((self)->library, #function))
-#define ADD(self, kind, ...)                                                                       \
-    FROM(self, llama_sampler_chain_add)                                                            \
-    ((self)->sampler, FROM(self, llama_sampler_init_##kind)(__VA_ARGS__))
+#define ADD(self, kind, ...) append(self, FROM(self, llama_sampler_init_##kind)(__VA_ARGS__))
+
+static void append(chain *self, struct llama_sampler *sampler) {
+    FROM(self, llama_sampler_chain_add)(self->sampler, sampler);
+}
 
 static bool supports(const task *what) {
     const tokpick_params *p = &what->params;
     return is_plain(what, CALL_SAMPLE) && p->epsilon_cutoff == 0 && p->eta_cutoff == 0 &&
-           p->no_repeat_ngram == 0;
+           p->no_repeat_ngram == 0 && !p->stages;
 }
 
-static void add_samplers(chain *self, const tokpick_params *p, int32_t history) {
+static void add_samplers(chain *self, const tokpick_params *p, int32_t history, int32_t vocab) {
     if (p->repetition_penalty != 1)
-        ADD(self, penalties, history, p->repetition_penalty, p->frequency_penalty,
-            p->presence_penalty);
+        append(self, INIT_PENALTIES(FROM(self, llama_sampler_init_penalties), p, history, vocab));
     if (p->dry_multiplier > 0) /* with no breakers it needs no vocabulary */
-        ADD(self, dry, NULL, history, p->dry_multiplier, p->dry_base, p->dry_allowed_length, -1,
-            NULL, 0);
+        append(self, INIT_DRY(FROM(self, llama_sampler_init_dry), p, history, NULL, NULL, 0));
     if (p->top_n_sigma > 0)
         ADD(self, top_n_sigma, p->top_n_sigma);
     if (p->top_k > 0)
@@ -52,6 +51,8 @@ static void add_samplers(chain *self, const tokpick_params *p, int32_t history) 
         ADD(self, greedy, );
     else if (p->mirostat_tau > 0)
         ADD(self, mirostat_v2, 1, p->mirostat_tau, p->mirostat_eta);
+    else if (p->adaptive_target > 0)
+        ADD(self, adaptive_p, p->adaptive_target, p->adaptive_decay, 1);
     else
         ADD(self, dist, 1);
 }
@@ -59,17 +60,15 @@ static void add_samplers(chain *self, const tokpick_params *p, int32_t history) 
 static void open_chain(job *work, const char *path) {
     chain *self = work->state = bench_allocate(sizeof *self);
     self->library = dlopen(path, RTLD_LAZY);
-    if (!self->library) {
-        fprintf(stderr, "\ntokpick-bench: %s; run tools/install-peers.sh\n", dlerror());
-        exit(EXIT_FAILURE);
-    }
+    if (!self->library)
+        bench_fail("%s; run tools/install-peers.sh", dlerror());
     self->apply = FROM(self, llama_sampler_apply);
     self->data = bench_allocate(work->rows->length * sizeof *self->data);
     self->sampler = FROM(self, llama_sampler_chain_init)((llama_sampler_chain_params){true});
 
     size_t count;
     int32_t *tokens = task_tokens(work->what, work->rows->length, &count);
-    add_samplers(self, &work->params, (int32_t)count);
+    add_samplers(self, &work->params, (int32_t)count, (int32_t)work->rows->length);
     __typeof__(llama_sampler_accept) *accept = FROM(self, llama_sampler_accept);
     for (size_t i = 0; i < count; i++)
         accept(self->sampler, tokens[i]);
@@ -78,7 +77,12 @@ static void open_chain(job *work, const char *path) {
 
 static void open_stock(job *work) { open_chain(work, BENCH_PEERS "/lib/libllama.so"); }
 
-static void open_native(job *work) { open_chain(work, BENCH_PEERS "/lib/libllama-native.so"); }
+/* The native build is held to tokpick's instruction set. */
+static void open_native(job *work) {
+    bool is_held = work->isa == TOKPICK_ISA_AVX2 && tokpick_isa_supported(TOKPICK_ISA_AVX512);
+    open_chain(work, is_held ? BENCH_PEERS "/lib/libllama-native-avx2.so"
+                             : BENCH_PEERS "/lib/libllama-native.so");
+}
 
 /* As llama_sampler_sample does it. */
 static void fill(job *work) {

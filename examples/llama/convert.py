@@ -47,6 +47,8 @@ def add_tokenizer(writer: Any, tokenizer: Any, pre_tokenizer: str) -> None:
     writer.add_token_merges([" ".join(pair) for pair in merges])
     writer.add_bos_token_id(tokenizer.bos_token_id)
     writer.add_eos_token_id(tokenizer.eos_token_id)
+    if tokenizer.chat_template:
+        writer.add_chat_template(tokenizer.chat_template)
 
 
 def ggml_layout(name: str, weight: NDArray[np.float32], config: Any) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 /* Generates text from a GGUF model: llama.cpp computes the logits, and tokpick does the rest. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "model.h"
 #include "sampling_flags.h"
@@ -20,6 +21,14 @@ typedef struct options {
     bool speed, help;
 } options;
 
+/* As in llama.cpp, "none" clears the list. An empty breaker matches nothing. */
+static const char *read_breaker(const char *text, void *field) {
+    if (strcmp(text, "none") != 0)
+        return flag_texts(text, field);
+    *(text_list *)field = (text_list){{""}, 1};
+    return NULL;
+}
+
 static const flag program_flags[] = {
     {'m', "model", NULL, "FILE", flag_text, offsetof(options, model), "the GGUF model"},
     {0, "prompt", NULL, "TEXT", flag_text, offsetof(options, prompt), "the text to continue"},
@@ -27,8 +36,8 @@ static const flag program_flags[] = {
      "the most tokens to generate; 0 fills the context [128]"},
     {0, "stop", NULL, "TEXT", flag_texts, offsetof(options, stops),
      "stop before this text; repeatable"},
-    {0, "dry-sequence-breaker", NULL, "TEXT", flag_texts, offsetof(options, breakers),
-     "a DRY breaker; repeatable; '' for none [newline : \" *]"},
+    {0, "dry-sequence-breaker", NULL, "TEXT", read_breaker, offsetof(options, breakers),
+     "a DRY breaker; repeatable; 'none' clears [newline : \" *]"},
     {0, "threads", NULL, "N", flag_integer, offsetof(options, threads), "the model's threads [4]"},
     {0, "speed", NULL, NULL, flag_switch, offsetof(options, speed),
      "print no text, but tokens per second with llama.cpp's samplers and with tokpick"},
@@ -145,7 +154,10 @@ int main(int argc, char **argv) {
     if (first_operand == argc && opts.help) {
         puts("Usage: " PROGRAM " -m FILE [--prompt TEXT] [OPTION]...\n\n"
              "These defaults are llama.cpp's, in place of those in brackets below:\n"
-             "--order llama.cpp -t 0.8 -k 40 -p 0.95 --min-p 0.05 --repeat-last-n 64");
+             "--order llama.cpp -t 0.8 -k 40 -p 0.95 --min-p 0.05 --repeat-last-n 64\n\n"
+             "-t and -p are the temperature and top-p. For llama.cpp's -t and -p, write --threads "
+             "and\n"
+             "--prompt.");
         flags_print_help(groups, 2);
     } else if (first_operand == argc) {
         tokpick_params params = sampling_settings_params(&settings);

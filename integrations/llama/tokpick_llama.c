@@ -1,17 +1,22 @@
-/* The llama_sampler, and the direct call. */
+/* The llama_sampler, and the direct calls. */
 #include "tokpick_llama.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+enum {
+    MAX_RANKED = 64,      /* a larger kept set is written back unranked, as llama.cpp's draw does */
+    MAX_QUESTIONS = 1024, /* tokens put to a grammar at once */
+};
+
 typedef struct adapter {
     tokpick_sampler *sequence;
     tokpick_workspace *ws;
     float *logits; /* where apply gathers the candidates */
-    size_t vocab;
-    llama_token end_token;
-    bool has_sampled;
+    const struct llama_vocab *tokens;
+    size_t vocab, max_history;
+    uint64_t fresh_seed; /* what now stands for LLAMA_DEFAULT_SEED, or that itself */
     const char *error;
 } adapter;
 
@@ -58,68 +63,174 @@ static void fail(adapter *self, const char *cause) {
     write_log(GGML_LOG_LEVEL_ERROR, line, log_data);
 }
 
-static llama_token pick(adapter *self, const float *logits) {
-    tokpick_row row = tokpick_row_f32(logits, self->vocab);
-    llama_token token = LLAMA_TOKEN_NULL;
-    self->has_sampled = true;
-    if (!self->error && tokpick_sampler_sample(self->sequence, self->ws, &row, &token))
-        fail(self, tokpick_last_error());
-    return self->error ? self->end_token : token;
+/* The seed is looked up, not remembered, since the host may change it through the sequence. */
+static void replace_seed(adapter *self, uint64_t stale) {
+    if (tokpick_sampler_params(self->sequence)->seed != stale)
+        return;
+    struct llama_sampler *entropy = llama_sampler_init_dist(LLAMA_DEFAULT_SEED);
+    self->fresh_seed = tokpick_stream_seed(llama_sampler_get_seed(entropy), self->fresh_seed);
+    llama_sampler_free(entropy);
+    tokpick_sampler_reseed(self->sequence, self->fresh_seed, 0);
 }
+
+static tokpick_status step(adapter *self, const tokpick_row *row, const tokpick_outputs *outputs) {
+    replace_seed(self, LLAMA_DEFAULT_SEED);
+    tokpick_batch batch = TOKPICK_BATCH_INIT;
+    batch.row_count = 1;
+    batch.first_row = row;
+    batch.samplers = &self->sequence;
+    return tokpick_step_batch(self->ws, &batch, 0, 1, outputs);
+}
+
+/* ---- Arrays of candidates ----------------------------------------------------------------- */
 
 /* Earlier samplers may have sorted or cut the array. Putting each logit back at its id keeps ties,
  * penalties and noise, and so the token, independent of that. */
 static void gather(adapter *self, const llama_token_data_array *candidates) {
+    const llama_token_data *data = candidates->data;
+    const size_t vocab = self->vocab, count = candidates->size;
     float *logits = self->logits;
-    if (candidates->size != self->vocab)
-        for (size_t id = 0; id < self->vocab; id++)
+    if (count != vocab)
+        for (size_t id = 0; id < vocab; id++)
             logits[id] = -INFINITY;
-    for (size_t i = 0; i < candidates->size; i++) {
-        const llama_token_data *candidate = &candidates->data[i];
-        if ((size_t)candidate->id >= self->vocab) {
+    for (size_t i = 0; i < count; i++) {
+        if ((size_t)data[i].id >= vocab) {
             fail(self, "a candidate is outside the vocabulary");
             return;
         }
-        logits[candidate->id] = candidate->logit;
+        logits[data[i].id] = data[i].logit;
     }
 }
 
-/* Only the end token of a failure can be missing. It then takes the first candidate's place. */
-static int64_t locate(llama_token_data_array *candidates, llama_token token) {
-    if ((size_t)token < candidates->size && candidates->data[token].id == token)
-        return token;
-    for (size_t i = 0; i < candidates->size; i++)
-        if (candidates->data[i].id == token)
-            return (int64_t)i;
-    if (candidates->size == 0)
-        return -1;
-    candidates->data[0].id = token;
-    return 0;
+static void write_ranked(const adapter *self, const int32_t *ids, const float *logprobs,
+                         llama_token token, llama_token_data_array *candidates) {
+    llama_token_data *data = candidates->data;
+    size_t count = 0;
+    candidates->sorted = true; /* which means by logit, and an edit may have changed the ranks */
+    for (; ids[count] >= 0; count++) {
+        llama_token_data kept = {ids[count], self->logits[ids[count]], expf(logprobs[count])};
+        data[count] = kept;
+        if (count > 0 && kept.logit > data[count - 1].logit)
+            candidates->sorted = false;
+        if (kept.id == token)
+            candidates->selected = (int64_t)count;
+    }
+    candidates->size = count;
 }
+
+static void write_unranked(const float *probs, llama_token token,
+                           llama_token_data_array *candidates) {
+    size_t count = 0;
+    for (size_t i = 0; i < candidates->size; i++) {
+        llama_token_data candidate = candidates->data[i];
+        candidate.p = probs[candidate.id];
+        if (candidate.id == token)
+            candidates->selected = (int64_t)count;
+        candidates->data[count] = candidate;
+        count += candidate.p > 0 || candidate.id == token;
+    }
+    candidates->size = count;
+    candidates->sorted = false;
+}
+
+static tokpick_status draw_and_write_back(adapter *self, llama_token_data_array *candidates) {
+    int32_t token, ids[MAX_RANKED + 1];
+    float logprobs[MAX_RANKED + 1];
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
+    outputs.tokens = &token;
+    outputs.top_n = MAX_RANKED + 1;
+    outputs.top_ids = ids;
+    outputs.top_logprobs = logprobs;
+    tokpick_row row = tokpick_row_f32(self->logits, self->vocab);
+    tokpick_status status = step(self, &row, &outputs);
+    if (status)
+        return status;
+    if (ids[MAX_RANKED] < 0)
+        write_ranked(self, ids, logprobs, token, candidates);
+    else if (!(status = tokpick_sampler_filter(self->sequence, self->ws, &row, self->logits)))
+        write_unranked(self->logits, token, candidates);
+    return status;
+}
+
+/* How well a candidate suits a failed sequence. A grammar earlier in the chain shows only as -inf
+ * or a missing candidate, and aborts the process on accepting an end token that it forbade. */
+static double suitability(const adapter *self, const llama_token_data *candidate) {
+    const double beyond_floats = 1e39;
+    if ((size_t)candidate->id >= self->vocab)
+        return -4 * beyond_floats;
+    bool is_end = llama_vocab_is_eog(self->tokens, candidate->id);
+    if (candidate->logit == -INFINITY)
+        return (is_end ? -3 : -2) * beyond_floats;
+    if (is_end)
+        return (candidate->id == llama_vocab_eos(self->tokens) ? 3 : 2) * beyond_floats;
+    return isnan(candidate->logit) ? -beyond_floats : fmin(candidate->logit, beyond_floats);
+}
+
+static void select_after_failure(const adapter *self, llama_token_data_array *candidates) {
+    llama_token_data *data = candidates->data;
+    candidates->selected = -1;
+    double best = -INFINITY;
+    for (size_t i = 0; i < candidates->size; i++) {
+        double merit = suitability(self, &data[i]);
+        if (merit > best) {
+            best = merit;
+            data[0] = data[i];
+            candidates->selected = 0;
+        }
+    }
+    if (candidates->selected == 0) {
+        data[0].p = 1;
+        candidates->size = 1;
+    }
+}
+
+/* ---- The llama_sampler -------------------------------------------------------------------- */
 
 static const char *adapter_name(const struct llama_sampler *sampler) {
     (void)sampler;
     return "tokpick";
 }
 
+/* Done only when the history is full, so that it also covers parameters which the host set later.
+ */
+static tokpick_status start_forgetting(adapter *self) {
+    tokpick_params params = *tokpick_sampler_params(self->sequence);
+    int64_t longest = (int64_t)self->max_history;
+    params.endless = 1;
+    if (params.penalty_window > longest)
+        params.penalty_window = longest;
+    if (params.dry_window > longest || params.dry_window <= 0)
+        params.dry_window = longest;
+    return tokpick_sampler_set_params(self->sequence, &params);
+}
+
+static tokpick_status append(adapter *self, llama_token token) {
+    bool is_answering = tokpick_sampler_pending(self->sequence) >= 0 ||
+                        tokpick_sampler_position(self->sequence) > 0;
+    return is_answering ? tokpick_sampler_accept(self->sequence, token)
+                        : tokpick_sampler_prompt(self->sequence, &token, 1);
+}
+
 static void adapter_accept(struct llama_sampler *sampler, llama_token token) {
     adapter *self = (adapter *)sampler->ctx;
-    bool answering = self->has_sampled || tokpick_sampler_position(self->sequence) > 0;
-    if (answering ? tokpick_sampler_accept(self->sequence, token)
-                  : tokpick_sampler_prompt(self->sequence, &token, 1))
+    if (append(self, token) && (start_forgetting(self) || append(self, token)))
         fail(self, tokpick_last_error());
 }
 
 static void adapter_apply(struct llama_sampler *sampler, llama_token_data_array *candidates) {
     adapter *self = (adapter *)sampler->ctx;
     gather(self, candidates);
-    candidates->selected = locate(candidates, pick(self, self->logits));
+    if (!self->error && draw_and_write_back(self, candidates))
+        fail(self, tokpick_last_error());
+    if (self->error)
+        select_after_failure(self, candidates);
 }
 
 static void adapter_reset(struct llama_sampler *sampler) {
     adapter *self = (adapter *)sampler->ctx;
     tokpick_sampler_reset(self->sequence);
-    self->has_sampled = false;
+    replace_seed(self, self->fresh_seed);
     self->error = NULL;
 }
 
@@ -134,12 +245,13 @@ static struct llama_sampler *adapter_clone(const struct llama_sampler *sampler) 
 
 static void adapter_free(struct llama_sampler *sampler) { destroy((adapter *)sampler->ctx); }
 
+/* The fields that follow these differ between releases, and are all optional. */
+#ifdef __GNUC__
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#endif
 static struct llama_sampler_i *adapter_interface(void) {
-    /* clang-format off */
-    static struct llama_sampler_i functions = {
-        adapter_name, adapter_accept, adapter_apply, adapter_reset, adapter_clone, adapter_free,
-        /* no sampling on the backend */ NULL, NULL, NULL, NULL};
-    /* clang-format on */
+    static struct llama_sampler_i functions = {adapter_name,  adapter_accept, adapter_apply,
+                                               adapter_reset, adapter_clone,  adapter_free};
     return &functions;
 }
 
@@ -161,24 +273,97 @@ tokpick_status tokpick_llama_create(const tokpick_params *params, const struct l
     *out = NULL;
     if (!vocab)
         return TOKPICK_BAD_ARGUMENT;
+    /* Room beyond the longest window lets the history forget in large steps, and so seldom. */
+    size_t capacity = max_history < TOKPICK_MAX_HISTORY / 2 ? 2 * max_history + 1 : max_history;
     size_t size = (size_t)llama_vocab_n_tokens(vocab);
-    adapter model = {NULL, NULL, NULL, size, llama_vocab_eos(vocab), false, NULL};
-    tokpick_status status = tokpick_sampler_create(params, size, max_history, &model.sequence);
-    return status ? status : wrap(&model, out);
+    adapter model = {NULL, NULL, NULL, vocab, size, capacity / 2, LLAMA_DEFAULT_SEED, NULL};
+    tokpick_status status = tokpick_sampler_create(params, size, capacity, &model.sequence);
+    if (status)
+        return status;
+    replace_seed(&model, LLAMA_DEFAULT_SEED);
+    return wrap(&model, out);
+}
+
+/* ---- The direct calls --------------------------------------------------------------------- */
+
+/* A sampler on the backend leaves a token or a shortened array in place of the row. */
+static bool has_row(struct llama_context *context, int32_t index) {
+    return llama_get_sampled_token_ith(context, index) == LLAMA_TOKEN_NULL &&
+           !llama_get_sampled_logits_ith(context, index);
+}
+
+static void ask_grammar(void *grammar, const int32_t *ids, size_t count, uint8_t *legal) {
+    llama_token_data data[MAX_QUESTIONS];
+    for (size_t done = 0; done < count; done += MAX_QUESTIONS) {
+        size_t size = count - done < MAX_QUESTIONS ? count - done : (size_t)MAX_QUESTIONS;
+        for (size_t i = 0; i < size; i++) {
+            llama_token_data question = {ids[done + i], 0, 0};
+            data[i] = question;
+        }
+        llama_token_data_array questions = {data, size, -1, false};
+        llama_sampler_apply((struct llama_sampler *)grammar, &questions);
+        for (size_t i = 0; i < size; i++)
+            legal[done + i] = data[i].logit != -INFINITY;
+    }
+}
+
+static const char *obstacle(const adapter *self, struct llama_context *context, int32_t index) {
+    if (!self || !context)
+        return "a context and one of tokpick's samplers are needed";
+    if (self->error)
+        return self->error;
+    if ((size_t)llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))) !=
+        self->vocab)
+        return "the sampler was made for another vocabulary";
+    return has_row(context, index) ? NULL : "the backend has sampled this output";
+}
+
+tokpick_status tokpick_llama_step(struct llama_sampler *sampler, struct llama_context *context,
+                                  int32_t index, const uint32_t *mask, size_t mask_words,
+                                  struct llama_sampler *grammar, const tokpick_outputs *outputs) {
+    if (!outputs || !outputs->tokens)
+        return TOKPICK_BAD_ARGUMENT;
+    adapter *self = adapter_of(sampler);
+    const char *cause = obstacle(self, context, index);
+    if (cause) {
+        *outputs->tokens = LLAMA_TOKEN_NULL;
+        if (outputs->statuses)
+            *outputs->statuses = TOKPICK_BAD_ARGUMENT;
+        if (outputs->causes)
+            *outputs->causes = cause;
+        return TOKPICK_BAD_ARGUMENT;
+    }
+
+    tokpick_row row = tokpick_row_f32(llama_get_logits_ith(context, index), self->vocab);
+    row.mask = mask;
+    row.mask_words = mask_words;
+    row.grammar = grammar ? ask_grammar : NULL;
+    row.grammar_context = grammar;
+    tokpick_outputs unaccepted = *outputs;
+    unaccepted.accept = 0;
+    tokpick_status status = step(self, &row, &unaccepted);
+    if (!status && outputs->accept) {
+        llama_sampler_accept(grammar, *outputs->tokens);
+        adapter_accept(sampler, *outputs->tokens);
+    }
+    return status;
 }
 
 llama_token tokpick_llama_sample(struct llama_sampler *sampler, struct llama_context *context,
                                  int32_t index) {
     adapter *self = adapter_of(sampler);
-    /* A sampler on the backend leaves a token or a shortened array in place of the row. */
-    if (!self || llama_get_sampled_token_ith(context, index) != LLAMA_TOKEN_NULL ||
-        llama_get_sampled_logits_ith(context, index))
+    if (!self || !has_row(context, index))
         return llama_sampler_sample(sampler, context, index);
 
-    const struct llama_vocab *vocab = llama_model_get_vocab(llama_get_model(context));
-    if ((size_t)llama_vocab_n_tokens(vocab) != self->vocab)
-        fail(self, "the sampler was made for another vocabulary");
-    llama_token token = pick(self, llama_get_logits_ith(context, index));
+    llama_token token;
+    const char *cause;
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.tokens = &token;
+    outputs.causes = &cause;
+    if (tokpick_llama_step(sampler, context, index, NULL, 0, NULL, &outputs)) {
+        fail(self, cause);
+        token = llama_vocab_eos(self->tokens);
+    }
     adapter_accept(sampler, token);
     return token;
 }

@@ -1,6 +1,7 @@
-/* tokpick as a sampler for llama.cpp, written against release b9222. MIT licence.
+/* tokpick as a sampler for llama.cpp, from release b9222 on. MIT licence.
  *
- * Copy this folder's sources beside tokpick.c and tokpick.h. They compile as C11 and as C++.
+ * Copy this header and the C files here beside tokpick.c and tokpick.h. They compile as C11 and
+ * as C++.
  */
 #ifndef TOKPICK_LLAMA_H
 #define TOKPICK_LLAMA_H
@@ -13,15 +14,19 @@ extern "C" {
 #endif
 
 /* llama.cpp's defaults: its order, temperature 0.8, top-k 40, top-p 0.95, min-p 0.05 and a penalty
- * window of 64. The seed is 0, and DRY has no breakers yet. */
+ * window of 64. DRY has no breakers yet. The seed is 0: set it to LLAMA_DEFAULT_SEED for a fresh
+ * one now and at every reset. */
 tokpick_params tokpick_llama_default_params(void);
 
 /* A sampler that edits, filters and draws. Use it alone or last in a chain, and accept, reset,
- * clone and free it like any other.
+ * clone and free it like any other. The parameters and their arrays are copied.
  *
- * Applying it sets `selected` and leaves the candidates as they are, in whatever order and number
- * they came. Tokens accepted before the first sample are the prompt. Prompt and answer may hold
- * `max_history` tokens between resets. The parameters and their arrays are copied. */
+ * Applying it leaves the kept candidates with their probabilities, and sets `selected`. Their
+ * logits stay as they came. Tokens accepted before the first sample are the prompt.
+ *
+ * Give the context's length as `max_history`. A sequence may outlive it: DRY, and penalties that
+ * have a window, then see that many tokens at most. Only no_repeat_ngram cannot forget, and fails
+ * at twice that length. */
 tokpick_status tokpick_llama_create(const tokpick_params *params, const struct llama_vocab *vocab,
                                     size_t max_history, struct llama_sampler **out);
 
@@ -30,13 +35,26 @@ tokpick_status tokpick_llama_create(const tokpick_params *params, const struct l
 llama_token tokpick_llama_sample(struct llama_sampler *sampler, struct llama_context *context,
                                  int32_t index);
 
-/* llama.cpp aborts when a sampler selects nothing. So after a failure (a NaN logit, every token
- * banned, a full history) this one writes to llama.cpp's log and selects the end-of-sequence token
- * until it is reset. Returns the cause, or NULL if all is well or the sampler is not tokpick's. */
+/* The same with constraints and logprobs: tokpick_step_batch for this one row.
+ *
+ * `mask` is a tokpick_row's, or NULL. `grammar` is NULL or a sampler that sets the logits of
+ * illegal tokens to -inf, such as llama_sampler_init_grammar's. It is asked about a few tokens, and
+ * the result is that of applying it first. With outputs->accept, both samplers accept the token. A
+ * failure here changes nothing, and its cause is in outputs->causes. */
+tokpick_status tokpick_llama_step(struct llama_sampler *sampler, struct llama_context *context,
+                                  int32_t index, const uint32_t *mask, size_t mask_words,
+                                  struct llama_sampler *grammar, const tokpick_outputs *outputs);
+
+/* llama.cpp gives a sampler no way to fail, and aborts when it selects nothing, or an end token
+ * that a grammar forbids. So after a failure (a NaN logit, every token banned) this one writes to
+ * llama.cpp's log and, until it is reset, selects the end-of-sequence token where the candidates
+ * allow it, and otherwise the best of them. Returns the cause, or NULL if all is well or the
+ * sampler is not tokpick's. */
 const char *tokpick_llama_error(const struct llama_sampler *sampler);
 
-/* The sequence's state, for tokpick_sampler_set_params, _rewind, _logprobs and _verify. It belongs
- * to `sampler`. NULL if that is not tokpick's. */
+/* The sequence's state, for any tokpick_sampler_ call but _destroy; these mix freely with
+ * llama_sampler_accept. It belongs to `sampler`, and llama_sampler_copy into that replaces it.
+ * NULL if the sampler is not tokpick's. */
 tokpick_sampler *tokpick_llama_sequence(struct llama_sampler *sampler);
 
 /* Turns DRY's breakers from strings into the token sequences that llama.cpp derives from them, for

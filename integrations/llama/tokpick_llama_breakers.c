@@ -44,8 +44,10 @@ static bool append(collector *self, llama_token head, const char *rest, size_t r
         self->ids = grown;
     }
     self->ids[self->length++] = head;
-    int32_t tail = llama_tokenize(self->vocab, rest, (int32_t)rest_length, self->ids + self->length,
-                                  MAX_BREAKER_TOKENS, false, false);
+    int32_t tail = rest_length == 0
+                       ? 0
+                       : llama_tokenize(self->vocab, rest, (int32_t)rest_length,
+                                        self->ids + self->length, MAX_BREAKER_TOKENS, false, false);
     if (tail > 0)
         self->length += (size_t)(tail < MAX_TAIL_TOKENS ? tail : MAX_TAIL_TOKENS);
     self->ids[self->length++] = -1;

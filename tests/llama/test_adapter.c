@@ -1,19 +1,46 @@
 /* The adapter as a llama_sampler, and the direct call, on a real context. */
 #include <math.h>
+#include <string.h>
 
 #include "corpus.h"
 #include "harness.h"
 
 static corpus text;
+static llama_token_data storage[TEST_MAX_VOCAB];
 
-static struct llama_sampler *make_sampler(size_t max_history) {
+static tokpick_params usual_params(void) {
     tokpick_params params = tokpick_llama_default_params();
     params.temperature = 1.5;
     params.repetition_penalty = 1.3;
     params.seed = 7;
+    return params;
+}
+
+static struct llama_sampler *sampler_with(tokpick_params params, size_t max_history) {
     struct llama_sampler *sampler;
     assert_ok(tokpick_llama_create(&params, text.llm.vocab, max_history, &sampler));
     return sampler;
+}
+
+static struct llama_sampler *make_sampler(size_t max_history) {
+    return sampler_with(usual_params(), max_history);
+}
+
+/* The context's row after the first ten tokens. Most tests sample it again and again. */
+static tokpick_row fresh_row(void) {
+    text.llm.prompt_length = 10;
+    assert_true(model_restart(&text.llm));
+    return tokpick_row_f32(llama_get_logits_ith(text.llm.context, -1), text.vocab);
+}
+
+static llama_token_data_array candidates_of(const tokpick_row *row) {
+    for (size_t id = 0; id < row->length; id++)
+        storage[id] = (llama_token_data){(llama_token)id, ((const float *)row->logits)[id], 0};
+    return (llama_token_data_array){storage, row->length, -1, false};
+}
+
+static llama_token next_token(struct llama_sampler *sampler) {
+    return tokpick_llama_sample(sampler, text.llm.context, -1);
 }
 
 /* A top-k before it sorts and cuts the array, and keeps all that the adapter would. */
@@ -46,27 +73,238 @@ static void chain_clone_and_direct_call_agree(tokpick_workspace *ws) {
     llama_sampler_free(chain);
 }
 
+static void kept_candidates_are_written_back(tokpick_workspace *ws) {
+    tokpick_row row = fresh_row();
+    float *probs = scratch(text.vocab, sizeof *probs);
+    const int64_t sizes[] = {1, 20, 64, 65, 3000};
+    for (size_t s = 0; s < COUNT(sizes); s++) {
+        tokpick_params params = usual_params();
+        params.top_k = sizes[s];
+        params.top_p = 1;
+        params.min_p = 0;
+        struct llama_sampler *sampler = sampler_with(params, 64);
+        model_prime(&text.llm, sampler);
+        llama_token token;
+        assert_ok(tokpick_sampler_filter(tokpick_llama_sequence(sampler), ws, &row, probs));
+        assert_ok(tokpick_sampler_sample(tokpick_llama_sequence(sampler), ws, &row, &token));
+
+        llama_token_data_array kept = candidates_of(&row);
+        llama_sampler_apply(sampler, &kept);
+        assert_int_equal(kept.size, sizes[s]);
+        assert_int_equal(storage[kept.selected].id, token);
+        for (size_t i = 0; i < kept.size; i++) {
+            assert_near(storage[i].p / probs[storage[i].id], 1, 1e-4);
+            assert_true(storage[i].logit == ((const float *)row.logits)[storage[i].id]);
+            assert_true(!kept.sorted || i == 0 || storage[i].logit <= storage[i - 1].logit);
+        }
+        llama_sampler_free(sampler);
+    }
+}
+
+static uint64_t hash_of_answer(struct llama_sampler *sampler) {
+    uint64_t hash = 0;
+    for (int step = 0; step < 40; step++)
+        hash = hash * 1000003 + (uint64_t)next_token(sampler);
+    return hash;
+}
+
+static void the_default_seed_is_fresh(tokpick_workspace *ws) {
+    (void)ws;
+    fresh_row();
+    tokpick_params params = usual_params();
+    params.seed = LLAMA_DEFAULT_SEED;
+    struct llama_sampler *first = sampler_with(params, 64), *second = sampler_with(params, 64);
+    struct llama_sampler *clone = llama_sampler_clone(first);
+    uint64_t hash = hash_of_answer(first);
+    assert_true(hash_of_answer(clone) == hash);
+    assert_true(hash_of_answer(second) != hash);
+    llama_sampler_reset(first);
+    assert_true(hash_of_answer(first) != hash);
+
+    /* Through the sequence, a seed of the host's own is kept, and the default is fresh again. */
+    for (int is_default = 0; is_default < 2; is_default++) {
+        params.seed = is_default ? LLAMA_DEFAULT_SEED : 7;
+        assert_ok(tokpick_sampler_set_params(tokpick_llama_sequence(first), &params));
+        llama_sampler_reset(first);
+        hash = hash_of_answer(first);
+        llama_sampler_reset(first);
+        assert_int_equal(hash_of_answer(first) != hash, is_default);
+    }
+    llama_sampler_free(first);
+    llama_sampler_free(second);
+    llama_sampler_free(clone);
+}
+
+static void a_sequence_outlives_its_history(tokpick_workspace *ws) {
+    (void)ws;
+    fresh_row();
+    tokpick_params params = usual_params();
+    params.penalty_window = params.dry_window = 16;
+    params.dry_multiplier = 0.8;
+    struct llama_sampler *small = sampler_with(params, 16), *large = sampler_with(params, 1000);
+    params.dry_window = 0;
+    params.penalty_window = 64;
+    struct llama_sampler *unbounded = sampler_with(params, 16);
+    for (int step = 0; step < 500; step++) {
+        assert_int_equal(next_token(small), next_token(large));
+        next_token(unbounded);
+    }
+    assert_null(tokpick_llama_error(small));
+    assert_null(tokpick_llama_error(unbounded));
+    assert_int_equal(tokpick_sampler_position(tokpick_llama_sequence(unbounded)), 500);
+    llama_sampler_free(small);
+    llama_sampler_free(large);
+    llama_sampler_free(unbounded);
+}
+
+static void the_sequence_mixes_with_llamas_calls(tokpick_workspace *ws) {
+    tokpick_row row = fresh_row();
+    struct llama_sampler *mixed = make_sampler(64), *plain = make_sampler(64);
+    tokpick_sampler *sequence = tokpick_llama_sequence(mixed);
+    for (int run = 0; run < 2; run++) {
+        model_prime(&text.llm, plain);
+        tokpick_sampler_reset(sequence);
+        for (size_t i = 0; i < text.llm.prompt_length; i++)
+            llama_sampler_accept(mixed, text.llm.prompt[i]);
+        assert_int_equal(tokpick_sampler_position(sequence), 0);
+        for (uint64_t step = 1; step <= 12; step++) {
+            llama_token token;
+            assert_ok(tokpick_sampler_sample(sequence, ws, &row, &token));
+            llama_sampler_accept(mixed, token);
+            assert_int_equal(token, next_token(plain));
+            assert_int_equal(tokpick_sampler_position(sequence), step);
+        }
+    }
+    tokpick_sampler_new_turn(sequence);
+    llama_sampler_accept(mixed, text.llm.prompt[0]);
+    assert_int_equal(tokpick_sampler_position(sequence), 0);
+    llama_sampler_free(mixed);
+    llama_sampler_free(plain);
+}
+
+static struct llama_sampler *grammar_of(const char *rules) {
+    struct llama_sampler *grammar = llama_sampler_init_grammar(text.llm.vocab, rules, "root");
+    assert_non_null(grammar);
+    return grammar;
+}
+
+/* The reference applies the mask and the grammar to the whole array, and then the adapter. */
+static void the_direct_step_takes_a_mask_and_a_grammar(tokpick_workspace *ws) {
+    tokpick_row row = fresh_row();
+    const char *rules = "root ::= \" \" [a-z ]{12} [0-9] \" \" (\"yes\" | \"no\") \".\"";
+    struct llama_sampler *direct = make_sampler(64), *direct_grammar = grammar_of(rules);
+    struct llama_sampler *whole = make_sampler(64), *whole_grammar = grammar_of(rules);
+    size_t words = (text.vocab + 31) / 32;
+    uint32_t *mask = scratch(words, sizeof *mask);
+    memset(mask, 0xff, words * sizeof *mask);
+    memset(mask + 10, 0x55, 900 * sizeof *mask); /* spares single bytes and the end token */
+
+    llama_token token, top_ids[3];
+    float logprob, top_logprobs[3];
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.tokens = &token;
+    outputs.logprobs = &logprob;
+    outputs.top_n = 3;
+    outputs.top_ids = top_ids;
+    outputs.top_logprobs = top_logprobs;
+    float raw;
+    assert_ok(tokpick_llama_step(direct, text.llm.context, -1, NULL, 0, direct_grammar, &outputs));
+    size_t count;
+    assert_ok(tokpick_logprobs(ws, &row, NULL, token, &raw, 0, NULL, NULL, &count));
+    assert_near(logprob, raw, 1e-4);
+    assert_int_equal(tokpick_sampler_position(tokpick_llama_sequence(direct)), 0);
+
+    outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
+    outputs.accept = 1;
+    do {
+        assert_ok(tokpick_llama_step(direct, text.llm.context, -1, mask, words, direct_grammar,
+                                     &outputs));
+        llama_token_data_array kept = candidates_of(&row);
+        for (size_t id = 0; id < text.vocab; id++)
+            if (!(mask[id / 32] >> id % 32 & 1))
+                storage[id].logit = -INFINITY;
+        llama_sampler_apply(whole_grammar, &kept);
+        llama_sampler_apply(whole, &kept);
+        assert_int_equal(token, storage[kept.selected].id);
+        assert_near(exp(logprob), storage[kept.selected].p, 1e-4);
+        for (size_t i = 0; i < 3; i++)
+            assert_int_equal(top_ids[i], i < kept.size ? storage[i].id : -1);
+        llama_sampler_accept(whole_grammar, token);
+        llama_sampler_accept(whole, token);
+    } while (!llama_vocab_is_eog(text.llm.vocab, token));
+    assert_true(tokpick_sampler_position(tokpick_llama_sequence(direct)) > 4);
+
+    const char *cause = NULL;
+    outputs.causes = &cause;
+    memset(mask, 0, words * sizeof *mask);
+    assert_int_equal(tokpick_llama_step(direct, text.llm.context, -1, mask, words, NULL, &outputs),
+                     TOKPICK_NO_CANDIDATE);
+    assert_true(cause && token == -1 && !tokpick_llama_error(direct));
+    assert_int_equal(
+        tokpick_llama_step(whole_grammar, text.llm.context, -1, NULL, 0, NULL, &outputs),
+        TOKPICK_BAD_ARGUMENT);
+    assert_non_null(strstr(cause, "tokpick's samplers"));
+    llama_sampler_free(direct);
+    llama_sampler_free(direct_grammar);
+    llama_sampler_free(whole);
+    llama_sampler_free(whole_grammar);
+}
+
 static void a_failure_ends_the_sequence(tokpick_workspace *ws) {
     (void)ws;
     struct llama_sampler *sampler = make_sampler(4);
-    llama_token_data data[] = {{50, 1, 0}, {60, NAN, 0}};
-    llama_token_data_array candidates = {data, 2, -1, false};
+    llama_token end = llama_vocab_eos(text.llm.vocab);
+    llama_token_data data[] = {{50, 1, 0}, {60, NAN, 0}, {end, -9, 0}};
+    llama_token_data_array candidates = {data, 3, -1, false};
     llama_sampler_apply(sampler, &candidates);
-    assert_int_equal(data[candidates.selected].id, llama_vocab_eos(text.llm.vocab));
+    assert_int_equal(data[candidates.selected].id, end);
     assert_string_equal(tokpick_llama_error(sampler), "a logit is NaN");
+    fresh_row();
+    assert_int_equal(next_token(sampler), end);
 
     llama_sampler_reset(sampler);
     data[0] = (llama_token_data){50, -INFINITY, 0};
     data[1].logit = 0;
+    candidates.size = 2;
     llama_sampler_apply(sampler, &candidates);
-    assert_true(candidates.selected == 1 && !tokpick_llama_error(sampler));
+    assert_true(data[candidates.selected].id == 60 && !tokpick_llama_error(sampler));
     llama_sampler_free(sampler);
+}
+
+/* The grammar would abort the process on an early end token, even one that top-k had cut. */
+static void a_failure_lets_the_grammar_finish(tokpick_workspace *ws) {
+    (void)ws;
+    for (int32_t top_k = 0; top_k <= 5; top_k += 5) {
+        struct llama_sampler *chain =
+            llama_sampler_chain_init(llama_sampler_chain_default_params());
+        struct llama_sampler *sampler = make_sampler(64);
+        llama_sampler_chain_add(chain, grammar_of("root ::= [0-9]{6}"));
+        llama_sampler_chain_add(chain, llama_sampler_init_top_k(top_k));
+        llama_sampler_chain_add(chain, sampler);
+        llama_token_data broken = {50, NAN, 0};
+        llama_sampler_apply(sampler, &(llama_token_data_array){&broken, 1, -1, false});
+        assert_non_null(tokpick_llama_error(sampler));
+
+        fresh_row();
+        int32_t digits = 0;
+        char piece[64];
+        for (llama_token token; !llama_vocab_is_eog(text.llm.vocab, token = next_token(chain));)
+            digits += llama_token_to_piece(text.llm.vocab, token, piece, sizeof piece, 0, false);
+        assert_int_equal(digits, 6);
+        llama_sampler_free(chain);
+    }
 }
 
 int main(int argc, char **argv) {
     corpus_open(&text);
     const isa_test tests[] = {ISA_TEST(chain_clone_and_direct_call_agree),
-                              ISA_TEST(a_failure_ends_the_sequence)};
+                              ISA_TEST(kept_candidates_are_written_back),
+                              ISA_TEST(the_default_seed_is_fresh),
+                              ISA_TEST(a_sequence_outlives_its_history),
+                              ISA_TEST(the_sequence_mixes_with_llamas_calls),
+                              ISA_TEST(the_direct_step_takes_a_mask_and_a_grammar),
+                              ISA_TEST(a_failure_ends_the_sequence),
+                              ISA_TEST(a_failure_lets_the_grammar_finish)};
     int status = run_on_every_isa(tests, COUNT(tests), argc, argv);
     corpus_close(&text);
     return status;

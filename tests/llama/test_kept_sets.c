@@ -128,10 +128,101 @@ static void kept_sets_are_llama_cpps(tokpick_workspace *ws) {
     free(sequences);
 }
 
+static void shuffle(int32_t *stages, size_t count, uint64_t seed) {
+    for (size_t i = count - 1; i > 0; i--) {
+        size_t other = tokpick_stream_seed(seed, i) % (i + 1);
+        int32_t stage = stages[i];
+        stages[i] = stages[other];
+        stages[other] = stage;
+    }
+}
+
+/* Top-n-sigma leaves llama.cpp's candidates in place at -inf, which typical turns into NaN. So an
+ * order has one of the two. */
+static void filters_in_any_order_are_llama_cpps(tokpick_workspace *ws) {
+    static llama_token_data storage[TEST_MAX_VOCAB];
+    float *probs = scratch(text.vocab, sizeof *probs);
+    tokpick_params params = tokpick_llama_default_params();
+    params.temperature = 1.6;
+    params.top_p = 0.85;
+    params.min_p = 0.01;
+    params.typical_p = 0.9;
+    params.top_n_sigma = 2;
+    params.xtc_probability = 1;
+
+    size_t compared = 0, differing = 0;
+    for (uint64_t order = 0; order < 120; order++) {
+        int32_t stages[] = {
+            TOKPICK_STAGE_TOP_K, TOKPICK_STAGE_TEMPERATURE,
+            TOKPICK_STAGE_TOP_P, TOKPICK_STAGE_MIN_P,
+            TOKPICK_STAGE_XTC,   order % 2 ? TOKPICK_STAGE_TYPICAL : TOKPICK_STAGE_TOP_N_SIGMA};
+        shuffle(stages, COUNT(stages), order);
+        params.stages = stages;
+        params.stage_count = COUNT(stages) - order % 3;
+        struct llama_sampler *stock = stock_chain(&params, text.llm.vocab, 64, NULL, 0);
+        for (size_t r = order % 40; r < text.row_count; r += 40, compared++) {
+            tokpick_row row = tokpick_row_f32(corpus_row(&text, r), text.vocab);
+            assert_ok(tokpick_filter(ws, &row, &params, probs));
+            llama_token_data_array candidates = corpus_candidates(&text, r, storage);
+            llama_sampler_apply(stock, &candidates);
+            difference found = compare(&candidates, probs, row.logits);
+            differing += found.distance > 2e-3;
+        }
+        llama_sampler_free(stock);
+    }
+    /* A line that float32 moves past one token changes what every later filter sees. */
+    print_message("%zu of %zu distributions differ\n", differing, compared);
+    assert_true(differing <= compared / 100);
+}
+
+/* Both learn from the token that they drew, so tokpick tries seeds until it draws llama.cpp's. */
+static void follow_the_text(tokpick_workspace *ws, const tokpick_params *params) {
+    static llama_token_data storage[TEST_MAX_VOCAB];
+    float *probs = scratch(text.vocab, sizeof *probs);
+    tokpick_sampler *ours;
+    assert_ok(tokpick_sampler_create(params, text.vocab, MODEL_MAX_CONTEXT, &ours));
+    struct llama_sampler *stock = stock_chain(params, text.llm.vocab, 64, NULL, 0);
+    for (size_t r = 0; r < 100; r++) {
+        tokpick_row row = tokpick_row_f32(corpus_row(&text, r), text.vocab);
+        assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
+        llama_token_data_array candidates = corpus_candidates(&text, r, storage);
+        llama_sampler_apply(stock, &candidates);
+        assert_near(compare(&candidates, probs, row.logits).distance, 0, 1e-4);
+
+        llama_token theirs = candidates.data[candidates.selected].id, token = -1;
+        for (uint64_t seed = 0; token != theirs; seed++) {
+            tokpick_sampler_reseed(ours, seed, r);
+            assert_ok(tokpick_sampler_sample(ours, ws, &row, &token));
+        }
+        assert_ok(tokpick_sampler_accept(ours, token));
+        llama_sampler_accept(stock, token);
+    }
+    llama_sampler_free(stock);
+    tokpick_sampler_destroy(ours);
+}
+
+static void adaptive_p_and_mirostat_learn_as_llama_cpps(tokpick_workspace *ws) {
+    const double targets[] = {0.05, 0.3, 0.6, 1}, decays[] = {0.9, 0, 0.99, 0.5};
+    tokpick_params params = tokpick_llama_default_params();
+    params.top_k = 16;
+    params.top_p = 1;
+    params.min_p = 0.01;
+    for (size_t i = 0; i < COUNT(targets); i++) {
+        params.adaptive_target = targets[i];
+        params.adaptive_decay = decays[i];
+        follow_the_text(ws, &params);
+    }
+    params.adaptive_target = 0;
+    params.mirostat_tau = 1.5;
+    follow_the_text(ws, &params);
+}
+
 int main(int argc, char **argv) {
     corpus_open(&text);
     corpus_compute_rows(&text, SIZE_MAX);
-    const isa_test tests[] = {ISA_TEST(kept_sets_are_llama_cpps)};
+    const isa_test tests[] = {ISA_TEST(kept_sets_are_llama_cpps),
+                              ISA_TEST(filters_in_any_order_are_llama_cpps),
+                              ISA_TEST(adaptive_p_and_mirostat_learn_as_llama_cpps)};
     int status = run_on_every_isa(tests, COUNT(tests), argc, argv);
     corpus_close(&text);
     return status;
