@@ -1,0 +1,107 @@
+# Makes llama.cpp's programs sample with tokpick. Configure llama.cpp with
+#
+#   -DCMAKE_PROJECT_llama.cpp_INCLUDE=/path/to/hooks.cmake
+#
+# The source is never changed. Two of its files are copied into the build folder, the calls of
+# hooks.h are inserted there, and the copies are compiled in their place.
+if(CMAKE_VERSION VERSION_LESS 3.20)
+  message(FATAL_ERROR "tokpick: CMake 3.20 or later is needed")
+endif()
+
+set(tokpick_hooks "${CMAKE_CURRENT_LIST_DIR}")
+set(tokpick_copies "${PROJECT_BINARY_DIR}/tokpick-hooks")
+
+function(tokpick_misfit cause)
+  message(FATAL_ERROR "tokpick does not fit this llama.cpp: ${cause}\n"
+    "Run tools/build-llama.sh without SOURCE to build the version that it was written for.")
+endfunction()
+
+# A file is copied from top to bottom: `tokpick_copied` is done, and `tokpick_rest` is to come.
+function(tokpick_open path)
+  if(NOT EXISTS "${PROJECT_SOURCE_DIR}/${path}")
+    tokpick_misfit("it has no ${path}")
+  endif()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${path}")
+  file(READ "${PROJECT_SOURCE_DIR}/${path}" text)
+  set(tokpick_path "${path}" PARENT_SCOPE)
+  set(tokpick_copied "#include \"tokpick-hooks.h\"\n" PARENT_SCOPE)
+  set(tokpick_rest "${text}" PARENT_SCOPE)
+endfunction()
+
+# Copies up to the next `landmark`, and inserts `code` before it.
+function(tokpick_before landmark code)
+  string(FIND "${tokpick_rest}" "${landmark}" at)
+  if(at EQUAL -1)
+    tokpick_misfit("${tokpick_path} lacks `${landmark}` where it is expected")
+  endif()
+  string(SUBSTRING "${tokpick_rest}" 0 ${at} passed)
+  string(SUBSTRING "${tokpick_rest}" ${at} -1 rest)
+  set(tokpick_copied "${tokpick_copied}${passed}${code} " PARENT_SCOPE)
+  set(tokpick_rest "${rest}" PARENT_SCOPE)
+endfunction()
+
+# configure_file leaves an unchanged copy's time alone, so it is not compiled again.
+function(tokpick_close)
+  cmake_path(GET tokpick_path FILENAME name)
+  file(WRITE "${tokpick_copies}/draft" "${tokpick_copied}${tokpick_rest}")
+  configure_file("${tokpick_copies}/draft" "${tokpick_copies}/${name}" COPYONLY)
+endfunction()
+
+tokpick_open(common/sampling.cpp)
+tokpick_before("common_sampler_init(" "")
+tokpick_before("if (params.mirostat == 0)" [[
+  if (tokpick_hooks::take_request(vocab, params, params.backend_sampling && !grmr && !rbudget,
+                                  samplers)) {} else]])
+tokpick_before("llama_sampler_get_seed(chain)" "tokpick_hooks::seed(chain) ^")
+tokpick_before("llama_token common_sampler_sample(" "")
+tokpick_before("gsmpl->set_logits(" [[
+  id = tokpick_hooks::sample(chain, ctx, idx, grammar_should_apply(gsmpl) ? grmr : nullptr,
+                             rbudget, gsmpl->cur, cur_p);
+  if (id != LLAMA_TOKEN_NULL) return id;]])
+tokpick_before("llama_token_data_array * common_sampler_get_candidates(" "")
+tokpick_before("if (do_sort" "tokpick_hooks::list_candidates(gsmpl->chain, gsmpl->cur, *res);")
+tokpick_close()
+
+tokpick_open(tools/server/server-context.cpp)
+tokpick_before("slot.smpl.reset(common_sampler_init(" "")
+tokpick_before("const bool need_pre_sample_logits" [[
+  if (!task.params.post_sampling_probs)
+    tokpick_hooks::keep_candidates(common_sampler_get(slot.smpl.get()), 0);]])
+tokpick_before("void populate_token_probs(" "")
+tokpick_before("std::vector<llama_token_data> cur ="
+  "auto best = tokpick_hooks::raw_probabilities(ctx_tgt, idx, n_probs_request, result.tok);")
+tokpick_before("get_token_probabilities(" "!best.empty() ? std::move(best) :")
+tokpick_before("id = common_sampler_sample(slot.smpl.get(), slot.ctx_tgt, tok_idx)"
+  "tokpick_hooks::start_clock(slot.ctx_tgt);")
+tokpick_before("if (!process_token(" "tokpick_hooks::stop_clock();")
+tokpick_close()
+
+configure_file("${tokpick_hooks}/hooks.h" "${tokpick_copies}/tokpick-hooks.h" COPYONLY)
+add_subdirectory("${tokpick_hooks}/../../.." tokpick EXCLUDE_FROM_ALL)
+
+function(tokpick_swap_source target name)
+  get_target_property(sources ${target} SOURCES)
+  if(NOT name IN_LIST sources)
+    tokpick_misfit("its target ${target} does not compile ${name}")
+  endif()
+  list(REMOVE_ITEM sources ${name})
+  set_property(TARGET ${target} PROPERTY SOURCES "${tokpick_copies}/${name}" ${sources})
+endfunction()
+
+function(tokpick_link)
+  tokpick_swap_source(llama-common sampling.cpp)
+  tokpick_swap_source(server-context server-context.cpp)
+
+  file(GLOB sources CONFIGURE_DEPENDS "${tokpick_hooks}/*.cpp" "${tokpick_hooks}/../*.c")
+  add_library(tokpick-hooks OBJECT ${sources})
+  set_target_properties(tokpick-hooks PROPERTIES
+    C_STANDARD 11 CXX_STANDARD 17 POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(tokpick-hooks PRIVATE "${tokpick_hooks}/..")
+  target_include_directories(tokpick-hooks SYSTEM PRIVATE "${PROJECT_SOURCE_DIR}/common")
+  target_link_libraries(tokpick-hooks PRIVATE tokpick llama)
+  target_sources(llama-common PRIVATE $<TARGET_OBJECTS:tokpick-hooks>)
+  target_link_libraries(llama-common PRIVATE $<LINK_ONLY:tokpick>)
+endfunction()
+
+# llama.cpp's targets exist only at the end of its CMakeLists.txt.
+cmake_language(DEFER CALL tokpick_link)

@@ -1,0 +1,45 @@
+/* The calls that hooks.cmake inserts into llama.cpp's programs. Each does nothing, or returns
+ * nothing, for a chain that is not tokpick's, and llama.cpp's own code then runs as ever. */
+#ifndef TOKPICK_LLAMA_HOOKS_H
+#define TOKPICK_LLAMA_HOOKS_H
+
+#include <vector>
+
+#include "llama.h"
+
+struct common_params_sampling;
+
+namespace tokpick_hooks {
+
+using candidate_list = std::vector<llama_token_data>;
+
+/* Makes tokpick the only one of `samplers`, or logs why the request must run on the stock chain. */
+bool take_request(const llama_vocab *vocab, const common_params_sampling &params, bool on_backend,
+                  std::vector<llama_sampler *> &samplers);
+
+/* A seed for llama.cpp's acceptance of drafts, which reads one only from its own samplers. */
+uint32_t seed(llama_sampler *chain);
+
+/* Says how many candidates will be read once a token has been accepted. */
+void keep_candidates(llama_sampler *chain, int32_t count);
+
+/* Samples output `index` where it lies, and points `view` at the candidates to keep. `grammar` and
+ * `budget` may be null. Throws if no token can be drawn, which the server reports to the client. */
+llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
+                   llama_sampler *grammar, llama_sampler *budget, candidate_list &storage,
+                   llama_token_data_array &view);
+
+/* Between a sample and its acceptance, extends `view` to the whole distribution. */
+void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_data_array &view);
+
+/* The model's own probabilities of its best `count` tokens, ranked, and then that of `token`. */
+candidate_list raw_probabilities(llama_context *context, int32_t index, size_t count,
+                                 llama_token token);
+
+/* Around all that the server does to sample one token, whichever sampler runs. */
+void start_clock(llama_context *context);
+void stop_clock();
+
+} // namespace tokpick_hooks
+
+#endif

@@ -1,0 +1,52 @@
+#include "trace.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "hooks.h"
+#include "log.h"
+
+namespace tokpick_hooks {
+namespace {
+
+const char *const setting = std::getenv("TOKPICK_TRACE");
+const bool is_tracing = setting && std::strcmp(setting, "1") == 0;
+
+thread_local std::chrono::steady_clock::time_point start;
+thread_local size_t questions;
+
+void count_and_apply(llama_sampler *stand_in, llama_token_data_array *candidates) {
+    questions += candidates->size;
+    llama_sampler_apply(static_cast<llama_sampler *>(stand_in->ctx), candidates);
+}
+
+} // namespace
+
+llama_sampler *traced(llama_sampler *grammar) {
+    if (!is_tracing || !grammar)
+        return grammar;
+    thread_local llama_sampler_i functions = {};
+    thread_local llama_sampler stand_in;
+    functions.apply = count_and_apply;
+    stand_in = {&functions, grammar};
+    return &stand_in;
+}
+
+void start_clock(llama_context *context) {
+    if (!is_tracing)
+        return;
+    llama_synchronize(context); /* the model may still be running on a GPU */
+    questions = 0;
+    start = std::chrono::steady_clock::now();
+}
+
+void stop_clock() {
+    if (!is_tracing)
+        return;
+    const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+    LOG_INF("tokpick: sampling took %.1f us, and tokpick asked the grammar about %zu tokens\n",
+            time.count(), questions);
+}
+
+} // namespace tokpick_hooks

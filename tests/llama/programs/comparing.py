@@ -1,0 +1,39 @@
+"""Asks the stock server and tokpick's the same thing."""
+
+import time
+
+import pytest
+
+STORY = "The keeper lit the lamp. The keeper lit the stove. At dusk the keeper lit the"
+OPEN = "My favourite thing to do is"
+STOCK_LINE = "tokpick: the stock chain samples this request"
+
+
+def complete_and_count(server, prompt, **fields):
+    """The answer, and how many lines of the log gave the request to the stock chain."""
+    before = len(server.log())
+    result = server.complete(prompt, **fields)
+    deadline = time.monotonic() + 30
+    while "stop processing" not in server.log()[before:]:  # the log has a thread of its own
+        assert time.monotonic() < deadline, server.log()[before:]
+        time.sleep(0.01)
+    return result, server.log()[before:].count(STOCK_LINE)
+
+
+def ask_both(servers, prompt, on_stock=False, **fields):
+    stock, ours = servers
+    fields = {"seed": 1, "cache_prompt": False} | fields
+    answer, lines = complete_and_count(ours, prompt, **fields)
+    assert lines == on_stock
+    return stock.complete(prompt, **fields), answer
+
+
+def distribution(answer, step=0):
+    return {
+        each["id"]: each["prob"] for each in answer["completion_probabilities"][step]["top_probs"]
+    }
+
+
+def assert_same_distribution(expected, actual):
+    """llama.cpp sums a whole row in float32, which is good to about 1e-3."""
+    assert actual == pytest.approx(expected, rel=2e-3, abs=1e-7)

@@ -1,0 +1,171 @@
+"""tokpick.llama_cpp.patch against the same model without it. LLAMA_CPP_LIB_PATH is PREFIX/bin."""
+
+import json
+import sys
+import weakref
+
+import jsonschema
+import llama_cpp
+import numpy as np
+import pytest
+import tokpick
+from comparing import OPEN, STORY
+from llama_server import JSON_TASKS, serve
+
+
+def load(model, **options):
+    threads = {"n_threads": 1, "n_threads_batch": 1}
+    return llama_cpp.Llama(str(model), n_ctx=256, verbose=False, **threads, **options)
+
+
+@pytest.fixture(scope="module")
+def loaded(model):
+    return load(model, logits_all=True), tokpick.llama_cpp.patch(load(model, logits_all=True))
+
+
+@pytest.fixture
+def models(loaded):
+    """A cached prompt is evaluated in other batches, which moves the logits a little."""
+    for llm in loaded:
+        llm.reset()
+    return loaded
+
+
+def text(llm, prompt=OPEN, **fields):
+    llm.reset()
+    return llm(prompt, **{"max_tokens": 12} | fields)["choices"][0]["text"]
+
+
+def assert_alike(actual, expected):
+    if isinstance(expected, dict):
+        assert list(actual) == list(expected)
+        for key in expected.keys() - {"id", "created"}:
+            assert_alike(actual[key], expected[key])
+    elif isinstance(expected, list):
+        for pair in zip(actual, expected, strict=True):
+            assert_alike(*pair)
+    elif isinstance(expected, float | np.floating):
+        assert actual == pytest.approx(expected, abs=1e-4)
+    else:
+        assert actual == expected
+
+
+def ban_the_best(input_ids, scores):
+    scores[np.argmax(scores)] = -np.inf if len(input_ids) % 2 else 1e3
+    return scores
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {
+            "repeat_penalty": 1.5,
+            "frequency_penalty": 0.3,
+            "presence_penalty": 0.2,
+            "max_tokens": 24,
+        },
+        {"logit_bias": {198: 8.0}},
+        {"logits_processor": llama_cpp.LogitsProcessorList([ban_the_best])},
+        {"grammar": llama_cpp.LlamaGrammar.from_string('root ::= " " [A-Z]{9} "."')},
+        {"logprobs": 3, "max_tokens": 4},
+        {"logprobs": 0, "max_tokens": 2},
+        {"logprobs": 2, "max_tokens": 2, "echo": True, "prompt": "One, two"},
+        {"logprobs": 2, "max_tokens": 5, "stream": True, "stop": ". The end"},
+        {"stream": True},
+        {"temperature": 1, "top_p": -1},
+        {"temperature": 1, "top_p": 3, "min_p": 2},
+        {"temperature": 1, "typical_p": 0},
+        {"temperature": 1, "mirostat_mode": 2, "mirostat_tau": 1e-3, "mirostat_eta": 0},
+    ],
+    ids=lambda fields: ",".join(fields),
+)
+def test_a_completion_that_leaves_no_choice_is_stocks(models, fields, caplog):
+    fields = {"prompt": STORY, "max_tokens": 10, "temperature": 0} | fields
+    stock, ours = (llm.create_completion(**fields) for llm in models)
+    assert_alike(*((list(ours), list(stock)) if "stream" in fields else (ours, stock)))
+    assert not caplog.records
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_chat_with_logprobs_is_stocks(models, stream):
+    fields = {"logprobs": True, "top_logprobs": 3, "max_tokens": 3, "temperature": 0}
+    messages = [{"role": "user", "content": "Hello"}]
+    stock, ours = (llm.create_chat_completion(messages, stream=stream, **fields) for llm in models)
+    assert_alike(*((list(ours), list(stock)) if stream else (ours, stock)))
+
+
+@pytest.mark.parametrize(
+    ("fields", "params"),
+    [
+        ({}, {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05}),
+        ({"temperature": -1, "top_k": 1}, {"temperature": 1}),
+        ({"mirostat_mode": 2, "temperature": 3}, {"temperature": 1, "mirostat_tau": 5}),
+    ],
+)
+def test_the_tokens_are_tokpicks(models, fields, params):
+    llm = models[1]
+    llm(OPEN, max_tokens=9, seed=11, **fields)
+    sampler = tokpick.Sampler(llm.n_vocab(), order="llama.cpp", seed=11, **params)
+    for place in range(llm.n_tokens - 8, llm.n_tokens):
+        assert sampler.sample(llm.scores[place - 1]) == llm.input_ids[place]
+        sampler.accept(int(llm.input_ids[place]))
+
+
+def test_logprobs_never_take_a_whole_row(models, monkeypatch):
+    monkeypatch.delattr(tokpick, "log_softmax")
+    monkeypatch.delattr(llama_cpp.Llama, "logits_to_logprobs")
+    json.dumps(models[1](OPEN, max_tokens=2, logprobs=5))
+    assert len(list(models[1](OPEN, max_tokens=2, logprobs=5, stream=True))) == 3
+
+
+def test_a_seed_repeats_its_text_and_no_seed_does_not(models):
+    llm, hot = models[1], {"temperature": 2, "min_p": 0}
+    assert text(llm, seed=4, **hot) == text(llm, seed=4, **hot)
+    assert text(llm, seed=-1, **hot) != text(llm, seed=-1, **hot)
+    assert text(llm, **hot) != text(llm, **hot)
+
+
+def test_json_fits_its_schema(models):
+    question, schema = JSON_TASKS[2]
+    answer = models[1].create_chat_completion(
+        [{"role": "user", "content": question}],
+        response_format={"type": "json_object", "schema": schema},
+        seed=1,
+    )
+    jsonschema.validate(json.loads(answer["choices"][0]["message"]["content"]), schema)
+
+
+def test_mirostat_1_runs_on_the_stock_chain(models, caplog):
+    stock, ours = (text(llm, mirostat_mode=1, seed=3) for llm in models)
+    assert ours == stock
+    assert len(caplog.records) == 1
+
+
+def test_mistakes_are_named(models):
+    with pytest.raises(ValueError, match="grammar does not parse"):
+        text(models[1], grammar=llama_cpp.LlamaGrammar.from_string("root ::= ("))
+    with pytest.raises(TypeError, match="not str"):
+        tokpick.llama_cpp.patch("model.gguf")
+
+
+def test_drafts_change_no_greedy_text_and_the_model_is_freed_at_once(models, model):
+    draft = llama_cpp.llama_speculative.LlamaPromptLookupDecoding(num_pred_tokens=3)
+    llm = tokpick.llama_cpp.patch(tokpick.llama_cpp.patch(load(model, draft_model=draft)))
+    prompt = "one two three four five six, one two three four five six, one two"
+    assert text(llm, prompt, temperature=0) == text(models[0], prompt, temperature=0)
+    alive = weakref.ref(llm)
+    del llm
+    assert alive() is None
+
+
+def test_its_server_samples_with_tokpick(models, model):
+    command = [sys.executable, "-m", "tokpick.llama_cpp", "--model", model, "--n_ctx", 256]
+    fields = {"max_tokens": 8, "seed": 5, "temperature": 1.5, "repeat_penalty": 1, "logprobs": 2}
+    with serve([*command, "--n_threads", 1, "--n_threads_batch", 1], "/v1/models") as server:
+        served = server.post("/v1/completions", prompt=OPEN, **fields)["choices"][0]
+    assert_alike(
+        served["logprobs"]["token_logprobs"],
+        models[1](OPEN, **fields)["choices"][0]["logprobs"]["token_logprobs"],
+    )
+    assert served["text"] != text(models[0], **fields | {"logprobs": None})
