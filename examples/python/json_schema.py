@@ -23,7 +23,7 @@ SCHEMA = {
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--seed", type=int, help="default: a new one")
 args = parser.parse_args()
 
 tokenizer = AutoTokenizer.from_pretrained(args.model)
@@ -36,11 +36,12 @@ mask = llguidance.numpy.allocate_token_bitmask(1, len(tokenizer))
 
 prompt = tokenizer.encode("A famous city, as JSON:\n")
 answer: list[int] = []
+rng = tokpick.default_rng(args.seed)
 while not matcher.is_stopped():
     with torch.inference_mode():
         logits = model(torch.tensor([prompt + answer])).logits[0, -1]
     llguidance.numpy.fill_next_token_bitmask(matcher, mask)
-    token = tokpick.sample(logits, mask=mask, temperature=0.7, seed=args.seed, position=len(answer))
+    token = rng.sample(logits, mask=mask, temperature=0.7)
     matcher.consume_token(token)
     answer.append(token)
 print(tokenizer.decode(answer, skip_special_tokens=True))

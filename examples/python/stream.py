@@ -14,7 +14,7 @@ parser.add_argument(
     "--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="with a byte-level tokenizer"
 )
 parser.add_argument("--temperature", type=float, default=0.8)
-parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--seed", type=int, help="default: a new one")
 parser.add_argument("--stop", default="\n\n")
 args = parser.parse_args()
 
@@ -28,7 +28,9 @@ sampler = tokpick.Sampler(
     model.config.vocab_size, temperature=args.temperature, top_p=0.95, seed=args.seed
 )
 sampler.prompt(ids)
-stopper = tokpick.Stopper([args.stop], end_tokens=[tokenizer.eos_token_id], max_tokens=200)
+stopper = tokpick.Stopper(
+    [args.stop], end_tokens=[tokenizer.eos_token_id], max_tokens=200, hide_broken=True
+)
 
 cache, reason = None, tokpick.StopReason.NONE
 while not reason:

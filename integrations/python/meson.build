@@ -2,11 +2,15 @@ add_languages('cpp', native: false)
 python = import('python').find_installation(pure: false)
 
 python.extension_module('_native',
-  'native/decoding.cpp',
+  'native/batch.cpp',
   'native/module.cpp',
+  'native/objects.cpp',
   'native/params.cpp',
+  'native/pool.cpp',
+  'native/rows.cpp',
   'native/steps.cpp',
-  dependencies: [tokpick_dep, dependency('pybind11')],
+  'native/workspaces.cpp',
+  dependencies: [tokpick_dep, dependency('pybind11'), dependency('threads')],
   subdir: 'tokpick',
   install: true,
 )

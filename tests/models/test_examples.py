@@ -21,7 +21,7 @@ def test_stream_holds_back_its_stop_string(root):
 
 
 def test_json_follows_its_schema(root):
-    city = json.loads(run(root / "examples/python/json_schema.py", "--model", NAME))
+    city = json.loads(run(root / "examples/python/json_schema.py", "--model", NAME, "--seed", "0"))
     assert list(city) == ["name", "continent", "is_capital", "founded"]
     assert isinstance(city["is_capital"], bool)
     assert 0 <= city["founded"] <= 2000

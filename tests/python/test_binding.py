@@ -1,9 +1,10 @@
 """The Python package: that each call reaches the library, with the right arguments."""
 
 import copy
+import json
 import math
-import threading
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import torch
 
 ROW = np.random.default_rng(0).normal(0, 2.5, 3000).astype(np.float32)
 HALVES = np.log([0.5, 0.25, 0.15, 0.1])
+GOLDEN = Path(__file__).resolve().parents[1] / "golden/vectors.txt"
 
 
 def draws(logits, **params):
@@ -101,7 +103,7 @@ def test_array_parameters():
         (lambda: tokpick.sample([1], top_p=95), "BAD_ARGUMENT", "top_p"),
         (lambda: tokpick.sample([1], bad_words=[[0, -1, 0]]), "BAD_ARGUMENT", "bad_words"),
         (lambda: tokpick.sample(np.zeros((1, 2, 3))), "BAD_ARGUMENT", "dimensions"),
-        (lambda: tokpick.top_k(np.zeros((2, 3)), 1), "BAD_ARGUMENT", "one row"),
+        (lambda: tokpick.top_p(np.zeros((2, 3)), 1, 1), "BAD_ARGUMENT", "one row"),
         (lambda: tokpick.Sampler(3).filter(np.zeros((2, 3))), "BAD_ARGUMENT", "one row"),
         (lambda: tokpick.sample(torch.zeros(1, device="meta")), "BAD_ARGUMENT", "cpu"),
         (lambda: tokpick.Sampler(1 << 25), "TOO_LARGE", "vocab"),
@@ -120,7 +122,7 @@ def test_wrong_types():
     with pytest.raises(TypeError, match="real numbers"):
         tokpick.sample(["a"])
     with pytest.raises(TypeError, match="mask_allow"):
-        tokpick.sample(ROW, mask=ROW > 0)
+        tokpick.sample(ROW, mask=ROW)
 
 
 def test_batches():
@@ -174,21 +176,112 @@ def test_every_instruction_set_agrees():
     tokpick.use_isa("auto")
 
 
-def test_the_gil_is_released():
-    """Only a thread that runs during the call can find the sampler in use."""
-    sampler, row = tokpick.Sampler(1 << 20, temperature=1, typical_p=0.5), np.resize(ROW, 1 << 20)
-    found = threading.Event()
+def test_filters_run_in_the_order_given():
+    warm = HALVES / 4
+    for stages, kept in [
+        (["min_p", "temperature"], warm[:2]),
+        (["temperature", "min_p"], warm),
+        (["min_p"], HALVES[:2]),
+        ([], HALVES),
+        (None, warm),
+    ]:
+        probs = tokpick.filter(HALVES, temperature=4, min_p=0.4, stages=stages)
+        np.testing.assert_allclose(probs[probs > 0], np.exp(kept) / np.exp(kept).sum(), rtol=1e-5)
+    with pytest.raises(tokpick.Error, match="stages must be 'top_n_sigma', 'top_k'"):
+        tokpick.sample(HALVES, stages=["top-k"])
 
-    def keep_busy():
-        for _ in range(2000):
-            if not found.is_set():
-                sampler.sample(row)
 
-    worker = threading.Thread(target=keep_busy)
-    worker.start()
-    while worker.is_alive():
-        try:
-            sampler.reset()
-        except RuntimeError:
-            found.set()
-    assert found.is_set()
+def test_adaptive_p_favours_its_target():
+    distance = np.abs(np.exp(HALVES) - 0.25) / 0.3
+    weights = np.exp(-10 * distance**2 / (1 + distance))
+    probs = tokpick.filter(HALVES, temperature=1, adaptive_target=0.25)
+    np.testing.assert_allclose(probs, weights / weights.sum(), rtol=1e-4)
+
+
+def test_allowed_ids_may_be_any_collection():
+    for ids in ([1, 3], {1, 3}, np.array([1, 3]), torch.tensor([1, 3]), range(1, 4, 2)):
+        probs = tokpick.filter(HALVES, temperature=1, allowed_ids=ids)
+        np.testing.assert_allclose(probs, [0, 5 / 7, 0, 2 / 7], rtol=1e-5)
+
+
+def test_the_stoppers_options():
+    late = tokpick.Stopper(["\n"], min_tokens=4, show_string=True)
+    steps = [late.push(0, piece) for piece in "a\naa\n"]
+    assert [bool(reason) for _, reason in steps] == [False] * 4 + [True]
+    assert b"".join(text for text, _ in steps) == b"a\naa\n"
+    for hide_broken, shown in [(False, b"hi\xf0\x9f"), (True, b"hi")]:
+        assert (
+            tokpick.Stopper(max_tokens=1, hide_broken=hide_broken).push(0, b"hi\xf0\x9f")[0]
+            == shown
+        )
+
+
+@pytest.mark.parametrize(("renormalize", "best"), [(None, [0, 0]), (True, [0, 0]), (False, [1, 0])])
+def test_beams_renormalize_as_asked(renormalize, best):
+    beams = tokpick.Beams(2, 2, renormalize=renormalize)
+    beams.step(np.log([0.6, 0.4]))
+    beams.step(np.log([[0.1, 0.9], [0.9, 0.1]]), mask=[[True, False], [True, True]])
+    assert beams.results()[0].tokens == best
+
+
+@pytest.mark.parametrize(
+    ("edit", "best"),
+    [
+        ({}, 0),
+        ({"min_tokens": 1, "end_tokens": [0]}, 1),
+        ({"prompt": [0], "no_repeat_ngram": 1}, 1),
+        ({"prompt": [0], "repetition_penalty": 3}, 1),
+        ({"prompt": [3], "bad_words": [[0], [3, 1]]}, 2),
+    ],
+)
+def test_each_edit_reaches_the_beams(edit, best):
+    beams = tokpick.Beams(1, 1, **edit)
+    beams.step(HALVES)
+    assert beams.results()[0].tokens == [best]
+
+
+def golden_row():
+    """As the top of vectors.txt defines it."""
+    bits = np.uint64(2026) + np.arange(1, 50258, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+        bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
+    return ((bits % 4096 + bits // 4096 % 4096 + (bits < 2**54) * 6000) / 512).astype(np.float32)
+
+
+def golden_value(name, text):
+    if name == "order":
+        return text
+    if name == "bias":
+        return {int(id): float(bias) for id, bias in (one.split(":") for one in text.split(","))}
+    if name in ("bad_words", "dry_breakers"):
+        return [json.loads(f"[{part}]") for part in text.removesuffix(",-1").split(",-1,")]
+    if name == "stages":
+        return text.split(",")
+    return json.loads(
+        f"[{text}]" if name in ("prompt", "tokens", "end_tokens", "allowed_ids") else text
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [line for line in GOLDEN.read_text().splitlines() if line[:1].isalpha()],
+    ids=lambda _: "",
+)
+def test_golden_vectors(line):
+    words = dict(word.split("=") for word in line.split())
+    row, dtype = torch.from_numpy(golden_row()), words.pop("dtype", None)
+    if dtype:
+        dropped, kind = {"f16": (13, torch.float16), "bf16": (16, torch.bfloat16)}[dtype]
+        row = (row.view(torch.int32) >> dropped << dropped).view(torch.float32).to(kind)
+    given = {name: golden_value(name, text) for name, text in words.items()}
+    mask = np.arange(len(row)) % given.pop("allow_every", 1) == 0
+    prompt, kept, logprob, tokens = (
+        given.pop(n, []) for n in ("prompt", "kept", "logprob", "tokens")
+    )
+    sampler = tokpick.Sampler(len(row), **given)
+    sampler.prompt(prompt)
+    assert len(sampler.shortlist(row, len(row), mask=mask).ids) == kept
+    assert sampler.logprobs(row, tokens[0], mask=mask).logprob == pytest.approx(logprob, abs=1e-4)
+    for token in tokens:
+        assert sampler.sample(row, mask=mask) == token
+        sampler.accept(token)

@@ -1,92 +1,113 @@
-// Keyword arguments to tokpick_params.
+// Keyword arguments to tokpick_params, by the library's table of parameters.
+#include "binding.h"
+
+#include <cstring>
 #include <string_view>
 #include <unordered_map>
 
-#include "binding.h"
-
 namespace {
 
-using Setter = void (*)(Params &, py::handle);
-
-#define NUMBER(field)                                                                              \
-    {                                                                                              \
-#field, [](Params & p,                                                                     \
-                   py::handle value) { p.values.field = value.cast<decltype(p.values.field)>(); }  \
-    }
-
-#define SEQUENCES(field)                                                                           \
-    {                                                                                              \
-#field, [](Params &p, py::handle value) { \
-         p.field = join_sequences(value.cast<std::vector<Ids>>()); \
-         p.values.field = p.field.data(); \
-         p.values.field##_length = p.field.size(); \
-     }                                                        \
-    }
-
-void set_order(Params &p, py::handle value) {
-    auto name = value.cast<std::string>();
-    if (name != "default" && name != "llama.cpp" && name != "vllm")
-        raise_error(TOKPICK_BAD_ARGUMENT, "order must be 'default', 'llama.cpp' or 'vllm'");
-    p.values.order = name == "vllm"        ? TOKPICK_ORDER_VLLM
-                     : name == "llama.cpp" ? TOKPICK_ORDER_LLAMA_CPP
-                                           : TOKPICK_ORDER_DEFAULT;
+template <class Value> void store(char *field, Value value) {
+    std::memcpy(field, &value, sizeof value);
 }
 
-void set_bias(Params &p, py::handle value) {
-    if (!py::hasattr(value, "items"))
-        throw py::cast_error();
-    for (py::handle item : value.attr("items")()) {
-        auto [id, bias] = item.cast<std::pair<int32_t, double>>();
-        p.bias_ids.push_back(id);
-        p.bias_values.push_back(bias);
+// The fields of each tokpick_param_info, but for those that only C needs.
+py::list param_table() {
+    py::list table;
+    for (size_t i = 0; const tokpick_param_info *info = tokpick_param_at(i); i++) {
+        py::list names;
+        for (const char *const *name = info->names; name && *name; name++)
+            names.append(*name);
+        table.append(py::make_tuple(info->name, static_cast<int>(info->type), info->initial,
+                                    info->range, info->help, names));
     }
-    p.values.bias_ids = p.bias_ids.data();
-    p.values.bias_values = p.bias_values.data();
-    p.values.bias_count = p.bias_ids.size();
+    return table;
 }
 
-void set_end_tokens(Params &p, py::handle value) {
-    p.end_tokens = value.cast<Ids>();
-    p.values.end_tokens = p.end_tokens.data();
-    p.values.end_token_count = p.end_tokens.size();
+void check_params(py::handle fields, py::handle vocab) {
+    ParamsReader reader;
+    tokpick_params params = reader.read(fields);
+    check(tokpick_params_check(&params, as<size_t>(vocab, "vocab")));
 }
-
-// clang-format off
-const std::unordered_map<std::string_view, Setter> setters = {
-    {"order", set_order}, {"bias", set_bias}, {"end_tokens", set_end_tokens},
-    NUMBER(seed), NUMBER(temperature), NUMBER(top_k), NUMBER(top_p), NUMBER(min_p),
-    NUMBER(min_keep), NUMBER(repetition_penalty), NUMBER(presence_penalty),
-    NUMBER(frequency_penalty), NUMBER(penalty_window), NUMBER(dry_multiplier), NUMBER(dry_base),
-    NUMBER(dry_allowed_length), NUMBER(dry_window), SEQUENCES(dry_breakers), NUMBER(min_tokens),
-    NUMBER(no_repeat_ngram), SEQUENCES(bad_words), NUMBER(top_n_sigma), NUMBER(typical_p),
-    NUMBER(epsilon_cutoff), NUMBER(eta_cutoff), NUMBER(xtc_probability), NUMBER(xtc_threshold),
-    NUMBER(dynatemp_range), NUMBER(dynatemp_exponent), NUMBER(mirostat_tau), NUMBER(mirostat_eta),
-};
-// clang-format on
 
 } // namespace
 
-Ids join_sequences(const std::vector<Ids> &sequences) {
-    Ids joined;
-    for (const Ids &sequence : sequences) {
-        for (int32_t id : sequence)
-            joined.push_back(id < 0 ? -2 : id); // -1 would pass for the end of a sequence
-        joined.push_back(-1);
-    }
-    return joined;
+const tokpick_param_info &ParamsReader::info_of(py::handle name) {
+    static const auto by_name = [] {
+        std::unordered_map<std::string_view, const tokpick_param_info *> table;
+        for (size_t i = 0; const tokpick_param_info *info = tokpick_param_at(i); i++)
+            table[info->name] = info;
+        return table;
+    }();
+    auto text = as<std::string>(name, "a parameter's name");
+    auto found = by_name.find(text);
+    if (found == by_name.end())
+        throw py::type_error("unknown parameter '" + text + "'");
+    return *found->second;
 }
 
-Params::Params(const py::dict &fields) {
-    for (auto [key, value] : fields) {
-        auto name = key.cast<std::string_view>();
-        auto setter = setters.find(name);
-        if (setter == setters.end())
-            throw py::type_error("unknown parameter '" + std::string(name) + "'");
-        try {
-            setter->second(*this, value);
-        } catch (const py::cast_error &) {
-            throw py::type_error(std::string(name) + " has the wrong type, or does not fit: " +
-                                 py::repr(value).cast<std::string>().substr(0, 60));
-        }
+void ParamsReader::set_ids(char *field, Ids list) {
+    const Ids &kept = id_lists.emplace_back(std::move(list));
+    store(field, kept.data());
+    store(field + sizeof(int32_t *), kept.size());
+}
+
+void ParamsReader::set_bias(tokpick_params &params, py::handle value) {
+    if (!py::hasattr(value, "items"))
+        raise_wrong_type(value, "bias");
+    Ids &ids = id_lists.emplace_back();
+    std::vector<double> &values = bias_lists.emplace_back();
+    for (py::handle item : value.attr("items")()) {
+        auto [id, bias] = as<std::pair<int32_t, double>>(item, "bias");
+        ids.push_back(id);
+        values.push_back(bias);
     }
+    params.bias_ids = ids.data();
+    params.bias_values = values.data();
+    params.bias_count = ids.size();
+}
+
+void ParamsReader::set(tokpick_params &params, const tokpick_param_info &info, py::handle value) {
+    char *field = reinterpret_cast<char *>(&params) + info.offset;
+    switch (info.type) {
+    case TOKPICK_PARAM_DOUBLE:
+        return store(field, as<double>(value, info.name));
+    case TOKPICK_PARAM_INT64:
+        return store(field, as<int64_t>(value, info.name));
+    case TOKPICK_PARAM_UINT64:
+        return store(field, seed_of(value));
+    case TOKPICK_PARAM_ORDER:
+        return store(field, choice_of(value, info.name, info.names));
+    case TOKPICK_PARAM_IDS:
+        return set_ids(field, list_of<int32_t>(value, info.name));
+    case TOKPICK_PARAM_SEQUENCES:
+        return set_ids(field, sequences_of(value, info.name));
+    case TOKPICK_PARAM_STAGES: {
+        Ids stages;
+        if (!value.is_none()) {
+            stages.reserve(1); // an empty list runs no filter, and only NULL runs them all
+            for (const py::object &stage : list_of<py::object>(value, info.name))
+                stages.push_back(choice_of(stage, info.name, info.names));
+        }
+        return set_ids(field, std::move(stages));
+    }
+    case TOKPICK_PARAM_BIAS:
+        return set_bias(params, value);
+    }
+}
+
+tokpick_params ParamsReader::read(py::handle fields, tokpick_params params) {
+    if (!py::isinstance<py::dict>(fields))
+        raise_wrong_type(fields, "settings");
+    auto own = py::reinterpret_steal<py::dict>(PyDict_Copy(fields.ptr()));
+    if (!own)
+        throw py::error_already_set();
+    for (auto [name, value] : own)
+        set(params, info_of(name), value);
+    return params;
+}
+
+void bind_params(py::module_ &module) {
+    module.def("param_table", param_table);
+    module.def("check_params", check_params);
 }

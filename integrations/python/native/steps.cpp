@@ -1,209 +1,221 @@
 // The kernels, and the calls of one step. Those take a dict of parameters or a sampler.
-#include <deque>
+#include "rows.h"
 
-#include "binding.h"
+#include <algorithm>
+#include <cmath>
 
 namespace {
 
 using Floats = py::array_t<float>;
+using Doubles = py::array_t<double>;
 using Tokens = py::array_t<int32_t>;
 
-struct Settings {
-    explicit Settings(const py::object &given) {
+// Settings from a dict, a sampler or None, with what they point to.
+struct HeldSettings : Settings {
+    explicit HeldSettings(py::handle given) {
         if (py::isinstance<py::dict>(given))
-            params.emplace(given);
+            params = &(values = reader.read(given));
         else if (!given.is_none())
-            loan.emplace(given.cast<Sampler &>());
+            sampler = loan.emplace(given.cast<Sampler &>());
     }
-    const tokpick_params *values() const { return params ? &params->values : nullptr; }
 
-    std::optional<Params> params;
+    // In a matrix, row r gets seed + r.
+    tokpick_params of_row(size_t r) const {
+        tokpick_params own = values;
+        own.seed += r;
+        return own;
+    }
+
+    ParamsReader reader;
+    tokpick_params values = TOKPICK_PARAMS_INIT;
     std::optional<Sampler::Loan> loan;
 };
 
-// Runs write(row, index, out) for each row, into an array of the logits' shape.
-template <class Write> Floats map_rows(const py::array &logits, const Mask &mask, Write write) {
-    Rows rows(logits, mask);
-    Floats out(std::vector<py::ssize_t>(logits.shape(), logits.shape() + logits.ndim()));
-    float *data = out.mutable_data();
-    std::vector<tokpick_row> all = rows.all();
-    without_gil([&] {
-        tokpick_status status = TOKPICK_OK;
-        for (size_t r = 0; r < all.size() && status == TOKPICK_OK; r++)
-            status = write(rows.ws, &all[r], r, data + r * rows.first.length);
-        return status;
-    });
-    return out;
+template <class Item> py::array_t<Item> cut_to(py::array_t<Item> array, size_t count) {
+    array.resize({count}, false);
+    return array;
 }
 
-Floats softmax(const py::array &logits, const Mask &mask, double temperature, bool as_logs,
-               bool precise) {
+py::array_t<uint32_t> mask_allow(py::handle allowed, py::handle vocab) {
+    Ids ids = list_of<int32_t>(allowed, "ids");
+    auto length = as<size_t>(vocab, "vocab");
+    tokpick_params defaults = TOKPICK_PARAMS_INIT;
+    check(tokpick_params_check(&defaults, length));
+    py::array_t<uint32_t> mask((length + 31) / 32);
+    check(tokpick_mask_allow(ids.data(), ids.size(), mask.mutable_data(), mask.size()));
+    return mask;
+}
+
+Floats shaped_as(const py::array &logits) {
+    return Floats(std::vector<py::ssize_t>(logits.shape(), logits.shape() + logits.ndim()));
+}
+
+Floats softmax(const py::tuple &input, py::handle temperature, bool as_logs, bool precise) {
     auto *call = as_logs ? (precise ? tokpick_log_softmax_precise : tokpick_log_softmax)
                          : (precise ? tokpick_softmax_precise : tokpick_softmax);
-    return map_rows(logits, mask,
-                    [&](tokpick_workspace *ws, const tokpick_row *row, size_t, float *out) {
-                        return call(ws, row, temperature, out);
-                    });
-}
-
-double logsumexp(const py::array &logits, const Mask &mask) {
-    Rows rows(logits, mask);
-    const tokpick_row *row = rows.only();
-    double result;
-    without_gil([&] { return tokpick_logsumexp(rows.ws, row, &result); });
-    return result;
-}
-
-py::tuple top_k(const py::array &logits, const Mask &mask, size_t k) {
-    Rows rows(logits, mask);
-    const tokpick_row *row = rows.only();
-    size_t count = std::min(k, row->length);
-    Tokens ids(count);
-    Floats best(count);
-    without_gil([&] {
-        return tokpick_top_k(rows.ws, row, k, ids.mutable_data(), best.mutable_data(), &count);
+    auto scale = as<double>(temperature, "temperature");
+    Rows rows(input);
+    Floats probs = shaped_as(rows.logits);
+    float *out = probs.mutable_data();
+    rows.each({}, [&](const tokpick_row *row, size_t r) {
+        return call(rows.ws, row, scale, out + r * rows.length);
     });
-    return py::make_tuple(cut_to(ids, count), cut_to(best, count));
+    return probs;
 }
 
-template <decltype(tokpick_top_p) call>
-Tokens kept_ids(const py::array &logits, const Mask &mask, double temperature, double share) {
-    Rows rows(logits, mask);
-    const tokpick_row *row = rows.only();
-    size_t count = row->length;
+Doubles logsumexp(const py::tuple &input) {
+    Rows rows(input);
+    Doubles results(rows.count());
+    double *out = results.mutable_data();
+    rows.each({}, [&](const tokpick_row *row, size_t r) {
+        tokpick_status status = tokpick_logsumexp(rows.ws, row, &out[r]);
+        out[r] += rows.shift(r);
+        return status;
+    });
+    return results;
+}
+
+// A matrix of ids and one of logits, padded with -1 and -inf.
+py::tuple top_k(const py::tuple &input, py::handle k) {
+    Rows rows(input);
+    size_t wanted = as<size_t>(k, "k"), width = std::min(wanted, rows.length);
+    Tokens ids({rows.count(), width});
+    Doubles logits({rows.count(), width});
+    std::vector<float> best(width);
+    int32_t *ids_out = ids.mutable_data();
+    double *logits_out = logits.mutable_data();
+    rows.each({}, [&](const tokpick_row *row, size_t r) {
+        size_t count = 0;
+        tokpick_status status =
+            tokpick_top_k(rows.ws, row, wanted, ids_out + r * width, best.data(), &count);
+        std::fill(ids_out + r * width + count, ids_out + (r + 1) * width, -1);
+        for (size_t i = 0; i < width; i++)
+            logits_out[r * width + i] = i < count ? best[i] + rows.shift(r) : -HUGE_VAL;
+        return status;
+    });
+    return py::make_tuple(ids, logits);
+}
+
+Tokens kept_ids(const py::tuple &input, py::handle temperature, py::handle share, bool by_min_p) {
+    auto scale = as<double>(temperature, "temperature");
+    auto p = as<double>(share, by_min_p ? "min_p" : "top_p");
+    Rows rows(input);
+    rows.require_one();
+    size_t count = rows.length;
     Tokens ids(count);
-    without_gil([&] { return call(rows.ws, row, temperature, share, ids.mutable_data(), &count); });
+    int32_t *out = ids.mutable_data();
+    rows.each({}, [&](const tokpick_row *row, size_t) {
+        return (by_min_p ? tokpick_min_p : tokpick_top_p)(rows.ws, row, scale, p, out, &count);
+    });
     return cut_to(ids, count);
 }
 
-py::object sample(const py::array &logits, const Mask &mask, const py::object &given,
-                  uint64_t position) {
-    Settings settings(given);
-    Rows rows(logits, mask);
-    if (settings.loan || !rows.is_matrix) {
-        const tokpick_row *row = rows.only();
-        int32_t token;
-        without_gil([&] {
-            return settings.loan
-                       ? tokpick_sampler_sample(settings.loan->object, rows.ws, row, &token)
-                       : tokpick_sample(rows.ws, row, settings.values(), position, &token);
-        });
-        return py::int_(token);
-    }
-    std::vector<uint64_t> positions(rows.count, position);
-    tokpick_batch batch = {sizeof batch,     rows.count, &rows.first,       rows.logits_stride,
-                           rows.mask_stride, nullptr,    settings.values(), 0,
-                           positions.data()};
-    Tokens tokens(rows.count);
-    without_gil([&] {
-        return tokpick_sample_batch(rows.ws, &batch, 0, rows.count, tokens.mutable_data(), nullptr);
+// `row_seeds` is None, or replaces the parameters' seed.
+py::object sample(const py::tuple &input, py::handle given, py::handle position,
+                  py::handle row_seeds) {
+    HeldSettings settings(given);
+    Rows rows(input);
+    if (settings.sampler)
+        rows.require_one();
+    if (position.is_none())
+        raise_wrong_type(position, "position");
+    auto positions = per_row<uint64_t>(position, "position", rows.count());
+    auto seeds = per_row<uint64_t>(row_seeds, "seeds", rows.count());
+    Ids tokens(rows.count());
+    rows.each(settings, [&](const tokpick_row *row, size_t r) {
+        if (settings.sampler)
+            return tokpick_sampler_sample(settings.sampler, rows.ws, row, &tokens[r]);
+        tokpick_params params = settings.of_row(r);
+        if (!seeds.empty())
+            params.seed = seeds[r];
+        return tokpick_sample(rows.ws, row, &params, positions[r], &tokens[r]);
     });
-    return std::move(tokens);
+    if (settings.sampler || rows.logits.ndim() == 1)
+        return py::int_(tokens[0]);
+    return Tokens(tokens.size(), tokens.data());
 }
 
-py::tuple sample_batch(const py::array &logits, const Mask &mask,
-                       const std::vector<py::object> &given,
-                       const std::optional<std::vector<uint64_t>> &positions) {
-    std::deque<Settings> settings(given.begin(), given.end());
-    std::vector<tokpick_params> params;
-    std::vector<tokpick_sampler *> samplers;
-    for (const Settings &each : settings) {
-        if (each.loan)
-            samplers.push_back(each.loan->object);
-        else if (each.params)
-            params.push_back(each.params->values);
-    }
-    Rows rows(logits, mask);
-    if (std::max(params.size(), samplers.size()) != rows.count || given.size() != rows.count ||
-        (positions && positions->size() != rows.count))
-        raise_error(TOKPICK_BAD_ARGUMENT,
-                    "give parameters and a position, or a sampler, for each row");
-    tokpick_batch batch = {sizeof batch,
-                           rows.count,
-                           &rows.first,
-                           rows.logits_stride,
-                           rows.mask_stride,
-                           samplers.empty() ? nullptr : samplers.data(),
-                           params.empty() ? nullptr : params.data(),
-                           sizeof(tokpick_params),
-                           positions ? positions->data() : nullptr};
-    Tokens tokens(rows.count);
-    std::vector<std::pair<const char *, int>> outcomes(rows.count);
-    without_gil([&] {
-        for (size_t r = 0; r < rows.count; r++) { // one at a time, to learn each failure's cause
-            int status =
-                tokpick_sample_batch(rows.ws, &batch, r, r + 1, tokens.mutable_data(), nullptr);
-            outcomes[r] = {tokpick_last_error(), status};
-        }
-        return TOKPICK_OK;
+Floats filter(const py::tuple &input, py::handle given) {
+    HeldSettings settings(given);
+    Rows rows(input);
+    if (settings.sampler)
+        rows.require_one();
+    Floats probs = shaped_as(rows.logits);
+    float *out = probs.mutable_data();
+    rows.each(settings, [&](const tokpick_row *row, size_t r) {
+        if (settings.sampler)
+            return tokpick_sampler_filter(settings.sampler, rows.ws, row, out);
+        tokpick_params params = settings.of_row(r);
+        return tokpick_filter(rows.ws, row, &params, out + r * rows.length);
     });
-    return py::make_tuple(tokens, outcomes);
+    return probs;
 }
 
-Floats filter(const py::array &logits, const Mask &mask, const py::object &given) {
-    Settings settings(given);
-    if (settings.loan)
-        Rows(logits, mask).only();
-    return map_rows(logits, mask,
-                    [&](tokpick_workspace *ws, const tokpick_row *row, size_t r, float *out) {
-                        if (settings.loan)
-                            return tokpick_sampler_filter(settings.loan->object, ws, row, out);
-                        tokpick_params params = settings.params.value().values;
-                        params.seed += r;
-                        return tokpick_filter(ws, row, &params, out);
-                    });
-}
-
-py::tuple shortlist(const py::array &logits, const Mask &mask, const py::object &given,
-                    size_t capacity) {
-    Settings settings(given);
-    Rows rows(logits, mask);
-    const tokpick_row *row = rows.only();
-    size_t count = std::min(capacity, row->length);
+py::tuple shortlist(const py::tuple &input, py::handle given, py::handle n) {
+    HeldSettings settings(given);
+    Rows rows(input);
+    rows.require_one();
+    size_t capacity = as<size_t>(n, "n"), count = std::min(capacity, rows.length);
     Tokens ids(count);
-    Floats best(count), probs(count);
-    without_gil([&] {
-        return settings.loan
-                   ? tokpick_sampler_shortlist(settings.loan->object, rows.ws, row, capacity,
-                                               ids.mutable_data(), best.mutable_data(),
-                                               probs.mutable_data(), &count)
-                   : tokpick_shortlist(rows.ws, row, settings.values(), capacity,
-                                       ids.mutable_data(), best.mutable_data(),
-                                       probs.mutable_data(), &count);
+    Floats probs(count);
+    std::vector<float> edited(count);
+    rows.each(settings, [&](const tokpick_row *row, size_t) {
+        return settings.shortlist(rows.ws, row, capacity, ids.mutable_data(), edited.data(),
+                                  probs.mutable_data(), &count);
     });
-    return py::make_tuple(cut_to(ids, count), cut_to(best, count), cut_to(probs, count));
+    Doubles logits(count);
+    std::transform(edited.data(), edited.data() + count, logits.mutable_data(),
+                   [&](float logit) { return logit + rows.shift(0); });
+    return py::make_tuple(cut_to(ids, count), logits, cut_to(probs, count));
 }
 
-py::tuple logprobs(const py::array &logits, const Mask &mask, const py::object &given,
-                   int32_t token, size_t top_n) {
-    Settings settings(given);
-    Rows rows(logits, mask);
-    const tokpick_row *row = rows.only();
-    size_t count = std::min(top_n, row->length);
+py::tuple logprobs(const py::tuple &input, py::handle given, py::handle token, py::handle top_n) {
+    HeldSettings settings(given);
+    Rows rows(input);
+    rows.require_one();
+    auto id = as<int32_t>(token, "token");
+    size_t wanted = as<size_t>(top_n, "top_n"), count = std::min(wanted, rows.length);
     Tokens ids(count);
     Floats best(count);
-    float own;
-    without_gil([&] {
-        return settings.loan ? tokpick_sampler_logprobs(settings.loan->object, rows.ws, row, token,
-                                                        &own, top_n, ids.mutable_data(),
-                                                        best.mutable_data(), &count)
-                             : tokpick_logprobs(rows.ws, row, settings.values(), token, &own, top_n,
-                                                ids.mutable_data(), best.mutable_data(), &count);
+    float own = 0;
+    rows.each(settings, [&](const tokpick_row *row, size_t) {
+        if (settings.sampler)
+            return tokpick_sampler_logprobs(settings.sampler, rows.ws, row, id, &own, wanted,
+                                            ids.mutable_data(), best.mutable_data(), &count);
+        return tokpick_logprobs(rows.ws, row, settings.params, id, &own, wanted, ids.mutable_data(),
+                                best.mutable_data(), &count);
     });
     return py::make_tuple(own, cut_to(ids, count), cut_to(best, count));
+}
+
+Ids verify(const py::tuple &input, py::handle sampler, py::handle drafted, py::handle acceptance,
+           py::handle probs) {
+    Ids guesses = list_of<int32_t>(drafted, "draft");
+    tokpick_draft draft = draft_of(guesses, acceptance, probs);
+    HeldSettings settings(sampler);
+    Rows rows(input);
+    require(rows.count() == draft.count + 1, "give one more row of logits than drafted tokens");
+    Ids tokens(rows.count());
+    size_t count = 0;
+    rows.run(settings, [&] {
+        return tokpick_sampler_verify(settings.sampler, rows.ws, rows.rows.data(),
+                                      sizeof(tokpick_row), &draft, tokens.data(), &count);
+    });
+    tokens.resize(count);
+    return tokens;
 }
 
 } // namespace
 
 void bind_steps(py::module_ &module) {
+    module.def("mask_allow", mask_allow);
     module.def("softmax", softmax);
     module.def("logsumexp", logsumexp);
     module.def("top_k", top_k);
-    module.def("top_p", kept_ids<tokpick_top_p>);
-    module.def("min_p", kept_ids<tokpick_min_p>);
+    module.def("kept_ids", kept_ids);
     module.def("sample", sample);
-    module.def("sample_batch", sample_batch);
     module.def("filter", filter);
     module.def("shortlist", shortlist);
     module.def("logprobs", logprobs);
+    module.def("verify", verify);
 }

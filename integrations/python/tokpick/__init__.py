@@ -4,7 +4,10 @@ import importlib
 from typing import TYPE_CHECKING
 
 from tokpick import _native
+from tokpick._batch import Batch, sample_batch, step_batch
 from tokpick._decoding import BeamResult, Beams, Choice, Stopper, StopReason
+from tokpick._for_generate import for_generate
+from tokpick._generator import Generator, default_rng
 from tokpick._kernels import (
     argmax,
     isa,
@@ -19,18 +22,20 @@ from tokpick._kernels import (
     top_p_filter,
     use_isa,
 )
-from tokpick._params import Error, Params, Status
-from tokpick._sampler import Sampler, sample_batch
+from tokpick._keywords import Params
+from tokpick._params import Error, Status
+from tokpick._sampler import Sampler
 from tokpick._steps import Logprobs, Shortlist, check_params, filter, logprobs, sample, shortlist
-from tokpick._transformers import for_generate
 
 __version__ = _native.version()
 
 __all__ = [
+    "Batch",
     "BeamResult",
     "Beams",
     "Choice",
     "Error",
+    "Generator",
     "Logprobs",
     "Params",
     "Sampler",
@@ -40,6 +45,7 @@ __all__ = [
     "Stopper",
     "argmax",
     "check_params",
+    "default_rng",
     "filter",
     "for_generate",
     "isa",
@@ -52,6 +58,7 @@ __all__ = [
     "sample_batch",
     "shortlist",
     "softmax",
+    "step_batch",
     "supported_isas",
     "top_k",
     "top_p",
@@ -59,7 +66,13 @@ __all__ = [
     "use_isa",
 ]
 
-if not TYPE_CHECKING:  # a type checker would take any misspelt name for a plug-in
+# A pickle names its class, and must outlive any move between private modules.
+for _class in (Batch, Beams, Choice, Error, Generator, Sampler, Status, Stopper):
+    _class.__module__ = __name__
+
+if TYPE_CHECKING:
+    from tokpick import transformers as transformers
+else:
 
     def __getattr__(name):
         """Each plug-in imports its engine, and so is loaded on first use."""

@@ -1,6 +1,7 @@
 """From what callers hold to the arrays that the library reads, without a copy where it can."""
 
 import sys
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,22 +9,34 @@ from numpy.typing import NDArray
 
 from tokpick._params import Error
 
-# A numpy array, a CPU torch tensor or a list. Torch is optional, so its type cannot be named.
-Logits: TypeAlias = Any
-# Words of 32 bits, as xgrammar and llguidance write them: one mask, or one for each row.
-Mask: TypeAlias = Any
 Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int32]
 
+# A numpy array, a CPU torch tensor or a list. Torch is optional, so its type cannot be named.
+Logits: TypeAlias = Any
+# The logits whose shape a type checker can see.
+Row: TypeAlias = "Sequence[float] | np.ndarray[tuple[int], Any]"
+Matrix: TypeAlias = "Sequence[Sequence[float]] | np.ndarray[tuple[int, int], Any]"
+# Words of 32 bits, as xgrammar and llguidance write them, or a bool for each token. There is one
+# mask, or one for each row.
+Mask: TypeAlias = Any
+# Says for each of a few ids whether it is legal.
+Grammar: TypeAlias = Callable[[Ids], Sequence[bool] | NDArray[np.bool_]]
+Grammars: TypeAlias = Grammar | Iterable[Grammar | None] | None
+# A list, an array or a tensor with an item for each row; or one item for all.
+PerRow: TypeAlias = Any
+# What the native calls take: logits, masks, each row's mask, and grammars.
+Rows: TypeAlias = tuple[NDArray[Any], NDArray[Any] | None, PerRow, Grammars]
+
 _F32 = np.dtype(np.float32)
-_F32_MAX = float(np.finfo(np.float32).max)
 
 
-def _as_numpy(values: Any) -> tuple[NDArray[Any], bool]:
+def as_numpy(values: Any) -> tuple[NDArray[Any], bool]:
     """Also tells whether the array holds the bits of bf16 values."""
     torch = sys.modules.get("torch")
     if torch and isinstance(values, torch.Tensor):
-        if values.device.type != "cpu":
+        if not values.is_cpu:
             raise Error(f"the tensor is on {values.device}; move it with .cpu()")
         if values.dtype == torch.bfloat16:
             return values.detach().view(torch.int16).numpy(), True
@@ -35,45 +48,67 @@ def _as_numpy(values: Any) -> tuple[NDArray[Any], bool]:
 
 
 def _in_rows(array: NDArray[Any], name: str) -> NDArray[Any]:
+    if array.ndim == 3 and array.shape[1] == 1:  # as a model returns one position
+        array = array[:, 0]
     if array.ndim not in (1, 2):
         raise Error(f"{name} must have one or two dimensions, not the shape {array.shape}")
-    rows_apart = array.ndim == 1 or array.strides[0] >= array.shape[1] * array.itemsize
-    in_place = array.strides[-1] == array.itemsize and rows_apart
-    return array if in_place else np.ascontiguousarray(array)
+    in_place = array.strides[-1] == array.itemsize and array.flags.aligned
+    return array if in_place else array.copy()
 
 
-def _narrow(wide: NDArray[np.float64], may_shift: bool) -> tuple[Floats, Any]:
-    """Shifts each row that float32 cannot hold by its maximum, so that the best gaps survive."""
-    finite = np.isfinite(wide)
-    with np.errstate(over="ignore", invalid="ignore"):
-        inexact = (finite & (wide.astype(np.float32) != wide)).any(axis=-1, keepdims=True)
-        top = wide.max(axis=-1, keepdims=True, where=finite, initial=-np.inf)
-        shift = np.where(inexact & may_shift, top, 0.0)
-        shifted = np.where(finite, np.clip(wide - shift, -_F32_MAX, _F32_MAX), wide)
-    return shifted.astype(np.float32, order="C"), shift
-
-
-def rows_and_shift(logits: Logits, may_shift: bool = True) -> tuple[NDArray[Any], Any]:
-    """The rows as f32, f16, or bf16 in int16; and what was subtracted from each."""
+def _logits(logits: Logits) -> NDArray[Any]:
+    """As f32, f16, f64, or bf16 in int16."""
     if type(logits) is np.ndarray and logits.dtype is _F32 and logits.strides == (4,):
-        return logits, 0.0
-    array, is_bf16 = _as_numpy(logits)
+        return logits
+    array, is_bf16 = as_numpy(logits)
     if array.dtype.kind not in "fiu":
         raise TypeError(f"logits must be real numbers, not {array.dtype}")
-    array = _in_rows(array, "logits")
-    if is_bf16 or array.dtype in (np.float32, np.float16):
-        return array, 0.0
-    return _narrow(array.astype(np.float64), may_shift)
+    if not is_bf16 and array.dtype != _F32 and array.dtype != np.float16:
+        array = array.astype(np.float64, copy=False)
+    return _in_rows(array, "logits")
 
 
-def unshift(logits: Floats, shift: Any) -> NDArray[np.float64]:
-    return logits.astype(np.float64) + np.ravel(shift)
-
-
-def mask_words(mask: Mask) -> NDArray[Any] | None:
-    if mask is None:
-        return None
-    array, _ = _as_numpy(mask)
+def _words(mask: Mask, vocab: int) -> NDArray[Any]:
+    array = _in_rows(as_numpy(mask)[0], "mask")
+    length = array.shape[-1]
+    if array.dtype == np.bool_:
+        packed = np.zeros((*array.shape[:-1], (length + 31) // 32 * 4), np.uint8)
+        packed[..., : (length + 7) // 8] = np.packbits(array, axis=-1, bitorder="little")
+        return packed.view("<u4").astype(np.uint32, copy=False)
     if array.dtype not in (np.int32, np.uint32):
-        raise TypeError(f"a mask is int32 or uint32 words, not {array.dtype}; see mask_allow")
-    return _in_rows(array, "mask")
+        raise TypeError(f"a mask is bools or 32-bit words, not {array.dtype}; see mask_allow")
+    # A model's rows are often a little longer than its tokenizer.
+    is_by_token = length > 1 and abs(length - vocab) <= vocab // 8
+    if is_by_token and not (array >> 1).any():
+        raise Error("this mask has a 0 or 1 for each token, not words of 32 bits; pass it as bools")
+    return array
+
+
+def rows_of(
+    logits: Logits, mask: Mask = None, grammar: Grammars = None, mask_rows: PerRow = None
+) -> Rows:
+    array = _logits(logits)
+    return array, None if mask is None else _words(mask, array.shape[-1]), mask_rows, grammar
+
+
+def shaped_as(logits: Logits, values: Floats) -> Floats:
+    """Gives back the middle axis that `rows_of` drops."""
+    return values[:, None] if values.ndim == 2 and _has_position_axis(logits) else values
+
+
+def is_one_row(logits: Logits, rows: Rows) -> bool:
+    """Whether a kernel gives one result, as it does for the shapes (vocab,) and (1, vocab)."""
+    return rows[0].ndim == 1 or (len(rows[0]) == 1 and not _has_position_axis(logits))
+
+
+def _has_position_axis(logits: Logits) -> bool:
+    return np.ndim(logits) == 3
+
+
+def probabilities(values: Any) -> Floats | None:
+    if values is None:
+        return None
+    array, is_bf16 = as_numpy(values)
+    if is_bf16:
+        array = (array.astype(np.int32) << 16).view(_F32)
+    return np.require(_in_rows(array, "draft_probs"), _F32, "C")

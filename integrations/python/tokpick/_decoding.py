@@ -1,15 +1,16 @@
 """Stop conditions, constrained choice and beam search."""
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokpick import _native
-from tokpick._arrays import Logits, Mask, mask_words, rows_and_shift
+from tokpick._arrays import Logits, Mask, rows_of
 from tokpick._params import Error
+from tokpick._stateful import Stateful
 
 
 class StopReason(enum.IntEnum):
@@ -20,8 +21,15 @@ class StopReason(enum.IntEnum):
     CONTEXT = 4
 
 
-class Stopper:
-    """Tells when generation ends, and which of its bytes are safe to show. A limit of 0 is none."""
+class Stopper(Stateful):
+    """Tells when generation ends, and which of its bytes are safe to show. A limit of 0 is none.
+
+    A stop string counts only if it ends in a later token than `min_tokens`, and `show_string` shows
+    it too. `hide_broken` leaves out a character that is unfinished at the stop.
+    """
+
+    _native_type = _native.Stopper
+    _native: _native.Stopper
 
     def __init__(
         self,
@@ -31,11 +39,22 @@ class Stopper:
         max_tokens: int = 0,
         context_length: int = 0,
         prompt_length: int = 0,
+        min_tokens: int = 0,
+        show_string: bool = False,
+        hide_broken: bool = False,
     ) -> None:
         if isinstance(strings, str | bytes):
             raise TypeError("strings must be a list of stop strings, not one string")
-        limits = max_tokens, context_length, prompt_length
-        self._native = _native.Stopper(list(end_tokens), list(strings), *limits)
+        self._native = _native.Stopper(
+            strings=strings,
+            end_tokens=end_tokens,
+            max_tokens=max_tokens,
+            context_length=context_length,
+            prompt_length=prompt_length,
+            min_tokens=min_tokens,
+            show_string=show_string,
+            hide_broken=hide_broken,
+        )
 
     def push(self, token: int, piece: bytes | str) -> tuple[bytes, StopReason]:
         """Takes a token with its text, and returns the text to show now."""
@@ -56,19 +75,23 @@ class Stopper:
         self._native.reset()
 
 
-class Choice:
+class Choice(Stateful):
     """Makes a model pick one of several labels. If one is a prefix of another, `end_token` picks
     the shorter."""
+
+    _native_type = _native.Choice
+    _native: _native.Choice
 
     def __init__(
         self, labels: Sequence[Sequence[int]], vocab: int, end_token: int | None = None
     ) -> None:
         self._native = _native.Choice(labels, -1 if end_token is None else end_token, vocab)
+        self._vocab = int(vocab)
 
     @property
     def mask(self) -> NDArray[np.uint32]:
         """The tokens that are allowed next."""
-        return self._native.mask()
+        return self._native.mask(self._vocab)
 
     def accept(self, token: int) -> int | None:
         """Returns the label's index once it is chosen."""
@@ -84,8 +107,16 @@ class BeamResult(NamedTuple):
     score: float
 
 
-class Beams:
-    """Beam search, with the meanings that transformers gives these arguments."""
+class Beams(Stateful):
+    """Beam search, with the meanings that transformers gives these arguments.
+
+    The edits see `prompt` before the answer; for T5 that is the decoder's start token. Logprobs are
+    made to sum to 1 after the mask and before the edits. `renormalize=False` does that before both,
+    as transformers does by default, and True once more after both, as its `renormalize_logits`.
+    """
+
+    _native_type = _native.Beams
+    _native: _native.Beams
 
     def __init__(
         self,
@@ -95,21 +126,39 @@ class Beams:
         length_penalty: float = 1.0,
         end_tokens: Sequence[int] = (),
         early_stopping: bool | Literal["never"] = False,
+        prompt: Iterable[int] = (),
+        min_tokens: int = 0,
+        no_repeat_ngram: int = 0,
+        repetition_penalty: float = 1.0,
+        bad_words: Sequence[Sequence[int]] = (),
+        renormalize: bool | None = None,
     ) -> None:
         modes = [False, True, "never"]  # by tokpick_early_stopping
         if early_stopping not in modes:
             raise Error("early_stopping must be False, True or 'never'")
-        mode = modes.index(early_stopping)
-        self._native = _native.Beams(mode, width, max_tokens, length_penalty, list(end_tokens))
+        self._native = _native.Beams(
+            modes.index(early_stopping),
+            0 if renormalize is None else 2 if renormalize else 1,  # tokpick_renormalize
+            width=width,
+            max_tokens=max_tokens,
+            length_penalty=length_penalty,
+            end_tokens=end_tokens,
+            prompt=prompt,
+            min_tokens=min_tokens,
+            no_repeat_ngram=no_repeat_ngram,
+            repetition_penalty=repetition_penalty,
+            bad_words=bad_words,
+        )
+        self._width, self._max_tokens = int(width), int(max_tokens)
 
     def step(self, logits: Logits, *, mask: Mask = None) -> tuple[list[int], list[int]]:
         """Takes a row for each live beam, one at first. Returns each new beam's parent and token;
         none once the search is over."""
-        return self._native.step(rows_and_shift(logits)[0], mask_words(mask))
+        return self._native.step(rows_of(logits, mask), self._width)
 
     def results(self) -> list[BeamResult]:
         """The finished sequences, best first."""
-        return [BeamResult(*result) for result in self._native.results()]
+        return [BeamResult(*result) for result in self._native.results(self._max_tokens)]
 
     def reset(self) -> None:
         self._native.reset()

@@ -1,44 +1,23 @@
-"""The parameters of a step, and how a call fails."""
+"""The parameters' help, and how a call fails."""
 
 import enum
-from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict
+
+from tokpick import _native
+from tokpick._keywords import Params
 
 
-class Params(TypedDict, total=False):
-    """The fields of tokpick_params, as keyword arguments. With none, sampling is greedy."""
+_LAST_NUMBER_TYPE = 2  # of tokpick_param_type
 
-    order: Literal["default", "llama.cpp", "vllm"]
-    seed: int
-    temperature: float
-    top_k: int
-    top_p: float
-    min_p: float
-    min_keep: int
-    bias: Mapping[int, float]
-    repetition_penalty: float
-    presence_penalty: float
-    frequency_penalty: float
-    penalty_window: int
-    dry_multiplier: float
-    dry_base: float
-    dry_allowed_length: int
-    dry_window: int
-    dry_breakers: Sequence[Sequence[int]]
-    min_tokens: int
-    end_tokens: Sequence[int]
-    no_repeat_ngram: int
-    bad_words: Sequence[Sequence[int]]
-    top_n_sigma: float
-    typical_p: float
-    epsilon_cutoff: float
-    eta_cutoff: float
-    xtc_probability: float
-    xtc_threshold: float
-    dynatemp_range: float
-    dynatemp_exponent: float
-    mirostat_tau: float
-    mirostat_eta: float
+
+def _help() -> str:
+    lines = ["The parameters, as keyword arguments. With none, sampling is greedy.", ""]
+    for name, kind, default, allowed, purpose, names in _native.param_table():
+        heading = f"{name} = {default:g}" if kind <= _LAST_NUMBER_TYPE else name
+        lines += [f"{heading} ({', '.join(map(repr, names)) or allowed})", f"    {purpose}"]
+    return "\n".join(lines)
+
+
+Params.__doc__ = _help()
 
 
 class Status(enum.IntEnum):

@@ -1,30 +1,30 @@
-"""A sequence's parameters and history, and batches of sequences."""
+"""A sequence's parameters and history."""
 
-import copy
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any, Literal, Self, Unpack
 
-from numpy.typing import NDArray
-
 from tokpick import _native
-from tokpick._arrays import Floats, Ids, Logits, Mask, mask_words, rows_and_shift, unshift
-from tokpick._params import Error, Params
+from tokpick._arrays import Floats, Grammar, Logits, Mask, probabilities, rows_of, shaped_as
+from tokpick._keywords import Params
+from tokpick._stateful import Stateful
 from tokpick._steps import Logprobs, Shortlist
 
+MAX_HISTORY = 1 << 20
 
-class Sampler:
-    """Samples one sequence. One thread may use it at a time."""
 
-    def __init__(self, vocab: int, max_history: int = 1 << 20, **params: Unpack[Params]) -> None:
+class Sampler(Stateful):
+    """Samples one sequence. One thread may use it at a time.
+
+    No seed means 0. Pass `seed=None`, or make it with `default_rng().sampler`, for new noise.
+    """
+
+    _native_type = _native.Sampler
+    _native: _native.Sampler
+
+    def __init__(
+        self, vocab: int, max_history: int = MAX_HISTORY, **params: Unpack[Params]
+    ) -> None:
         self._native = _native.Sampler(params, vocab, max_history)
-        self._params = copy.deepcopy(params)
-
-    def _may_shift(self) -> bool:
-        """The repetition penalty depends on a logit's sign and size."""
-        return self._params.get("repetition_penalty", 1) == 1
-
-    def _rows(self, logits: Logits) -> NDArray[Any]:
-        return rows_and_shift(logits, self._may_shift())[0]
 
     @property
     def position(self) -> int:
@@ -33,9 +33,7 @@ class Sampler:
 
     def update(self, **params: Unpack[Params]) -> None:
         """Changes the given parameters, and keeps the others and the history."""
-        merged = self._params | copy.deepcopy(params)
-        self._native.set_params(merged)
-        self._params = merged
+        self._native.update(params)
 
     def clone(self) -> Self:
         twin = object.__new__(type(self))
@@ -44,40 +42,75 @@ class Sampler:
 
     __copy__ = clone
 
-    def prompt(self, ids: Sequence[int]) -> None:
-        self._native.prompt(list(ids))
+    def copy_from(self, other: "Sampler") -> None:
+        """Makes this a clone of `other`, in the memory that it has if that suffices."""
+        self._native.copy_from(other._native)
 
-    def accept(self, token: int) -> None:
+    def save(self) -> bytes:
+        """The whole sampler, as bytes that open on any CPU and in any later release."""
+        return self._native.save()
+
+    @classmethod
+    def restore(cls, data: bytes | bytearray | memoryview) -> Self:
+        """Opens what `save` wrote. Bytes that are damaged, or from a newer format, are refused."""
+        sampler = object.__new__(cls)
+        sampler._native = _native.Sampler.restore(bytes(memoryview(data)))
+        return sampler
+
+    def prompt(self, ids: Iterable[int]) -> None:
+        """Appends to the prompt, which must come before the answer."""
+        self._native.prompt(ids)
+
+    def accept(self, token: int | Iterable[int]) -> None:
+        """Appends a token to the answer, or several."""
         self._native.accept(token)
 
     def rewind(self, count: int) -> None:
+        """Takes back the latest `count` accepted tokens."""
         self._native.rewind(count)
 
+    def new_turn(self) -> None:
+        """The answer joins the prompt, which may then grow, and the noise goes on."""
+        self._native.new_turn()
+
     def reset(self) -> None:
+        """Forgets prompt and answer, and starts the same noise again."""
         self._native.reset()
 
-    def sample(self, logits: Logits, *, mask: Mask = None) -> int:
+    def reseed(self, seed: int | None = None, position: int = 0) -> None:
+        """Gives the next token the noise of `seed` at `position`. None is fresh entropy."""
+        self._native.reseed(seed, position)
+
+    def sample(self, logits: Logits, *, mask: Mask = None, grammar: Grammar | None = None) -> int:
         """Draws a token, and does not accept it."""
-        return int(_native.sample(self._rows(logits), mask_words(mask), self._native, 0))
+        return int(_native.sample(rows_of(logits, mask, grammar), self._native, 0, None))
 
-    def filter(self, logits: Logits, *, mask: Mask = None) -> Floats:
-        return _native.filter(self._rows(logits), mask_words(mask), self._native)
+    def filter(
+        self, logits: Logits, *, mask: Mask = None, grammar: Grammar | None = None
+    ) -> Floats:
+        return shaped_as(logits, _native.filter(rows_of(logits, mask, grammar), self._native))
 
-    def shortlist(self, logits: Logits, n: int, *, mask: Mask = None) -> Shortlist:
-        row, shift = rows_and_shift(logits, self._may_shift())
-        ids, best, probs = _native.shortlist(row, mask_words(mask), self._native, n)
-        return Shortlist(ids, unshift(best, shift), probs)
+    def shortlist(
+        self, logits: Logits, n: int, *, mask: Mask = None, grammar: Grammar | None = None
+    ) -> Shortlist:
+        return Shortlist(*_native.shortlist(rows_of(logits, mask, grammar), self._native, n))
 
     def logprobs(
-        self, logits: Logits, token: int, top_n: int = 0, *, mask: Mask = None
+        self,
+        logits: Logits,
+        token: int,
+        top_n: int = 0,
+        *,
+        mask: Mask = None,
+        grammar: Grammar | None = None,
     ) -> Logprobs:
-        row = self._rows(logits)
-        return Logprobs(*_native.logprobs(row, mask_words(mask), self._native, token, top_n))
+        rows = rows_of(logits, mask, grammar)
+        return Logprobs(*_native.logprobs(rows, self._native, token, top_n))
 
     def verify(
         self,
         logits: Logits,
-        draft: Sequence[int],
+        draft: Iterable[int],
         acceptance: Literal["match", "ratio"] = "match",
         draft_probs: Any = None,
         *,
@@ -85,23 +118,5 @@ class Sampler:
     ) -> list[int]:
         """Checks a draft against len(draft) + 1 rows. Accepts and returns the tokens that pass,
         and one more. For "ratio", `draft_probs` is what each was drawn from; None if greedy."""
-        if acceptance not in ("match", "ratio"):
-            raise Error("acceptance must be 'match' or 'ratio'")
-        rows, by_ratio = self._rows(logits), acceptance == "ratio"
-        return self._native.verify(rows, mask_words(mask), list(draft), by_ratio, draft_probs)
-
-
-def sample_batch(
-    logits: Logits,
-    settings: Sequence[Params] | Sequence[Sampler],
-    *,
-    positions: Sequence[int] | None = None,
-    mask: Mask = None,
-) -> tuple[Ids, list[Error | None]]:
-    """Samples each row with its own parameters or sampler. A bad row gets the token -1 and its
-    error, and spoils no other."""
-    natives = [each._native if isinstance(each, Sampler) else each for each in settings]
-    may_shift = all(each._may_shift() for each in settings if isinstance(each, Sampler))
-    rows, _ = rows_and_shift(logits, may_shift)
-    tokens, outcomes = _native.sample_batch(rows, mask_words(mask), natives, positions)
-    return tokens, [Error(cause, status) if status else None for cause, status in outcomes]
+        rows = rows_of(logits, mask)
+        return _native.verify(rows, self._native, draft, acceptance, probabilities(draft_probs))

@@ -1,0 +1,138 @@
+"""A step of many sequences in one call."""
+
+import ctypes
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from tokpick import _native
+from tokpick._arrays import (
+    Floats,
+    Grammars,
+    Ids,
+    Logits,
+    Mask,
+    PerRow,
+    as_numpy,
+    probabilities,
+    rows_of,
+)
+from tokpick._keywords import Params
+from tokpick._params import Error
+from tokpick._sampler import Sampler
+
+
+class Batch(NamedTuple):
+    """What `step_batch` gives; None where it was not asked for.
+
+    A row without a token has -1 for ids, -inf for logprobs and the rank 0.
+    """
+
+    tokens: Ids
+    logprobs: Floats | Any = None
+    ranks: Ids | Any = None
+    top_ids: Ids | Any = None
+    top_logprobs: Floats | Any = None
+    errors: Mapping[int, Error] = {}
+
+
+@functools.cache
+def _torch_openmp() -> int:
+    """The address of GOMP_parallel in the OpenMP runtime that torch uses, or 0 if it has none."""
+    import torch
+
+    function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return 0 if function is None else ctypes.c_void_p.from_buffer(function).value or 0
+
+
+def _team(threads: int | Literal["torch"]) -> tuple[int, int]:
+    if threads != "torch":
+        return threads, 0
+    import torch
+
+    return torch.get_num_threads(), _torch_openmp()
+
+
+def step_batch(
+    logits: Logits,
+    settings: Sequence[Sampler | None] | Sequence[Params | None] | None = None,
+    *,
+    positions: PerRow = None,
+    mask: Mask = None,
+    mask_rows: PerRow = None,
+    grammar: Grammars = None,
+    given: PerRow = None,
+    follows: PerRow = None,
+    draft: PerRow = None,
+    acceptance: Literal["match", "ratio"] = "match",
+    draft_probs: Any = None,
+    top_n: PerRow = None,
+    ranks: bool = False,
+    scores: Literal["raw", "processed", "raw_logits", "processed_logits"] = "raw",
+    accept: bool = False,
+    out: Batch | None = None,
+    threads: int | Literal["torch"] = 1,
+    **params: Any,
+) -> Batch:
+    """Samples or scores every row. A bad row gets the token -1 and an error, and spoils no other.
+
+    settings: for each row a sampler, or a dict that is laid over `params`. None skips the row.
+    params: those of `Params`, where a number may be an array with one for each row. A single seed
+        gives each row a stream of its own, and no seed means fresh entropy.
+    positions: how many tokens each row has generated; samplers know their own.
+    mask_rows: which row of `mask` each row has, or -1 for none.
+    given: a token to score rather than draw; -1 draws, and -2 skips the row.
+    follows, draft: if follows[r] is true, row r goes on from row r - 1 and its drafted token,
+        draft[r - 1]. It has the settings of that row and the next position, and gets a token only
+        if the drafted one passes, as in `Sampler.verify`.
+    top_n: asks for the token's logprob and for this many of the best; -1 for none in that row.
+    ranks: asks how many tokens are at least as likely as the token, itself included.
+    scores: whether those are of the row behind its mask, or of the distribution that is drawn from.
+    accept: whether each sampler accepts its tokens.
+    out: arrays or tensors to fill, such as an earlier result. They may have spare rows.
+    threads: a count, or "torch" for the OpenMP threads that torch computes on.
+    """
+    rows = rows_of(logits, mask, grammar, mask_rows)
+    natives = None
+    if settings is not None:
+        natives = [each._native if isinstance(each, Sampler) else each for each in settings]
+    count = len(rows[0]) if rows[0].ndim == 2 else 1
+    arrays = [None if a is None else _output(a)[:count] for a in out[:5]] if out else [None] * 5
+    results = _native.step_batch(
+        rows,
+        natives,
+        params,
+        tuple(arrays),
+        *_team(threads),
+        positions=positions,
+        given=given,
+        follows=follows,
+        draft=draft,
+        acceptance=acceptance,
+        draft_probs=probabilities(draft_probs),
+        top_n=top_n,
+        ranks=ranks,
+        scores=scores,
+        accept=accept,
+    )
+    return Batch(*results)
+
+
+def _output(values: Any) -> Any:
+    if not hasattr(values, "shape"):  # numpy would fill a copy of it
+        raise TypeError(f"out must hold arrays or tensors, not {type(values).__name__}")
+    return as_numpy(values)[0]
+
+
+def sample_batch(
+    logits: Logits,
+    settings: Sequence[Params] | Sequence[Sampler],
+    *,
+    positions: Sequence[int] | None = None,
+    mask: Mask = None,
+) -> tuple[Ids, list[Error | None]]:
+    """Samples each row with its own parameters or sampler, where no seed means 0. A bad row gets
+    the token -1 and its error, and spoils no other."""
+    seeded: Any = [{"seed": 0, **each} if isinstance(each, dict) else each for each in settings]
+    batch = step_batch(logits, seeded, positions=positions, mask=mask)
+    return batch.tokens, [batch.errors.get(row) for row in range(len(seeded))]
