@@ -93,6 +93,36 @@ LOOSENINGS = [
         "top_k_finds_tokens_in_any_blocks",
     ),
     Loosening(
+        "a bias raises its block's bound by 99.9%",
+        {"*maximum + raises[i].amount": "*maximum + 0.999 * raises[i].amount"},
+        SELECTION,
+        "a_lifted_token_raises_its_block",
+    ),
+    Loosening(
+        "edited maxima count as mass",
+        {"if (judge->set->edited)": "if (false)"},
+        VERDICTS,
+        "loose_maxima_misjudge_no_winner",
+    ),
+    Loosening(
+        "grammar: the most may end below the frontier",
+        {"return most->range.last.logit >= self->frontier": "return true"},
+        VERDICTS,
+        "a_grammar_gives_what_its_mask_does",
+    ),
+    Loosening(
+        "grammar: the most at 0.999 of top-p",
+        {"MOST_TOP_P_MARGIN 0x1p-20": "MOST_TOP_P_MARGIN -1e-3"},
+        VERDICTS,
+        "a_grammar_gives_what_its_mask_does",
+    ),
+    Loosening(
+        "grammar: the least counts unasked tokens",
+        {"tp_narrow(&least, tp_cutoff_at_logit(self->frontier));": ""},
+        VERDICTS,
+        "a_grammar_gives_what_its_mask_does",
+    ),
+    Loosening(
         "beam slack 0",
         {"LOGPROB_SLACK 1e-4": "LOGPROB_SLACK 0.0"},
         SELECTION,

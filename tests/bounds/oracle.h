@@ -7,17 +7,19 @@
 
 #include "harness.h"
 
-/* A row with no edits, and its tokens' scores under one seed and temperature. */
+/* A row with no edits but bans, and its tokens' scores under one seed and temperature. */
 typedef struct scored_row {
     tokpick_row row;
     float *logits, *probs;
     double *scores;
+    bool
+        asks_grammar; /* the draw gets the row's mask as a grammar, and only the oracle as a mask */
 } scored_row;
 
 /* Room for the longest row, in the test's scratch memory. */
 scored_row scored_row_create(void);
 
-/* Makes the row `length` tokens of one logit. */
+/* Makes the row `length` tokens of one logit, with no mask. */
 void scored_row_fill(scored_row *self, size_t length, float logit);
 
 /* Call this again whenever the logits, the seed or the temperature change. */

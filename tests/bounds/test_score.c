@@ -14,7 +14,10 @@ static void draws_have_the_best_score(tokpick_workspace *ws) {
         scenario_start(&step, row.row, row.logits);
         scenario_add_filters(&step, &random);
         step.params.temperature = exp(rng_uniform(&random, -3, 2));
-        step.params.dynatemp_range = 0; /* the oracle needs to know the temperature */
+        /* These would hide the temperature or the logits from the oracle. */
+        step.params.dynatemp_range = step.params.adaptive_target = 0;
+        step.params.stages = NULL;
+        step.params.stage_count = 0;
         step.params.seed = round;
         scored_row_score(&row, &step.params);
         checked_draw(ws, &row, &step.params);

@@ -1,6 +1,7 @@
 /* Selection and beam search read only the tokens and rows that a bound leaves in. */
 #include "oracle.h"
 #include "reference.h"
+#include "sampler/workspace.h"
 
 enum { BLOCK = 128 };
 
@@ -40,6 +41,63 @@ static void top_p_reaches_into_a_level_tail(tokpick_workspace *ws) {
             assert_ok(tokpick_top_p(ws, &row.row, 1, top_p, ids, &count));
             assert_int_equal(count, 1 + taken);
         }
+    }
+}
+
+/* Whether a greedy sampler takes token `id` of a level row, where token 0 is just below `lifted`.
+ */
+static bool is_lifted_to(tokpick_workspace *ws, const tokpick_params *params, int32_t id,
+                         float level, float lifted) {
+    float logits[4 * BLOCK];
+    for (size_t i = 0; i < COUNT(logits); i++)
+        logits[i] = i > 0 ? level : nextafterf(lifted, -INFINITY);
+    tokpick_row row = tokpick_row_f32(logits, COUNT(logits));
+    tokpick_sampler *sampler;
+    int32_t token;
+    assert_ok(tokpick_sampler_create(params, row.length, 1, &sampler));
+    assert_ok(tokpick_sampler_accept(sampler, id));
+    assert_ok(tokpick_sampler_sample(sampler, ws, &row, &token));
+    tokpick_sampler_destroy(sampler);
+    return token == id;
+}
+
+/* An edit is made only when its block is read, so the block's bound alone must show that its token
+ * now leads, by one float. */
+static void a_lifted_token_raises_its_block(tokpick_workspace *ws) {
+    const int32_t id = 2 * BLOCK + 5;
+    rng random = {5};
+    for (int round = 0; round < 256; round++) {
+        const float level = (float)rng_uniform(&random, -9, 9);
+        const double bias = rng_uniform(&random, 0.1, 9);
+        tokpick_params params = TOKPICK_PARAMS_INIT;
+        params.bias_ids = &id;
+        params.bias_values = &bias;
+        params.bias_count = round % 16 == 0 || round & 1;
+        params.repetition_penalty = round & 2 ? 0.5 : 1;
+        params.presence_penalty = round & 4 ? -0.25 : 0;
+        params.frequency_penalty = round & 8 ? -0.5 : 0;
+        double lifted = level + (params.bias_count ? bias : 0);
+        lifted *= lifted > 0 ? 1 / params.repetition_penalty : params.repetition_penalty;
+        lifted = lifted - params.presence_penalty - params.frequency_penalty;
+        assert_true(is_lifted_to(ws, &params, id, level, (float)lifted));
+    }
+}
+
+/* A grammar's bounds compare masses rank by rank, so a lower logit must never weigh more. Exponents
+ * are multiples of 2^-23, and those from 0 to -2 meet every argument of the polynomial. */
+static void weights_never_rise_down_the_ranking(tokpick_workspace *ws) {
+    enum { PIECE = 4096 };
+    static float exponents[PIECE], weights[PIECE];
+    const tp_weighting identity = {.prescale = 1, .scale = 1, .threshold = -101};
+    const tp_source source = {.logits = exponents, .length = PIECE, .dtype = TOKPICK_F32};
+    for (size_t first = 0; first < scaled(1 << 24); first += PIECE - 1) {
+        for (size_t i = 0; i < PIECE; i++)
+            exponents[i] = (float)((double)(first + i) * -0x1p-23);
+        ws->kernels->write_probabilities(&source, identity, 1, weights);
+        size_t rises = 0;
+        for (size_t i = 1; i < PIECE; i++)
+            rises += weights[i] > weights[i - 1];
+        assert_true(rises == 0 && weights[PIECE - 1] < weights[0]);
     }
 }
 
@@ -87,8 +145,8 @@ static void a_beam_that_barely_places_is_read(tokpick_workspace *ws) {
 
 int main(int argc, char **argv) {
     static const isa_test tests[] = {
-        ISA_TEST(top_k_finds_tokens_in_any_blocks),
-        ISA_TEST(top_p_reaches_into_a_level_tail),
+        ISA_TEST(top_k_finds_tokens_in_any_blocks),  ISA_TEST(top_p_reaches_into_a_level_tail),
+        ISA_TEST(a_lifted_token_raises_its_block),   ISA_TEST(weights_never_rise_down_the_ranking),
         ISA_TEST(a_beam_that_barely_places_is_read),
     };
     return run_on_every_isa(tests, COUNT(tests), argc, argv);

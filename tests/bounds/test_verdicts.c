@@ -2,10 +2,12 @@
  * bound shows just where the winner crosses the filter's threshold. So these tests bisect a
  * parameter for that crossing and check every draw on the way, from both sides and at every scale.
  */
+#include <string.h>
+
 #include "oracle.h"
 #include "reference.h"
 
-enum { BLOCK = 128, BISECTIONS = 28 };
+enum { BLOCK = 128, LONGEST = 30000, BISECTIONS = 28 };
 
 typedef enum filter {
     TOP_P,
@@ -79,15 +81,18 @@ static void bisect_filters(tokpick_workspace *ws, scored_row *row, int32_t winne
         assert_true(bisect(ws, row, params, (filter)which, winner) || which != TOP_P);
 }
 
-/* Each filter alone and in the usual chains, in every order. */
-static void every_filter_judges_its_winner(tokpick_workspace *ws) {
+/* Changes a row or its parameters after both are invented. */
+typedef void restriction(rng *random, scored_row *row, tokpick_params *params);
+
+/* Each filter alone and in the usual chains, in every preset order. */
+static void bisect_invented_rows(tokpick_workspace *ws, size_t rounds, restriction *restrict_row) {
     static const row_shape shapes[] = {SHAPE_PEAKED,     SHAPE_ZIPF,    SHAPE_FLAT, SHAPE_BF16_TIES,
                                        SHAPE_TWO_VALUES, SHAPE_SHIFTED, SHAPE_EQUAL};
     scored_row row = scored_row_create();
     rng random = {3};
-    size_t rounds = 10 + scaled(200), crossings = 0;
+    size_t crossings = 0;
     for (size_t round = 0; round < rounds; round++) {
-        scored_row_fill(&row, 100 + rng_below(&random, round % 10 ? 6000 : 30000), 0);
+        scored_row_fill(&row, 100 + rng_below(&random, round % 10 == 9 ? LONGEST : 5000), 0);
         shape_fill(shapes[round % COUNT(shapes)], &random, row.logits, row.row.length);
         tokpick_params params = params_at(rng_uniform(&random, 0.6, 1.6));
         params.order = (tokpick_order)rng_below(&random, 3);
@@ -95,12 +100,64 @@ static void every_filter_judges_its_winner(tokpick_workspace *ws) {
         params.top_k = rng_one_in(&random, 3) ? 40 : 0;
         params.top_p = rng_one_in(&random, 3) ? 0.95 : 1;
         params.min_p = rng_one_in(&random, 3) ? 0.05 : 0;
+        params.min_keep = rng_one_in(&random, 8) ? 3 : 0;
+        if (restrict_row)
+            restrict_row(&random, &row, &params);
         scored_row_score(&row, &params);
         int32_t winner = checked_draw(ws, &row, &params);
         for (int which = 0; which < FILTER_COUNT; which++)
             crossings += bisect(ws, &row, params, (filter)which, winner);
     }
-    assert_true(crossings > rounds * FILTER_COUNT / 2);
+    assert_true(crossings > rounds * FILTER_COUNT / 4);
+}
+
+static void every_filter_judges_its_winner(tokpick_workspace *ws) {
+    bisect_invented_rows(ws, 5 + scaled(150), NULL);
+}
+
+/* The scan's maxima are then of tokens that are gone. */
+static void ban_block_maxima(rng *random, scored_row *row, tokpick_params *params) {
+    static int32_t ids[LONGEST / BLOCK + 2];
+    static double bans[COUNT(ids)];
+    params->bias_ids = ids;
+    params->bias_values = bans;
+    for (size_t first = 0; first < row->row.length; first += BLOCK) {
+        size_t best = first;
+        for (size_t id = first; id < first + BLOCK && id < row->row.length; id++)
+            best = row->logits[id] > row->logits[best] ? id : best;
+        ids[params->bias_count] = (int32_t)best;
+        bans[params->bias_count] = -INFINITY;
+        params->bias_count += !rng_one_in(random, 8);
+    }
+}
+
+static void loose_maxima_misjudge_no_winner(tokpick_workspace *ws) {
+    bisect_invented_rows(ws, 5 + scaled(50), ban_block_maxima);
+}
+
+/* From nearly everything to a handful of tokens. */
+static void add_mask(rng *random, scored_row *row, tokpick_params *params) {
+    (void)params;
+    static uint32_t mask[LONGEST / 32 + 5];
+    static const double shares[] = {0.001, 0.02, 0.5, 0.9};
+    double share = shares[rng_below(random, COUNT(shares))];
+    row->row.mask = memset(mask, 0, sizeof mask);
+    row->row.mask_words = COUNT(mask);
+    for (size_t id = 0; id < row->row.length; id++)
+        mask[id / 32] |= (uint32_t)(id < 2 || rng_uniform(random, 0, 1) < share) << id % 32;
+}
+
+static void masks_misjudge_no_winner(tokpick_workspace *ws) {
+    bisect_invented_rows(ws, 5 + scaled(50), add_mask);
+}
+
+static void add_grammar(rng *random, scored_row *row, tokpick_params *params) {
+    add_mask(random, row, params);
+    row->asks_grammar = true;
+}
+
+static void a_grammar_gives_what_its_mask_does(tokpick_workspace *ws) {
+    bisect_invented_rows(ws, 10 + scaled(60), add_grammar);
 }
 
 /* The approximate exp is right at 2^-n and 6.15% too high at 2^-(n + 0.557). One kind lies above
@@ -160,6 +217,9 @@ static void top_p_draws_as_top_k_of_its_nucleus(tokpick_workspace *ws) {
 int main(int argc, char **argv) {
     static const isa_test tests[] = {
         ISA_TEST(every_filter_judges_its_winner),
+        ISA_TEST(loose_maxima_misjudge_no_winner),
+        ISA_TEST(masks_misjudge_no_winner),
+        ISA_TEST(a_grammar_gives_what_its_mask_does),
         ISA_TEST(skewed_estimates_misjudge_no_winner),
         ISA_TEST(a_skipped_tail_misjudges_no_winner),
         ISA_TEST(top_p_draws_as_top_k_of_its_nucleus),

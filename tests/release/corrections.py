@@ -14,8 +14,9 @@ class Correction(NamedTuple):
 
 CORRECTIONS = {
     "finite-masks": Correction(
-        "Engines mask with -65504, -1e9 or -FLT_MAX. The release counted those tokens in"
-        " top-n-sigma's deviation and in dynamic temperature's n."
+        "Engines mask with -1e4, -65504, -1e9 or -FLT_MAX. The release counted such logits in"
+        " top-n-sigma's deviation and in dynamic temperature's n. One that DRY sinks as low is"
+        " now left out too."
     ),
     "grammar-beats-minimum": Correction(
         "A mask that allowed only end tokens gave NO_CANDIDATE below min_tokens.",

@@ -4,7 +4,8 @@
 #define EACH_NUMBER(X)                                                                             \
     X(temperature)                                                                                 \
     X(top_k)                                                                                       \
-    X(top_p) X(min_p) X(min_keep) X(bias_count) X(repetition_penalty) X(presence_penalty)          \
+    X(top_p)                                                                                       \
+    X(min_p) X(min_keep) X(bias_count) X(repetition_penalty) X(presence_penalty)                   \
         X(frequency_penalty) X(penalty_window) X(dry_multiplier) X(dry_base) X(dry_allowed_length) \
             X(dry_window) X(dry_breakers_length) X(min_tokens) X(end_token_count)                  \
                 X(no_repeat_ngram) X(bad_words_length) X(top_n_sigma) X(typical_p)                 \
@@ -182,7 +183,10 @@ void say_request(const tokpick_params *params) {
 }
 
 void say_step_corrections(const tokpick_params *params, const invented_rows *rows) {
-    if (rows->has_finite_masks && (params->top_n_sigma > 0 || params->dynatemp_range > 0))
+    /* DRY's penalty grows without limit, and can sink a logit as low as a mask. */
+    bool may_be_masked =
+        rows->has_finite_masks || (params->dry_multiplier > 0 && params->dry_base > 1);
+    if (may_be_masked && (params->top_n_sigma > 0 || params->dynatemp_range > 0))
         say_correction_applies("finite-masks");
     if (params->min_tokens > 0 && params->end_token_count > 0 && rows->rows[0].mask)
         say_correction_applies("grammar-beats-minimum");
