@@ -28,7 +28,7 @@
 /* Define TOKPICK_STATIC, and include tokpick.c in a source file, to keep every symbol private to
  * that file. Define TOKPICK_API to choose the linkage yourself. */
 #ifndef TOKPICK_API
-#if defined(TOKPICK_STATIC) && defined(__GNUC__)
+#if defined(TOKPICK_STATIC) && (defined(__GNUC__) || defined(__clang__))
 #define TOKPICK_API static __attribute__((unused))
 #elif defined(TOKPICK_STATIC)
 #define TOKPICK_API static

@@ -20,4 +20,4 @@ retry install_packages
 [[ -x $python ]] || retry micromamba create -q -y -p "$python_prefix" -c conda-forge \
     python=3.12 pip pytorch-cpu=2.13 transformers=5.17 sentencepiece matplotlib-base
 retry "$python" -m pip install -q -r .ci/requirements.txt
-[[ -d $peers_prefix ]] || retry tools/install-peers.sh "$peers_prefix"
+retry tools/install-peers.sh "$peers_prefix"

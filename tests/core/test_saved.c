@@ -1,5 +1,4 @@
 /* Saved samplers: the sample of each format, and bytes that must be refused. */
-#include <stdio.h> //DUMP
 #include <string.h>
 
 #include "harness.h"
@@ -50,12 +49,9 @@ static tokpick_sampler *make_sample(tokpick_workspace *ws) {
 
 static void the_sample_opens_whole(tokpick_workspace *ws) {
     tokpick_sampler *made = make_sample(ws), *restored;
-    unsigned char bytes[2][2 * SIZE + 2000];
+    unsigned char bytes[2][2 * SIZE];
     size_t lengths[2];
     assert_ok(tokpick_sampler_save(made, bytes[0], sizeof bytes[0], &lengths[0]));
-    FILE *f = fopen("/tmp/sample.bin", "wb");
-    fwrite(bytes[0], 1, lengths[0], f);
-    fclose(f); // DUMP
     assert_ok(tokpick_sampler_restore(saved_sampler_1, SIZE, &restored));
     assert_ok(tokpick_sampler_save(restored, bytes[1], sizeof bytes[1], &lengths[1]));
     assert_int_equal(lengths[0], lengths[1]);
