@@ -1,39 +1,87 @@
 #!/usr/bin/env python3
-"""Tokens per second of transformers' `generate`, with its own sampling and with tokpick's."""
+"""Tokens per second of transformers' `generate`, as it comes and patched by tokpick.
+
+The two take turns at every setting. A run's time is its median step, so the prompt is left out.
+"""
 
 import argparse
+import contextlib
+import itertools
 import statistics
 import time
+from typing import Any
 
 import tokpick
-from transformers import AutoModelForCausalLM, AutoTokenizer
+import torch
+import transformers as hf
 
-TOKENS, ROUNDS = 32, 9
-SETTINGS: list[tokpick.Params] = [
-    {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05},
-    {"temperature": 0.9, "top_k": 0, "top_p": 0.95},
-]
-
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("model", help="a name on the Hugging Face hub, or a folder")
-name = parser.parse_args().model
-model = AutoModelForCausalLM.from_pretrained(name, dtype="float32")
-prompt = AutoTokenizer.from_pretrained(name)("Once upon a time", return_tensors="pt")
+TOKENS = 8
+BATCHES = [1, 16, 64]
+SETTINGS = {
+    "top-p": {"temperature": 0.9, "top_k": 0, "top_p": 0.95},
+    "top-k chain": {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05},
+    "temperature": {"temperature": 0.8, "top_k": 0},
+}
 
 
-def speed(**arguments: object) -> float:
-    start = time.perf_counter()
-    model.generate(
-        **prompt, min_new_tokens=TOKENS, max_new_tokens=TOKENS, pad_token_id=0, **arguments
-    )
-    return TOKENS / (time.perf_counter() - start)
+class Clock:
+    """A streamer that notes when the prompt and each step arrive."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def put(self, tokens: object) -> None:
+        self.times.append(time.perf_counter())
+
+    def end(self) -> None:
+        pass
 
 
-for params in SETTINGS:
-    pairs = [
-        (speed(do_sample=True, **params), speed(**tokpick.for_generate(**params)))
-        for _ in range(ROUNDS)
-    ]
-    stock, ours = (statistics.median(side) for side in zip(*pairs, strict=True))
-    gain = statistics.median(b / a for a, b in pairs)
-    print(f"{params}: {stock:.1f} tokens/s, {ours:.1f} with tokpick; paired ratio {gain:.3f}")
+def speed(model: Any, prompts: Any, setting: str, is_patched: bool) -> float:
+    clock = Clock()
+    with tokpick.transformers.patch(model) if is_patched else contextlib.nullcontext():
+        model.generate(
+            prompts,
+            attention_mask=torch.ones_like(prompts),
+            do_sample=True,
+            max_new_tokens=TOKENS + 1,
+            eos_token_id=None,
+            streamer=clock,
+            **SETTINGS[setting],
+        )
+    return len(prompts) / statistics.median(b - a for a, b in itertools.pairwise(clock.times[1:]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--seconds", type=float, default=170, help="no round starts after this")
+    args = parser.parse_args()
+    model = hf.AutoModelForCausalLM.from_pretrained(args.model, dtype="float32")
+    prompt = hf.AutoTokenizer.from_pretrained(args.model)(
+        "Once upon", return_tensors="pt"
+    ).input_ids
+
+    cases = list(itertools.product(SETTINGS, BATCHES))
+    pairs: dict[tuple[str, int], list[tuple[float, float]]] = {case: [] for case in cases}
+    deadline, rounds = time.perf_counter() + args.seconds, 0
+    while rounds == 0 or time.perf_counter() < deadline:
+        for setting, batch in cases:
+            turns = (False, True) if rounds % 2 else (True, False)
+            rates = {turn: speed(model, prompt.repeat(batch, 1), setting, turn) for turn in turns}
+            pairs[setting, batch].append((rates[False], rates[True]))
+        rounds += 1
+
+    print(f"{args.model} in float32, transformers {hf.__version__},", end=" ")
+    print(f"{torch.get_num_threads()} threads, {tokpick.isa()}. Medians of {rounds} rounds.\n")
+    print("| Setting | Batch | Stock, tokens/s | Patched, tokens/s | Gain (least to most) |")
+    print("|---|---|---|---|---|")
+    for (setting, batch), measured in pairs.items():
+        stock, ours = (statistics.median(side) for side in zip(*measured, strict=True))
+        gains = sorted(b / a for a, b in measured)
+        gain = f"{statistics.median(gains):.2f} ({gains[0]:.2f} to {gains[-1]:.2f})"
+        print(f"| {setting} | {batch} | {stock:,.1f} | {ours:,.1f} | {gain} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -6,11 +6,12 @@ python.extension_module('_native',
   'native/module.cpp',
   'native/objects.cpp',
   'native/params.cpp',
-  'native/pool.cpp',
   'native/rows.cpp',
   'native/steps.cpp',
   'native/workspaces.cpp',
+  'native/pool.cpp', # last, since Python.h must come before its system headers
   dependencies: [tokpick_dep, dependency('pybind11'), dependency('threads')],
+  override_options: ['unity=on'], # pybind11's headers take most of each file's time
   subdir: 'tokpick',
   install: true,
 )

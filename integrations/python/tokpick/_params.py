@@ -5,7 +5,6 @@ import enum
 from tokpick import _native
 from tokpick._keywords import Params
 
-
 _LAST_NUMBER_TYPE = 2  # of tokpick_param_type
 
 
