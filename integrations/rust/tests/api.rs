@@ -1,0 +1,186 @@
+//! What the crate adds to the C library: lengths, errors, ownership and threads.
+
+use std::thread;
+
+use tokpick::{mask_allow, stream_seed, ErrorKind, Params, Result, Row, Sampler, Stage, Workspace};
+
+const LOGITS: [f32; 5] = [1.0, 4.0, 3.5, -2.0, 3.0];
+
+fn generate(sampler: &mut Sampler, count: usize) -> Result<Vec<u32>> {
+    let mut workspace = Workspace::new(LOGITS.len())?;
+    let step = |_| {
+        let token = sampler.sample(&mut workspace, &LOGITS)?;
+        sampler.accept(token).map(|()| token)
+    };
+    (0..count).map(step).collect()
+}
+
+fn kept(params: Params) -> Result<Vec<u32>> {
+    let shortlist = Workspace::new(5)?.shortlist(&LOGITS, &params, usize::MAX)?;
+    Ok(shortlist.iter().map(|candidate| candidate.token).collect())
+}
+
+fn warm() -> Params {
+    Params::new().temperature(1.0).seed(7)
+}
+
+#[test]
+fn probabilities_and_logprobs_are_those_of_the_kept_tokens() -> Result<()> {
+    let (mut workspace, params) = (Workspace::new(5)?, warm().top_k(2));
+    let best = 1.0 / (1.0 + (-0.5_f32).exp());
+    let (mut probs, mut sampler_probs) = ([9.0; 5], [9.0; 5]);
+    workspace.filter(&LOGITS, &params, &mut probs)?;
+    Sampler::new(&params, 5, 8)?.filter(&mut workspace, &LOGITS, &mut sampler_probs)?;
+    assert_eq!(probs, sampler_probs);
+    assert!((probs[1] - best).abs() < 1e-5 && probs[4] == 0.0);
+
+    let first = workspace.shortlist(&LOGITS, &params, 1)?;
+    assert_eq!((first.len(), first[0].token, first[0].logit), (1, 1, 4.0));
+    assert!((first[0].prob - best).abs() < 1e-5);
+
+    let processed = workspace.logprobs(&LOGITS, Some(&params), 4, usize::MAX)?;
+    assert_eq!(
+        (processed.logprob, processed.top.len()),
+        (f32::NEG_INFINITY, 2)
+    );
+    assert!(processed.top[0].0 == 1 && (processed.top[0].1 - best.ln()).abs() < 1e-4);
+    let raw = workspace.logprobs(&LOGITS, None, 4, 0)?;
+    let total: f32 = LOGITS.iter().map(|logit| logit.exp()).sum();
+    assert!((raw.logprob - (3.0 - total.ln())).abs() < 1e-4 && raw.top.is_empty());
+    Ok(())
+}
+
+#[test]
+fn a_refusal_has_its_kind_and_names_its_cause() -> Result<()> {
+    use ErrorKind::{BadArgument, NanLogit, NoCandidate, TooLarge};
+    let (mut ws, params) = (Workspace::new(5)?, warm());
+    let refusals = [
+        (warm().top_p(1.5).check(5).err(), BadArgument, "top_p"),
+        (
+            warm().bias([(u32::MAX, 1.0)]).check(5).err(),
+            BadArgument,
+            "bias",
+        ),
+        (
+            warm().bad_words(&[vec![1], vec![]]).check(5).err(),
+            BadArgument,
+            "bad_words",
+        ),
+        (ws.sample(&[], &params, 0).err(), BadArgument, "row"),
+        (
+            ws.sample(&[0.0; 6], &params, 0).err(),
+            TooLarge,
+            "workspace",
+        ),
+        (
+            ws.sample(&[0.0, f32::NAN], &params, 0).err(),
+            NanLogit,
+            "NaN",
+        ),
+        (
+            ws.sample(Row::f32(&LOGITS).mask(&[]), &params, 0).err(),
+            NoCandidate,
+            "masked",
+        ),
+        (
+            ws.filter(&LOGITS, &params, &mut [0.0; 4]).err(),
+            BadArgument,
+            "probs",
+        ),
+        (
+            ws.logprobs(&LOGITS, None, u32::MAX, 0).err(),
+            BadArgument,
+            "token",
+        ),
+        (mask_allow(&[32], &mut [0]).err(), BadArgument, "mask"),
+        (Workspace::new(usize::MAX).err(), TooLarge, "vocab"),
+        (
+            Sampler::new(&params, 5, 8)?.rewind(1).err(),
+            BadArgument,
+            "",
+        ),
+        (Sampler::restore(b"no sampler").err(), BadArgument, ""),
+    ];
+    for (index, (error, kind, word)) in refusals.into_iter().enumerate() {
+        let error = error.unwrap_or_else(|| panic!("call {index} was not refused"));
+        assert_eq!(error.kind(), kind, "call {index}: {error}");
+        assert!(error.to_string().contains(word), "call {index}: {error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn lists_and_huge_numbers_keep_their_meaning() -> Result<()> {
+    assert_eq!(kept(warm().top_k(usize::MAX))?, [1, 2, 4, 0, 3]);
+    assert_eq!(kept(warm().allowed_ids(&[0, 4]))?, [4, 0]);
+    assert_eq!(kept(warm().bad_words(&[[1, u32::MAX]]))?, [1, 2, 4, 0, 3]);
+    assert_eq!(kept(warm().top_k(2).stages(&[]))?.len(), 5);
+    let nucleus = warm().top_k(2).top_p(0.6);
+    assert_eq!(
+        kept(nucleus.clone().stages(&[Stage::TopK, Stage::TopP]))?,
+        [1]
+    );
+    assert_eq!(kept(nucleus.stages(&[Stage::TopP, Stage::TopK]))?, [1, 2]);
+    Ok(())
+}
+
+#[test]
+fn a_sampler_draws_as_single_steps_do_and_outlives_its_parameters() -> Result<()> {
+    let params = || warm().bias([(0, 3.0), (1, f64::NEG_INFINITY)]);
+    let mut sampler = Sampler::new(&params(), 5, 32)?;
+    let mut workspace = Workspace::new(5)?;
+    let steps = (0..32).map(|position| workspace.sample(&LOGITS, &params(), position));
+    let tokens = generate(&mut sampler, 32)?;
+    assert_eq!(tokens, steps.collect::<Result<Vec<_>>>()?);
+    assert!(tokens.contains(&0) && !tokens.contains(&1));
+    assert_eq!(sampler.accept(0).unwrap_err().kind(), ErrorKind::TooLarge);
+    Ok(())
+}
+
+#[test]
+fn forks_and_rewinds_go_on_as_the_original_does() -> Result<()> {
+    let mut sampler = Sampler::new(&warm().frequency_penalty(0.2), 5, 64)?;
+    let start = generate(&mut sampler, 16)?;
+    let (mut clone, mut restored) = (sampler.clone(), Sampler::restore(&sampler.save()?)?);
+    let rest = generate(&mut sampler, 16)?;
+    assert_eq!(
+        thread::spawn(move || generate(&mut clone, 16))
+            .join()
+            .unwrap()?,
+        rest
+    );
+    assert_eq!(generate(&mut restored, 16)?, rest);
+    sampler.rewind(16)?;
+    assert_eq!(
+        (sampler.position(), generate(&mut sampler, 16)?),
+        (16, rest)
+    );
+    sampler.reset();
+    assert_eq!(generate(&mut sampler, 16)?, start);
+    Ok(())
+}
+
+#[test]
+fn an_endless_chat_takes_new_turns_seeds_and_parameters() -> Result<()> {
+    let mut sampler = Sampler::new(&warm().endless(true), 5, 8)?;
+    let first = generate(&mut sampler, 40)?;
+    sampler.new_turn();
+    sampler.prompt(&[3, 3])?;
+    assert_ne!(generate(&mut sampler, 40)?, first);
+    sampler.reseed(7, 0);
+    assert_eq!(generate(&mut sampler, 40)?, first);
+    sampler.reseed(stream_seed(7, 0), 0);
+    assert_ne!(generate(&mut sampler, 40)?, first);
+    sampler.set_params(&Params::new().endless(true))?;
+    assert_eq!(generate(&mut sampler, 3)?, [1, 1, 1]);
+    Ok(())
+}
+
+#[test]
+fn threads_share_parameters_and_a_row() -> Result<()> {
+    let (params, row) = (Params::new(), Row::f32(&LOGITS).mask(&[0b11101]));
+    let mut workspace = Workspace::new(5)?;
+    let token = thread::scope(|scope| scope.spawn(|| workspace.sample(row, &params, 0)).join());
+    assert_eq!(token.unwrap()?, 2);
+    Ok(())
+}
