@@ -1,0 +1,113 @@
+// Parameters by name, written into a tokpick_params as the library's own table directs.
+import { c, heap, textAt, wordAt } from "./native.js";
+import * as values from "./values.js";
+
+/** @typedef {import("../tokpick.js").Parameter} Parameter */
+/** @typedef {import("./native.js").Scratch} Scratch */
+
+/** @type {Parameter["type"][]} By tokpick_param_type. */
+const TYPES = ["number", "integer", "integer", "name", "ids", "sequences", "names", "bias"];
+
+/** @type {Map<string, { parameter: Parameter, offset: number }> | undefined} */
+let table;
+
+/** Reads a tokpick_param_info. @param {number} info @returns {Parameter} */
+function parameterAt(info) {
+  const [initial, lowest, highest] = [16, 24, 32].map((at) => heap().getFloat64(info + at, true));
+  const [name, range, help] = [0, 40, 44].map((at) => textAt(wordAt(info + at)));
+  const names = [];
+  for (let next = wordAt(info + 48); next && wordAt(next); next += 4)
+    names.push(textAt(wordAt(next)));
+  const type = TYPES[wordAt(info + 4)];
+  return Object.freeze({
+    name: /** @type {Parameter["name"]} */ (name),
+    type: type === "integer" && highest === 1 ? "boolean" : type,
+    ...{ initial, lowest, highest, range, help, names: Object.freeze(names) },
+  });
+}
+
+function fields() {
+  if (!table) {
+    const read = new Map();
+    for (let info; (info = c.tokpick_param_at(read.size)); )
+      read.set(textAt(wordAt(info)), { parameter: parameterAt(info), offset: wordAt(info + 8) });
+    table = read;
+  }
+  return table;
+}
+
+/** @type {typeof import("../tokpick.js").parameters} */
+export function parameters() {
+  return Array.from(fields().values(), (field) => field.parameter);
+}
+
+/**
+ * A list's fields: a pointer to each array, then their length.
+ * @param {Scratch} scratch @param {number} address @param {(Int32Array | Float64Array)[]} arrays
+ */
+function writeList(scratch, address, ...arrays) {
+  const words = [...arrays.map((array) => scratch.copy(array)), arrays[0].length];
+  words.forEach((word, index) => heap().setInt32(address + 4 * index, word, true));
+}
+
+/** @param {unknown} value @param {string} name @returns {[unknown, unknown][]} */
+function pairs(value, name) {
+  if (values.kindOf(value) === "Map") return [.../** @type {Map<unknown, unknown>} */ (value)];
+  const entries = Object.entries(values.record(value, name));
+  return entries.map(([id, amount]) => [/^-?\d+$/.test(id) ? Number(id) : id, amount]);
+}
+
+/**
+ * @param {Scratch} scratch @param {number} address @param {Parameter} parameter
+ * @param {unknown} value
+ */
+function writeField(scratch, address, { name, type, lowest, names }, value) {
+  switch (type) {
+    case "number":
+      return heap().setFloat64(address, values.double(value, name), true);
+    case "integer": {
+      const convert = lowest === 0 ? values.uint64 : values.int64;
+      return heap().setBigInt64(address, convert(value, name), true);
+    }
+    case "boolean":
+      return heap().setBigInt64(address, BigInt(values.choice(value, name, [false, true])), true);
+    case "name":
+      return heap().setInt32(address, values.choice(value, name, names), true);
+    case "names": {
+      const numbers = values.list(value, name).map((each) => values.choice(each, name, names));
+      return writeList(scratch, address, Int32Array.from(numbers));
+    }
+    case "ids":
+      return writeList(scratch, address, values.ids(value, name));
+    case "sequences": {
+      const ended = values.list(value, name).flatMap((each) => [
+        ...values.ids(each, `a sequence of ${name}`, 0),
+        -1,
+      ]);
+      return writeList(scratch, address, Int32Array.from(ended));
+    }
+    case "bias": {
+      const biases = pairs(value, name);
+      const ids = Int32Array.from(biases, ([id]) => values.int32(id, `an id in ${name}`));
+      const amounts = Float64Array.from(biases, ([, amount]) => values.double(amount, name));
+      return writeList(scratch, address, ids, amounts);
+    }
+  }
+}
+
+/**
+ * Lays `given` over the tokpick_params at `base`; or over the defaults, with a fresh seed.
+ * @param {Scratch} scratch @param {Record<string, unknown>} given
+ */
+export function writeParams(scratch, given, base = 0) {
+  const params = scratch.own(c.new_params(base));
+  /** @param {string} name @param {unknown} value */
+  const write = (name, value) => {
+    const field = fields().get(name);
+    if (!field) throw new TypeError(`${name} is not a parameter; parameters() lists them`);
+    if (value != null) writeField(scratch, params + field.offset, field.parameter, value);
+  };
+  for (const name of Object.keys(given)) write(name, given[name]);
+  if (base === 0 && given.seed == null) write("seed", values.freshSeed());
+  return params;
+}

@@ -1,0 +1,167 @@
+// One sequence's parameters and history. tokpick.d.ts says what each method does.
+import { arrayAt, c, check, Scratch } from "./native.js";
+import { writeParams } from "./params.js";
+import { readFilter, readLogprobs, readShortlist, writeRow } from "./rows.js";
+import * as values from "./values.js";
+
+/** @typedef {import("../tokpick.js").Sampler} Declared */
+/** @typedef {import("../tokpick.js").Logits} Logits */
+/** @typedef {import("./rows.js").Row} Row */
+
+const DEFAULT_HISTORY = 32768;
+
+/** @type {FinalizationRegistry<number>} */
+const unfreed = new FinalizationRegistry((address) => c.tokpick_sampler_destroy(address));
+
+/** In place of `vocab`, this makes the constructor take a tokpick_sampler that exists. */
+class Existing {
+  /** @param {(scratch: Scratch, out: number) => number} make */
+  constructor(make) {
+    this.address = Scratch.during((scratch) => scratch.result((out) => make(scratch, out)));
+  }
+}
+
+/** @param {unknown} vocab @param {unknown} options */
+function create(vocab, options) {
+  const { max_history, ...given } = values.record(options, "options");
+  const history = values.size(max_history ?? DEFAULT_HISTORY, "max_history");
+  const length = values.size(vocab, "vocab");
+  return new Existing((scratch, out) =>
+    c.tokpick_sampler_create(writeParams(scratch, given), length, history, out),
+  );
+}
+
+/** @implements {Declared} */
+export class Sampler {
+  #address;
+
+  /** @param {number | Existing} vocab */
+  constructor(vocab, options = {}) {
+    this.#address = (vocab instanceof Existing ? vocab : create(vocab, options)).address;
+    unfreed.register(this, this.#address, this);
+  }
+
+  get #self() {
+    if (!this.#address) throw new Error("this sampler has been freed");
+    return this.#address;
+  }
+
+  /**
+   * @template T @param {Logits} logits @param {unknown} options
+   * @param {(scratch: Scratch, step: Row) => T} call
+   */
+  #withRow(logits, options, call) {
+    const { dtype, mask, ...others } = values.record(options, "options");
+    const [stray] = Object.keys(others);
+    if (stray) throw new TypeError(`${stray} is not an option of a row; update() sets parameters`);
+    return Scratch.during((scratch) => call(scratch, writeRow(scratch, logits, dtype, mask)));
+  }
+
+  get position() {
+    return Number(c.tokpick_sampler_position(this.#self));
+  }
+
+  /** @type {Declared["prompt"]} */
+  prompt(ids) {
+    const prompt = values.ids(ids, "the prompt");
+    Scratch.during((scratch) =>
+      check(c.tokpick_sampler_prompt(this.#self, scratch.copy(prompt), prompt.length)),
+    );
+  }
+
+  /** @type {Declared["sample"]} */
+  sample(logits, options = {}) {
+    return this.#withRow(logits, options, (scratch, { ws, row }) =>
+      scratch.result((token) => c.tokpick_sampler_sample(this.#self, ws, row, token)),
+    );
+  }
+
+  /** @type {Declared["accept"]} */
+  accept(token) {
+    check(c.tokpick_sampler_accept(this.#self, values.int32(token, "token")));
+  }
+
+  /** @type {Declared["filter"]} */
+  filter(logits, options = {}) {
+    return this.#withRow(logits, options, (scratch, step) =>
+      readFilter(scratch, step, (probs) =>
+        c.tokpick_sampler_filter(this.#self, step.ws, step.row, probs),
+      ),
+    );
+  }
+
+  /** @type {Declared["shortlist"]} */
+  shortlist(logits, n, options = {}) {
+    return this.#withRow(logits, options, (scratch, step) =>
+      readShortlist(scratch, step, n, (...outputs) =>
+        c.tokpick_sampler_shortlist(this.#self, step.ws, step.row, ...outputs),
+      ),
+    );
+  }
+
+  /** @type {Declared["logprobs"]} */
+  logprobs(logits, token, topN = 0, options = {}) {
+    return this.#withRow(logits, options, (scratch, step) =>
+      readLogprobs(scratch, step, token, topN, (...outputs) =>
+        c.tokpick_sampler_logprobs(this.#self, step.ws, step.row, ...outputs),
+      ),
+    );
+  }
+
+  /** @type {Declared["update"]} */
+  update(params) {
+    const given = values.record(params, "params");
+    Scratch.during((scratch) => {
+      const merged = writeParams(scratch, given, c.tokpick_sampler_params(this.#self));
+      check(c.tokpick_sampler_set_params(this.#self, merged));
+    });
+  }
+
+  /** @type {Declared["rewind"]} */
+  rewind(count) {
+    check(c.tokpick_sampler_rewind(this.#self, values.size(count, "count")));
+  }
+
+  newTurn() {
+    c.tokpick_sampler_new_turn(this.#self);
+  }
+
+  reset() {
+    c.tokpick_sampler_reset(this.#self);
+  }
+
+  /** @type {Declared["reseed"]} */
+  reseed(seed = values.freshSeed(), position = 0) {
+    const at = values.uint64(position, "position");
+    c.tokpick_sampler_reseed(this.#self, values.uint64(seed, "seed"), at);
+  }
+
+  /** @returns {Sampler} */
+  clone() {
+    return new Sampler(new Existing((_, out) => c.tokpick_sampler_clone(this.#self, out)));
+  }
+
+  save() {
+    return Scratch.during((scratch) => {
+      const length = scratch.result((out) => c.tokpick_sampler_save(this.#self, 0, 0, out));
+      const bytes = scratch.allocate(length);
+      scratch.result((out) => c.tokpick_sampler_save(this.#self, bytes, length, out));
+      return arrayAt(Uint8Array, bytes, length);
+    });
+  }
+
+  /** @param {Uint8Array} bytes */
+  static restore(bytes) {
+    if (values.kindOf(bytes) !== "Uint8Array") throw new TypeError("bytes must be a Uint8Array");
+    const saved = new Existing((scratch, out) =>
+      c.tokpick_sampler_restore(scratch.copy(bytes), bytes.length, out),
+    );
+    return new Sampler(saved);
+  }
+
+  free() {
+    unfreed.unregister(this);
+    c.tokpick_sampler_destroy(this.#address);
+    this.#address = 0;
+  }
+}

@@ -1,0 +1,65 @@
+// One step, with no history.
+import { arrayAt, c, check, Scratch } from "./native.js";
+import { writeParams } from "./params.js";
+import { readFilter, readLogprobs, readShortlist, writeRow } from "./rows.js";
+import * as values from "./values.js";
+
+/** Parameters that shape no distribution, and so do not ask for processed logprobs. */
+const INERT = ["seed", "order", "endless"];
+
+/** @type {typeof import("../tokpick.js").sample} */
+export function sample(logits, options = {}) {
+  const { dtype, mask, position, ...given } = values.record(options, "options");
+  return Scratch.during((scratch) => {
+    const params = writeParams(scratch, given);
+    const { ws, row } = writeRow(scratch, logits, dtype, mask);
+    const at = values.uint64(position ?? 0, "position");
+    return scratch.result((token) => c.tokpick_sample(ws, row, params, at, token));
+  });
+}
+
+/** @type {typeof import("../tokpick.js").filter} */
+export function filter(logits, options = {}) {
+  const { dtype, mask, ...given } = values.record(options, "options");
+  return Scratch.during((scratch) => {
+    const params = writeParams(scratch, given);
+    const step = writeRow(scratch, logits, dtype, mask);
+    return readFilter(scratch, step, (probs) => c.tokpick_filter(step.ws, step.row, params, probs));
+  });
+}
+
+/** @type {typeof import("../tokpick.js").shortlist} */
+export function shortlist(logits, n, options = {}) {
+  const { dtype, mask, ...given } = values.record(options, "options");
+  return Scratch.during((scratch) => {
+    const params = writeParams(scratch, given);
+    const step = writeRow(scratch, logits, dtype, mask);
+    return readShortlist(scratch, step, n, (...outputs) =>
+      c.tokpick_shortlist(step.ws, step.row, params, ...outputs),
+    );
+  });
+}
+
+/** @type {typeof import("../tokpick.js").logprobs} */
+export function logprobs(logits, token, topN = 0, options = {}) {
+  const { dtype, mask, ...given } = values.record(options, "options");
+  const isRaw = Object.keys(given).every((name) => given[name] == null || INERT.includes(name));
+  return Scratch.during((scratch) => {
+    const params = writeParams(scratch, given);
+    const step = writeRow(scratch, logits, dtype, mask);
+    return readLogprobs(scratch, step, token, topN, (...outputs) =>
+      c.tokpick_logprobs(step.ws, step.row, isRaw ? 0 : params, ...outputs),
+    );
+  });
+}
+
+/** @type {typeof import("../tokpick.js").maskAllow} */
+export function maskAllow(ids, vocab) {
+  const allowed = values.ids(ids, "ids");
+  const words = Math.ceil(values.size(vocab, "vocab") / 32);
+  return Scratch.during((scratch) => {
+    const mask = scratch.allocate(4 * words);
+    check(c.tokpick_mask_allow(scratch.copy(allowed), allowed.length, mask, words));
+    return arrayAt(Uint32Array, mask, words);
+  });
+}
