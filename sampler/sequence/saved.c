@@ -33,6 +33,22 @@ static void write_param(tp_writer *writer, tokpick_params *params, const tokpick
     }
 }
 
+/* By id, so that equal samplers give equal bytes. */
+static void write_counts(tp_writer *writer, const tp_history *history, size_t block) {
+    if (history->first_seen[block] == 0)
+        return;
+    const tp_seen *by_id[TP_BLOCK] = {NULL};
+    for (uint32_t n = history->first_seen[block]; n; n = history->seen[n - 1].next)
+        by_id[history->seen[n - 1].id % TP_BLOCK] = &history->seen[n - 1];
+    for (size_t i = 0; i < TP_BLOCK; i++) {
+        if (!by_id[i])
+            continue;
+        tp_put(writer, (uint32_t)by_id[i]->id, 4);
+        tp_put(writer, by_id[i]->in_prompt, 4);
+        tp_put(writer, by_id[i]->in_answer, 4);
+    }
+}
+
 static void write_sampler(tp_writer *writer, const void *object) {
     const tokpick_sampler *sampler = (const tokpick_sampler *)object;
     const tp_history *history = &sampler->history;
@@ -59,13 +75,10 @@ static void write_sampler(tp_writer *writer, const void *object) {
     for (size_t i = tp_first_held_answer(history); sampler->steered && i < history->held; i++)
         tp_put_double(writer, sampler->drifts[i]);
 
-    size_t seen_count = counts_forgotten(history) ? history->seen_count : 0;
-    tp_put(writer, seen_count, 4);
-    for (size_t i = 0; i < seen_count; i++) {
-        tp_put(writer, (uint32_t)history->seen[i].id, 4);
-        tp_put(writer, history->seen[i].in_prompt, 4);
-        tp_put(writer, history->seen[i].in_answer, 4);
-    }
+    tp_put(writer, counts_forgotten(history) ? history->seen_count : 0, 4);
+    for (size_t block = 0; counts_forgotten(history) && block < tp_block_count(history->vocab);
+         block++)
+        write_counts(writer, history, block);
 }
 
 static const tp_saved_kind saved_sampler = {'S', 1, write_sampler};
