@@ -39,8 +39,7 @@ typedef struct parser {
 
 #define FAIL_AT(p, at, ...) LOGITS_FAIL_AT((p)->error, (p)->text, at, __VA_ARGS__)
 
-/* Whether a word, after any sign and Python module, is one of `names`, which each end in a space.
- */
+/* Whether a word, after any sign and Python module, is in `names`. A space ends each name. */
 static bool is_named(const char *word, size_t length, const char *names) {
     const char *name = word + (*word == '-' || *word == '+');
     for (const char *c = name; islower((unsigned char)*c) || (*c == '.' && c > name); c++)
@@ -158,7 +157,7 @@ static bool close_bracket(parser *p) {
 static bool read_word(parser *p) {
     const char *word = p->at;
     size_t length = 1 + strcspn(word + 1, " \t\n,;:[]()=");
-    while (length > 1 && strchr("'\"", word[length - 1])) /* but that of 1'000 is in the word */
+    while (length > 1 && strchr("'\"", word[length - 1])) /* a quote inside, as in 1'000, stays */
         length--;
     const char *next = word + length + strspn(word + length, " ");
     bool is_assigned = *next == '=' && isalpha((unsigned char)*word);
