@@ -73,6 +73,8 @@ tokpick_before("std::vector<llama_token_data> cur ="
 tokpick_before("get_token_probabilities(" "!best.empty() ? std::move(best) :")
 tokpick_before("id = common_sampler_sample(slot.smpl.get(), slot.ctx_tgt, tok_idx)"
   "tokpick_hooks::start_clock(slot.ctx_tgt);")
+tokpick_before("const int64_t t_now" "tokpick_hooks::pause_clock();")
+tokpick_before("if (slot.task->params.sampling.n_probs > 0)" "tokpick_hooks::resume_clock();")
 tokpick_before("if (!process_token(" "tokpick_hooks::stop_clock();")
 tokpick_close()
 

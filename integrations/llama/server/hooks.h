@@ -36,8 +36,10 @@ void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_
 candidate_list raw_probabilities(llama_context *context, int32_t index, size_t count,
                                  llama_token token);
 
-/* Around all that the server does to sample one token, whichever sampler runs. */
+/* Time what the server does to sample, accept and score one token, whichever sampler runs. */
 void start_clock(llama_context *context);
+void pause_clock();
+void resume_clock();
 void stop_clock();
 
 } // namespace tokpick_hooks

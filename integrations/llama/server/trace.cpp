@@ -13,7 +13,8 @@ namespace {
 const char *const setting = std::getenv("TOKPICK_TRACE");
 const bool is_tracing = setting && std::strcmp(setting, "1") == 0;
 
-thread_local std::chrono::steady_clock::time_point start;
+thread_local std::chrono::steady_clock::time_point resumed;
+thread_local std::chrono::duration<double, std::micro> elapsed;
 thread_local size_t questions;
 
 void count_and_apply(llama_sampler *stand_in, llama_token_data_array *candidates) {
@@ -38,15 +39,26 @@ void start_clock(llama_context *context) {
         return;
     llama_synchronize(context); /* the model may still be running on a GPU */
     questions = 0;
-    start = std::chrono::steady_clock::now();
+    elapsed = {};
+    resume_clock();
+}
+
+void pause_clock() {
+    if (is_tracing)
+        elapsed += std::chrono::steady_clock::now() - resumed;
+}
+
+void resume_clock() {
+    if (is_tracing)
+        resumed = std::chrono::steady_clock::now();
 }
 
 void stop_clock() {
     if (!is_tracing)
         return;
-    const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+    pause_clock();
     LOG_INF("tokpick: sampling took %.1f us, and tokpick asked the grammar about %zu tokens\n",
-            time.count(), questions);
+            elapsed.count(), questions);
 }
 
 } // namespace tokpick_hooks
