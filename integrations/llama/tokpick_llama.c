@@ -292,7 +292,7 @@ static bool has_row(struct llama_context *context, int32_t index) {
            !llama_get_sampled_logits_ith(context, index);
 }
 
-static void ask_grammar(void *grammar, const int32_t *ids, size_t count, uint8_t *legal) {
+void tokpick_llama_ask_grammar(void *grammar, const int32_t *ids, size_t count, uint8_t *legal) {
     llama_token_data data[MAX_QUESTIONS];
     for (size_t done = 0; done < count; done += MAX_QUESTIONS) {
         size_t size = count - done < MAX_QUESTIONS ? count - done : (size_t)MAX_QUESTIONS;
@@ -337,7 +337,7 @@ tokpick_status tokpick_llama_step(struct llama_sampler *sampler, struct llama_co
     tokpick_row row = tokpick_row_f32(llama_get_logits_ith(context, index), self->vocab);
     row.mask = mask;
     row.mask_words = mask_words;
-    row.grammar = grammar ? ask_grammar : NULL;
+    row.grammar = grammar ? tokpick_llama_ask_grammar : NULL;
     row.grammar_context = grammar;
     tokpick_outputs unaccepted = *outputs;
     unaccepted.accept = 0;

@@ -45,6 +45,9 @@ tokpick_status tokpick_llama_step(struct llama_sampler *sampler, struct llama_co
                                   int32_t index, const uint32_t *mask, size_t mask_words,
                                   struct llama_sampler *grammar, const tokpick_outputs *outputs);
 
+/* That grammar as a tokpick_grammar, for a row of your own; its context is the llama_sampler. */
+void tokpick_llama_ask_grammar(void *grammar, const int32_t *ids, size_t count, uint8_t *legal);
+
 /* llama.cpp gives a sampler no way to fail, and aborts when it selects nothing, or an end token
  * that a grammar forbids. So after a failure (a NaN logit, every token banned) this one writes to
  * llama.cpp's log and, until it is reset, selects the end-of-sequence token where the candidates

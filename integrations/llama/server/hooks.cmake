@@ -66,10 +66,11 @@ tokpick_open(tools/server/server-context.cpp)
 tokpick_before("slot.smpl.reset(common_sampler_init(" "")
 tokpick_before("const bool need_pre_sample_logits" [[
   if (!task.params.post_sampling_probs)
-    tokpick_hooks::keep_candidates(common_sampler_get(slot.smpl.get()), 0);]])
+    tokpick_hooks::keep_no_candidates(common_sampler_get(slot.smpl.get()));]])
 tokpick_before("void populate_token_probs(" "")
-tokpick_before("std::vector<llama_token_data> cur ="
-  "auto best = tokpick_hooks::raw_probabilities(ctx_tgt, idx, n_probs_request, result.tok);")
+tokpick_before("std::vector<llama_token_data> cur =" [[
+  auto best = tokpick_hooks::raw_probabilities(common_sampler_get(slot.smpl.get()), ctx_tgt, idx,
+                                               n_probs_request, result.tok);]])
 tokpick_before("get_token_probabilities(" "!best.empty() ? std::move(best) :")
 tokpick_before("id = common_sampler_sample(slot.smpl.get(), slot.ctx_tgt, tok_idx)"
   "tokpick_hooks::start_clock(slot.ctx_tgt);")

@@ -10,6 +10,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "common.h"
 #include "llama-cpp.h"
@@ -33,58 +34,76 @@ bool is_enabled() {
 }
 
 struct output {
-    llama_context *context;
-    int32_t index;
+    const float *logits;
     llama_sampler *grammar;
 };
 
+using workspace_ptr = std::unique_ptr<tokpick_workspace, void (*)(tokpick_workspace *)>;
+
+workspace_ptr make_workspace(size_t vocab) {
+    tokpick_workspace *ws;
+    if (tokpick_workspace_create(vocab, TOKPICK_ISA_AUTO, &ws))
+        throw std::bad_alloc();
+    return {ws, tokpick_workspace_destroy};
+}
+
+/* The adapter serves prompts and arrays of candidates. A token's usual path goes past it, straight
+ * to its sequence: the model has just emptied the caches, and each further object or call into
+ * libllama costs a few percent of the step. */
 struct slot {
+    slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept)
+        : adapter(std::move(owned)), sequence(tokpick_llama_sequence(adapter.get())),
+          ws(make_workspace(vocab)), vocab(vocab), candidates_kept(candidates_kept) {
+        if (!adapter)
+            throw std::bad_alloc();
+    }
+
     llama_sampler_ptr adapter;
+    tokpick_sampler *sequence;
+    workspace_ptr ws;
     size_t vocab;
     size_t candidates_kept;
-    output unlisted; /* sampled and not yet accepted; its context is null if there is none */
+    output sampled = {}; /* and not yet accepted; its logits are null if there is none */
 };
 
 slot &slot_in(const llama_sampler *sampler) { return *static_cast<slot *>(sampler->ctx); }
 
-llama_sampler_i *slot_interface() {
-    static llama_sampler_i interface = [] {
-        llama_sampler_i functions = {};
-        functions.name = [](const llama_sampler *) { return "tokpick"; };
-        functions.accept = [](llama_sampler *self, llama_token token) {
-            slot_in(self).unlisted = {};
+llama_sampler_i slot_interface = [] {
+    llama_sampler_i functions = {};
+    functions.name = [](const llama_sampler *) { return "tokpick"; };
+    functions.accept = [](llama_sampler *self, llama_token token) {
+        if (std::exchange(slot_in(self).sampled, {}).logits)
+            tokpick_sampler_accept(slot_in(self).sequence, token); /* it is endless */
+        else
             llama_sampler_accept(slot_in(self).adapter.get(), token);
-        };
-        functions.apply = [](llama_sampler *self, llama_token_data_array *candidates) {
-            slot_in(self).unlisted = {};
-            llama_sampler_apply(slot_in(self).adapter.get(), candidates);
-        };
-        functions.reset = [](llama_sampler *self) {
-            slot_in(self).unlisted = {};
-            llama_sampler_reset(slot_in(self).adapter.get());
-        };
-        functions.clone = [](const llama_sampler *self) {
-            const slot &old = slot_in(self);
-            llama_sampler_ptr adapter(llama_sampler_clone(old.adapter.get()));
-            if (!adapter)
-                throw std::bad_alloc();
-            auto *twin = new slot{std::move(adapter), old.vocab, old.candidates_kept, {}};
-            return llama_sampler_init(self->iface, twin);
-        };
-        functions.free = [](llama_sampler *self) { delete &slot_in(self); };
-        return functions;
-    }();
-    return &interface;
-}
+    };
+    functions.apply = [](llama_sampler *self, llama_token_data_array *candidates) {
+        slot_in(self).sampled = {};
+        llama_sampler_apply(slot_in(self).adapter.get(), candidates);
+    };
+    functions.reset = [](llama_sampler *self) {
+        slot_in(self).sampled = {};
+        llama_sampler_reset(slot_in(self).adapter.get());
+    };
+    functions.clone = [](const llama_sampler *self) {
+        const slot &old = slot_in(self);
+        llama_sampler_ptr adapter(llama_sampler_clone(old.adapter.get()));
+        return llama_sampler_init(self->iface,
+                                  new slot(std::move(adapter), old.vocab, old.candidates_kept));
+    };
+    functions.free = [](llama_sampler *self) { delete &slot_in(self); };
+    return functions;
+}();
 
 slot *slot_of(llama_sampler *chain) {
     const llama_sampler *first = llama_sampler_chain_get(chain, 0);
-    return first && first->iface == slot_interface() ? &slot_in(first) : nullptr;
+    return first && first->iface == &slot_interface ? &slot_in(first) : nullptr;
 }
 
-bool is_on_backend(llama_context *context, int32_t index) {
-    return llama_get_sampled_token_ith(context, index) != LLAMA_TOKEN_NULL ||
-           llama_get_sampled_logits_ith(context, index);
+/* Null if a sampler on the backend has left a shortened array in place of the row. */
+const float *logits_of(llama_context *context, int32_t index) {
+    return llama_get_sampled_logits_ith(context, index) ? nullptr
+                                                        : llama_get_logits_ith(context, index);
 }
 
 /* A token's logprob, and room for those of the best `count`. */
@@ -110,13 +129,21 @@ struct scores {
 };
 
 /* The token depends only on the position, so drawing again to list more gives the same one. */
-llama_token draw(const slot &self, const output &from, size_t count, candidate_list &storage,
+llama_token draw(const slot &self, size_t count, candidate_list &storage,
                  llama_token_data_array &view) {
+    tokpick_row row = tokpick_row_f32(self.sampled.logits, self.vocab);
+    if (self.sampled.grammar) {
+        row.grammar = tokpick_llama_ask_grammar;
+        row.grammar_context = traced(self.sampled.grammar);
+    }
+    tokpick_batch batch = TOKPICK_BATCH_INIT;
+    batch.row_count = 1;
+    batch.first_row = &row;
+    batch.samplers = &self.sequence;
+
     scores best(count);
-    const char *cause = nullptr;
     tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
     outputs.tokens = &best.token;
-    outputs.causes = &cause;
     if (count > 0) {
         outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
         outputs.logprobs = &best.logprob;
@@ -124,25 +151,11 @@ llama_token draw(const slot &self, const output &from, size_t count, candidate_l
         outputs.top_ids = best.ids.data();
         outputs.top_logprobs = best.logprobs.data();
     }
-    if (tokpick_llama_step(self.adapter.get(), from.context, from.index, nullptr, 0,
-                           traced(from.grammar), &outputs))
-        throw std::runtime_error(std::string("tokpick: ") + cause);
+    if (tokpick_step_batch(self.ws.get(), &batch, 0, 1, &outputs))
+        throw std::runtime_error(std::string("tokpick: ") + tokpick_last_error());
     const int64_t selected = best.list(storage);
     view = {storage.data(), storage.size(), selected, true};
     return best.token;
-}
-
-/* One for the thread, since raw probabilities belong to no sampler. Null if memory has run out. */
-tokpick_workspace *workspace_for(size_t vocab) {
-    thread_local std::unique_ptr<tokpick_workspace, void (*)(tokpick_workspace *)> ws(
-        nullptr, tokpick_workspace_destroy);
-    thread_local size_t max_vocab = 0;
-    tokpick_workspace *larger;
-    if (vocab > max_vocab && !tokpick_workspace_create(vocab, TOKPICK_ISA_AUTO, &larger)) {
-        ws.reset(larger);
-        max_vocab = vocab;
-    }
-    return ws.get();
 }
 
 } // namespace
@@ -165,22 +178,20 @@ bool take_request(const llama_vocab *vocab, const common_params_sampling &params
     }
     const int32_t size = llama_vocab_n_tokens(vocab);
     const auto kept = static_cast<size_t>(std::clamp(params.n_probs, 0, size));
-    auto *self = new slot{std::move(adapter), static_cast<size_t>(size), kept, {}};
+    auto *self = new slot(std::move(adapter), static_cast<size_t>(size), kept);
     std::for_each(samplers.begin(), samplers.end(), llama_sampler_free);
-    samplers = {llama_sampler_init(slot_interface(), self)};
+    samplers = {llama_sampler_init(&slot_interface, self)};
     return true;
 }
 
 uint32_t seed(llama_sampler *chain) {
     const slot *self = slot_of(chain);
-    return self ? static_cast<uint32_t>(
-                      tokpick_sampler_params(tokpick_llama_sequence(self->adapter.get()))->seed)
-                : 0;
+    return self ? static_cast<uint32_t>(tokpick_sampler_params(self->sequence)->seed) : 0;
 }
 
-void keep_candidates(llama_sampler *chain, int32_t count) {
+void keep_no_candidates(llama_sampler *chain) {
     if (slot *self = slot_of(chain))
-        self->candidates_kept = std::min(static_cast<size_t>(count), self->vocab);
+        self->candidates_kept = 0;
 }
 
 llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
@@ -188,39 +199,33 @@ llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
                    llama_token_data_array &view) {
     slot *self = slot_of(chain);
     /* A spent budget forces a few tokens, and tells which only by editing an array. */
-    if (!self || is_on_backend(context, index) ||
-        (budget && common_reasoning_budget_get_state(budget) == REASONING_BUDGET_FORCING))
+    if (!self || (budget && common_reasoning_budget_get_state(budget) == REASONING_BUDGET_FORCING))
         return LLAMA_TOKEN_NULL;
-    const output from = {context, index, grammar};
-    const llama_token token = draw(*self, from, self->candidates_kept, storage, view);
-    self->unlisted = from;
-    return token;
+    self->sampled = {logits_of(context, index), grammar};
+    return self->sampled.logits ? draw(*self, self->candidates_kept, storage, view)
+                                : LLAMA_TOKEN_NULL;
 }
 
 void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_data_array &view) {
-    slot *self = slot_of(chain);
-    if (!self || !self->unlisted.context)
+    const slot *self = slot_of(chain);
+    if (!self || !self->sampled.logits)
         return;
-    const int64_t top_k =
-        tokpick_sampler_params(tokpick_llama_sequence(self->adapter.get()))->top_k;
-    const size_t most = top_k > 0 ? std::min(static_cast<size_t>(top_k), self->vocab) : self->vocab;
-    draw(*self, self->unlisted, most, storage, view);
-    self->unlisted = {};
+    const auto top_k = static_cast<size_t>(tokpick_sampler_params(self->sequence)->top_k);
+    draw(*self, top_k > 0 ? std::min(top_k, self->vocab) : self->vocab, storage, view);
 }
 
-candidate_list raw_probabilities(llama_context *context, int32_t index, size_t count,
-                                 llama_token token) {
+candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, int32_t index,
+                                 size_t count, llama_token token) {
     candidate_list candidates;
-    if (!is_enabled() || is_on_backend(context, index))
+    const slot *self = slot_of(chain);
+    if (!self)
         return candidates;
-    const auto vocab =
-        static_cast<size_t>(llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))));
-    const tokpick_row row = tokpick_row_f32(llama_get_logits_ith(context, index), vocab);
-    scores best(std::min(count, vocab));
+    const tokpick_row row = tokpick_row_f32(logits_of(context, index), self->vocab);
+    scores best(std::min(count, self->vocab));
     best.token = token;
     size_t found;
-    if (!tokpick_logprobs(workspace_for(vocab), &row, nullptr, token, &best.logprob,
-                          best.ids.size(), best.ids.data(), best.logprobs.data(), &found))
+    if (!tokpick_logprobs(self->ws.get(), &row, nullptr, token, &best.logprob, best.ids.size(),
+                          best.ids.data(), best.logprobs.data(), &found))
         best.list(candidates);
     return candidates;
 }

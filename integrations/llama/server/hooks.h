@@ -20,8 +20,8 @@ bool take_request(const llama_vocab *vocab, const common_params_sampling &params
 /* A seed for llama.cpp's acceptance of drafts, which reads one only from its own samplers. */
 uint32_t seed(llama_sampler *chain);
 
-/* Says how many candidates will be read once a token has been accepted. */
-void keep_candidates(llama_sampler *chain, int32_t count);
+/* By default the best n_probs candidates are kept, to be read once a token has been accepted. */
+void keep_no_candidates(llama_sampler *chain);
 
 /* Samples output `index` where it lies, and points `view` at the candidates to keep. `grammar` and
  * `budget` may be null. Throws if no token can be drawn, which the server reports to the client. */
@@ -33,8 +33,8 @@ llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
 void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_data_array &view);
 
 /* The model's own probabilities of its best `count` tokens, ranked, and then that of `token`. */
-candidate_list raw_probabilities(llama_context *context, int32_t index, size_t count,
-                                 llama_token token);
+candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, int32_t index,
+                                 size_t count, llama_token token);
 
 /* Time what the server does to sample, accept and score one token, whichever sampler runs. */
 void start_clock(llama_context *context);

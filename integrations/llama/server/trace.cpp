@@ -25,7 +25,7 @@ void count_and_apply(llama_sampler *stand_in, llama_token_data_array *candidates
 } // namespace
 
 llama_sampler *traced(llama_sampler *grammar) {
-    if (!is_tracing || !grammar)
+    if (!is_tracing)
         return grammar;
     thread_local llama_sampler_i functions = {};
     thread_local llama_sampler stand_in;
