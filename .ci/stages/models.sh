@@ -3,6 +3,8 @@
 source .ci/common.sh
 "$python" -c 'import tokpick' 2>/dev/null || retry "$python" -m pip install -q .
 retry "$python" -c 'from transformers import pipeline; pipeline("text-generation", "openai-community/gpt2")'
+retry "$python" -c 'import transformers as hf; name = "google/flan-t5-small"
+hf.AutoTokenizer.from_pretrained(name), hf.AutoModelForSeq2SeqLM.from_pretrained(name)'
 "$python" -m pytest -q tests/models
 
 export TOKPICK_GGUF=$work/gpt2.gguf

@@ -223,6 +223,17 @@ def test_other_modes_run_as_before(tiny):
                 generate(tiny, prompt, dry_multiplier=1, **mode)
 
 
+def test_a_generate_that_the_model_wrote_runs_as_before(tiny):
+    class Own(hf.GPT2LMHeadModel):
+        def generate(self, config):
+            return [type(one) for one in self._get_logits_processor(config)], config.do_sample
+
+    own = Own(tiny.config)
+    with patch(own):
+        config = hf.GenerationConfig(do_sample=True, top_k=3)
+        assert own.generate(config) == ([hf.TopKLogitsWarper], True)
+
+
 def test_a_copy_of_the_model_has_a_patch_of_its_own(tiny):
     prompt = torch.tensor([[1, 2]])
     first, second = patch(tiny, allowed_ids=[3]), patch(tiny, allowed_ids=[4])

@@ -195,7 +195,9 @@ class Patch:
         if call is None or config.is_assistant:
             return processors
         params = {**self._params, **call.params}
-        if call.has_own_loop or config.get_generation_mode() not in ("sample", "greedy_search"):
+        # Continuous batching, and models that write their own `generate`, pass no model_kwargs.
+        has_own_loop = call.has_own_loop or arguments.get("model_kwargs") is None
+        if has_own_loop or config.get_generation_mode() not in ("sample", "greedy_search"):
             if call.params:
                 raise ValueError(f"{sorted(call.params)} need plain sampling or greedy search")
             if params:
@@ -209,7 +211,7 @@ class Patch:
         mask_name = (
             "decoder_attention_mask" if model.config.is_encoder_decoder else "attention_mask"
         )
-        mask = (arguments.get("model_kwargs") or {}).get(mask_name)
+        mask = arguments["model_kwargs"].get(mask_name)
         processors.append(_Draw(params, config, mask))
         config.do_sample = False  # this call's own copy
         return processors
