@@ -36,6 +36,7 @@ def test_rows_samplers_and_seeds_take_the_generators_streams_in_turn():
     assert rng.sample([FLAT, FLAT], temperature=1).tolist() == expected[1:3]
     assert rng.sampler(len(FLAT), temperature=1).sample(FLAT) == expected[3]
     assert tokpick.default_rng(rng).seeds(1)[0] == seeds[4]
+    assert tokpick.default_rng(42).seeds(8)[7] == 0x1AFEEBCCE0D1DECA  # as the C tests pin it
     assert len({s for seed in range(100) for s in tokpick.default_rng(seed).seeds(100)}) == 10_000
     with pytest.raises(TypeError, match="default_rng"):
         rng.sample(FLAT, seed=1)
