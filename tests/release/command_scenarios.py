@@ -49,6 +49,17 @@ FIXED = [
     ("filter - -t 1", "tensor([[ 2.5000, -1.0000],\n  [ 0.2500,  1.0000]])"),
     ("filter - -t 1", "0.5\n1.5\n-2\n"),
 ]
+FRACTIONS = [n * 0.37 - 1.1 for n in range(9)]
+NATIVE_NPY = b"\x93NUMPY\1\0\x36\0{'descr':'=f4','fortran_order':False,'shape':(2,)}   \n"
+CORRECTED = [
+    ("narrowing", "sample - -l 0-inf", b"1e9 .1 .2"),
+    ("ids-in-files", "sample -", f"0,1,2,3,4,5,6,7,8\n{','.join(map(str, FRACTIONS))}".encode()),
+    ("ids-in-files", "sample -", b"token_id,logit\n0,0.5\n1,2.5\n"),
+    ("empty-cells", "sample -", b"1\t\t3\t9"),
+    ("more-inputs", "sample -", b"0: 1.234\n1: 2.5\n"),
+    ("more-inputs", "sample -", NATIVE_NPY + bytes(8)),
+    ("more-inputs", "sample - --seed -1", b"2 1 0"),
+]
 
 
 def ids(tokens):
@@ -121,6 +132,9 @@ def main(scale, command, rows_folder):
     for number, (arguments, text) in enumerate(FIXED):
         print(f"scenario fixed-{number}\ngiven {arguments} < {text!r}")
         say(command, arguments.split(), text.encode())
+    for number, (correction, arguments, content) in enumerate(CORRECTED):
+        print(f"scenario corrected-{number}\ngiven {arguments} < {content!r}\nmay {correction}")
+        say(command, arguments.split(), content)
     real_rows = sorted(Path(rows_folder).glob("*.npy"))
     for number in range(int(600 * float(scale))):
         print(f"scenario command-{number}")

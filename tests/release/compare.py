@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import transcripts
+from corrections import CORRECTIONS
 
 RELEASE = "1139c9d08397405b309c0e82e698445e246bd33f"
 HERE = Path(__file__).resolve().parent
@@ -137,11 +138,14 @@ def main():
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the scenarios")
     options = parser.parse_args()
     release = check_out_release(options.work)
-    passed = [
-        report(name, transcripts.compare(old, new))
-        for part in options.part or PARTS
-        for name, old, new in PARTS[part](release, options)
-    ]
+    passed, unmet = [], set(CORRECTIONS)
+    for part in options.part or PARTS:
+        for name, old, new in PARTS[part](release, options):
+            result = transcripts.compare(old, new)
+            passed.append(report(name, result))
+            unmet -= set(result.corrected)
+    if unmet and not (options.part or options.isa or options.scale < 1):
+        sys.exit(f"These corrections are listed, but changed nothing: {', '.join(sorted(unmet))}")
     sys.exit(0 if passed and all(passed) else 1)
 
 

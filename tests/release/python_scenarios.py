@@ -102,7 +102,7 @@ def play_step(rng, vocab):
     print("given", params)
     if inexact and (bans_by_edit(params) or mask is not None):
         print("may narrowing")
-    if list(params) == ["seed"]:
+    if params and set(params) <= {"seed", "order"}:
         print("may seed-alone")
     say(tokpick.check_params, vocab=vocab, **params)
     for position in range(4):
@@ -224,9 +224,33 @@ def say_names():
     say(tokpick.mask_allow, ids=[1, 40], vocab=41)
 
 
+def push_to_copy():
+    stopper = tokpick.Stopper(max_tokens=2)
+    copy.copy(stopper).push(1, "a")
+    return stopper.push(1, "a")
+
+
+def say_corrected():
+    rows = np.array([[2, 1, 0, 5, 3], [0, 1, 2, 3, 9]], np.float32)
+    cases = [
+        ("narrowing", tokpick.sample, [[1e9, 0.1, 0.2]], {"bias": {0: -np.inf}}),
+        ("seed-alone", tokpick.logprobs, [[2, 1, 0], 1], {"seed": 1}),
+        ("bad-row-alone", tokpick.sample_batch, [rows, [{}, {"top_k": None}]], {}),
+        ("mask-of-flags", tokpick.sample, [rows[0]], {"mask": np.ones(5, "i4")}),
+        ("shared-copies", push_to_copy, [], {}),
+        ("more-shapes", tokpick.sample, [rows[0]], {"mask": np.ones(5, bool)}),
+        ("more-shapes", tokpick.sample, [rows[:, None]], {}),
+        ("more-shapes", tokpick.argmax, [rows], {}),
+    ]
+    for number, (correction, function, arguments, keywords) in enumerate(cases):
+        print(f"scenario corrected-{number}\nmay {correction}")
+        say(function, *arguments, **keywords)
+
+
 def main(scale, package_folder):
     assert Path(tokpick.__file__).is_relative_to(package_folder), tokpick.__file__
     say_names()
+    say_corrected()
     counts = {play_kernels: 100, play_step: 500, play_batch: 100, play_sequence: 150}
     for play, count in (counts | {play_decoding: 50, play_generate: 10}).items():
         for number in range(int(count * float(scale))):

@@ -58,6 +58,18 @@ static void write_draft(sequence *s, const tokpick_row *rows, size_t count, int3
     tokpick_sampler_destroy(drafter);
 }
 
+static const char *correction_of(const tokpick_draft *draft, const tokpick_params *params,
+                                 size_t row_length) {
+    for (size_t i = 0; i < draft->count; i++) {
+        if (draft->acceptance == TOKPICK_ACCEPT_RATIO && (size_t)draft->tokens[i] >= row_length)
+            return "draft-outside-row";
+        for (size_t end = 0; end < params->end_token_count; end++)
+            if (draft->tokens[i] == params->end_tokens[end])
+                return "draft-ends";
+    }
+    return NULL;
+}
+
 static void verify_draft(sequence *s) {
     static float probs[MAX_ROWS * MAX_VOCAB];
     int32_t drafted[MAX_ROWS], tokens[MAX_ROWS];
@@ -70,15 +82,12 @@ static void verify_draft(sequence *s) {
     const tokpick_row *rows = next_rows(s, draft.count + 1)->rows;
     write_draft(s, rows, draft.count, drafted, probs);
 
-    const tokpick_params *params = &s->asked.params;
-    bool ratio = draft.acceptance == TOKPICK_ACCEPT_RATIO;
-    for (size_t i = 0; i < draft.count; i++) {
-        if (ratio && (size_t)drafted[i] >= rows[i].length)
-            say_correction_applies("draft-outside-row");
-        for (size_t end = 0; end < params->end_token_count; end++)
-            if (drafted[i] == params->end_tokens[end])
-                say_correction_applies("draft-ends");
-    }
+    /* A corrected answer ends the comparison of its sequence, so most such drafts are dropped. */
+    const char *correction = correction_of(&draft, &s->asked.params, rows->length);
+    if (correction && !rng_one_in(s->random, 20))
+        return;
+    if (correction)
+        say_correction_applies(correction);
     size_t count = 1;
     say_call("verify",
              tokpick_sampler_verify(s->sampler, s->ws, rows, sizeof *rows, &draft, tokens, &count));
