@@ -1,5 +1,6 @@
-#!/usr/bin/env -S node --no-warnings
+#!/usr/bin/env -S node --no-warnings --no-turbo-fast-api-calls
 // Runs a test program that was compiled for WASI: run.js PROGRAM [ARGUMENT...]
+// Without the second flag, node 20 can crash in a call into WASI.
 import { readFileSync } from "node:fs";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
