@@ -70,6 +70,9 @@ unsigned tp_host_isas(void) {
     unsigned isas = TP_LOAD(known);
     if (!isas) {
         isas = tp_x86_isas(read_x86_registers());
+#if defined(TP_EMULATED_AVX512)
+        isas |= TP_ISA_BIT(TOKPICK_ISA_AVX512);
+#endif
         TP_STORE(known, isas);
     }
     return isas;

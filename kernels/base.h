@@ -72,11 +72,17 @@
 #define TP_NO_UNROLL
 #endif
 
-/* Hides a variable's origin, so that a product in it is never fused into a later sum. */
-#if defined(TP_GNU_C) && defined(TP_X86_64)
-#define TP_OPAQUE(x) __asm__("" : "+v"(x))
+/* asm's name for a register that holds a float or a vector. Tests define TP_EMULATED_AVX512 to run
+ * those kernels on a CPU that lacks them, where no register is wide enough. */
+#if defined(TP_GNU_C) && defined(TP_X86_64) && !defined(TP_EMULATED_AVX512)
+#define TP_VECTOR_REGISTER "+v"
 #elif defined(TP_GNU_C) && defined(TP_AARCH64)
-#define TP_OPAQUE(x) __asm__("" : "+w"(x))
+#define TP_VECTOR_REGISTER "+w"
+#endif
+
+/* Hides a variable's origin, so that a product in it is never fused into a later sum. */
+#if defined(TP_VECTOR_REGISTER)
+#define TP_OPAQUE(x) __asm__("" : TP_VECTOR_REGISTER(x))
 #elif defined(__wasm__) && !defined(__wasm_relaxed_simd__) /* which has nothing to fuse with */
 #define TP_OPAQUE(x) (void)(x)
 #elif defined(TP_GNU_C)
@@ -87,10 +93,8 @@
 #endif
 
 /* The same, and also keeps the compiler from moving such places past each other. */
-#if defined(TP_GNU_C) && defined(TP_X86_64)
-#define TP_IN_ORDER(x) __asm__ volatile("" : "+v"(x))
-#elif defined(TP_GNU_C) && defined(TP_AARCH64)
-#define TP_IN_ORDER(x) __asm__ volatile("" : "+w"(x))
+#if defined(TP_VECTOR_REGISTER)
+#define TP_IN_ORDER(x) __asm__ volatile("" : TP_VECTOR_REGISTER(x))
 #else
 #define TP_IN_ORDER(x) (void)(x)
 #endif

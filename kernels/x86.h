@@ -33,7 +33,6 @@
 /* clang-format on */
 #endif
 
-/* TP_EMULATED_AVX512 is for tests, whose immintrin.h is then made of plain C and AVX2. */
 #if defined(TP_GNU_C) && !defined(TP_EMULATED_AVX512)
 #define TP_TARGET(features) __attribute__((target(features)))
 #else

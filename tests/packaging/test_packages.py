@@ -1,26 +1,24 @@
-"""meson install, a Meson subproject, and CMake's two routes."""
+"""Meson, CMake and a bare compiler, by the very lines that the docs give."""
 
 import re
 import shutil
 
 import pytest
-from hosts import ANSWERS_C, EXPORTS, HERE, global_symbols, run
+from hosts import ANSWERS_C, EXPORTS, block, global_symbols, run
+
+MANUAL = "docs/vendoring.md"
 
 
 @pytest.fixture(scope="session")
 def prefix(build_once, source):
     def install(folder):
-        build = folder / "build"
-        run("meson setup -Dtests=disabled --libdir=lib --prefix", folder, build, source)
-        run("meson install -C", build)
-        shutil.rmtree(build)
+        checkout = shutil.copytree(source, folder / "checkout")
+        commands = block(MANUAL, "meson install").replace("/usr/local", f"{folder} --libdir=lib")
+        run(f"env PKG_CONFIG_PATH={folder}/lib/pkgconfig bash -ec", commands, cwd=checkout)
+        assert len(run(f"env LD_LIBRARY_PATH={folder}/lib ./minimal", cwd=checkout).split()) == 8
+        shutil.rmtree(checkout)
 
     return build_once("installed", install)
-
-
-def make_host(kind, folder):
-    shutil.copytree(HERE / kind, folder, dirs_exist_ok=True)
-    shutil.copy(ANSWERS_C, folder / "main.c")
 
 
 def pkg_config(prefix, options):
@@ -73,26 +71,38 @@ def test_meson_builds_with_a_c_compiler_alone(source, tmp_path):
 
 
 def test_a_meson_subproject_builds_and_installs_nothing_of_its_own(source, expected, tmp_path):
-    make_host("meson-host", tmp_path)
+    shutil.copy(ANSWERS_C, tmp_path / "engine.c")
+    (tmp_path / "meson.build").write_text("project('engine', 'c')\n" + block(MANUAL, "dependency("))
     shutil.copytree(source, tmp_path / "subprojects/tokpick")
     run("meson setup build --force-fallback-for=tokpick --prefix", tmp_path / "usr", cwd=tmp_path)
     run("meson install -C build", cwd=tmp_path)
-    assert [path.name for path in (tmp_path / "usr").rglob("*")] == ["bin", "host"]
-    assert run("usr/bin/host", cwd=tmp_path) == expected
+    assert not (tmp_path / "usr").exists()
+    assert run("build/engine", cwd=tmp_path) == expected
 
 
-def test_cmake_add_subdirectory_with_sleef(source, expected, tmp_path):
-    make_host("cmake-host", tmp_path)
-    shutil.copytree(source, tmp_path / "tokpick")
-    run("cmake -G Ninja -B build -DTOKPICK_SLEEF=ON", cwd=tmp_path)
-    run("cmake --build build", cwd=tmp_path)
-    assert "libsleef" in run("readelf --dynamic build/host", cwd=tmp_path)
-    assert run("build/host", cwd=tmp_path) == expected
+def test_cmake_add_subdirectory_with_sleef(source, tmp_path):
+    run("cmake -G Ninja -DTOKPICK_SLEEF=ON -S", source / "tests/golden", cwd=tmp_path)
+    run("cmake --build .", cwd=tmp_path)
+    assert "libsleef" in run("readelf --dynamic check_golden", cwd=tmp_path)
+    run("ctest --output-on-failure --no-tests=error", cwd=tmp_path)
 
 
 def test_cmake_fetch_content_into_a_fast_math_host(source, expected, tmp_path):
-    make_host("cmake-host", tmp_path)
-    url = f"-DURL=file://{source}"
-    run("cmake -G Ninja -B build -DCMAKE_C_FLAGS=-ffast-math", url, cwd=tmp_path)
+    lines = block(MANUAL, "FetchContent").replace("<this repository's URL>", f'"file://{source}"')
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.14)\nproject(engine LANGUAGES C)\n"
+        f'add_executable(engine "{ANSWERS_C}")\n{lines.replace("<a commit>", "main")}'
+    )
+    run("cmake -G Ninja -B build -DCMAKE_C_FLAGS=-ffast-math", cwd=tmp_path)
     run("cmake --build build", cwd=tmp_path)
-    assert run("build/host", cwd=tmp_path) == expected
+    assert run("build/engine", cwd=tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    ("page", "words"),
+    [("README.md", "amalgamate.py"), (MANUAL, "amalgamate.py"), (MANUAL, "$(find")],
+)
+def test_the_compile_lines_of_the_docs_build_the_example(source, tmp_path, page, words):
+    shutil.copytree(source, tmp_path, dirs_exist_ok=True)
+    run("bash -ec", block(page, words), cwd=tmp_path)
+    assert len(run("./minimal", cwd=tmp_path).split()) == 8

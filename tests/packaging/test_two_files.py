@@ -4,12 +4,20 @@ import platform
 import shutil
 
 import pytest
-from hosts import ANSWERS_C, EXPORTS, ROOT, attempt, global_symbols, run
+from hosts import (
+    ANSWERS_C,
+    AS_C,
+    AS_CPP,
+    EXPORTS,
+    ROOT,
+    STRICT,
+    attempt,
+    block,
+    global_symbols,
+    run,
+)
 
 OTHER = "aarch64" if platform.machine() == "x86_64" else "x86_64"
-STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Werror"
-AS_C = "-x c -std=c11"
-AS_CPP = "-x c++ -std=c++17"
 
 # Each compiler, and what runs its programs here.
 QEMU = f"qemu-{OTHER}"
@@ -20,13 +28,6 @@ COMPILERS = {
     f"clang --target={OTHER}-linux-gnu -static": QEMU,
 }
 MINGW = "x86_64-w64-mingw32-gcc"
-
-
-@pytest.fixture
-def host(source, tmp_path):
-    """A folder with the two files."""
-    run("tools/amalgamate.py", tmp_path, cwd=source)
-    return tmp_path
 
 
 def answers(host, compiler, runner=""):
@@ -57,8 +58,8 @@ def test_no_warnings_no_other_symbols_and_the_same_answers(host, expected, compi
 
 
 @pytest.mark.parametrize("language", [AS_C, AS_CPP])
-def test_mingw_gives_no_warnings(host, language):
-    run(f"{MINGW} {language} {STRICT} -O2 -c tokpick.c", cwd=host)
+def test_mingw_gives_no_warnings_even_after_windows_h(host, language):
+    run(f"{MINGW} {language} {STRICT} -O2 -include windows.h -c tokpick.c", cwd=host)
 
 
 @pytest.mark.skipif(not shutil.which("wine"), reason="Wine is not installed")
@@ -70,9 +71,8 @@ def test_windows_gives_the_same_answers(host, expected, level):
 
 @pytest.mark.parametrize("compiler", [f"gcc {AS_C}", f"clang++ {AS_CPP}"])
 def test_tokpick_static_leaves_no_symbol(host, expected, compiler):
-    (host / "host.c").write_text(
-        f'#define TOKPICK_STATIC\n#include "tokpick.c"\n#include "{ANSWERS_C}"\n'
-    )
+    lines = block("docs/vendoring.md", "TOKPICK_STATIC")
+    (host / "host.c").write_text(f'{lines}#include "{ANSWERS_C}"\n')
     run(f"{compiler} {STRICT} -O1 -I. -c host.c", cwd=host)
     assert global_symbols(host / "host.o") == ["main"]
     run("cc -o host host.o -lm", cwd=host)
