@@ -3,6 +3,7 @@ python = import('python').find_installation(pure: false)
 
 python.extension_module('_native',
   'native/batch.cpp',
+  'native/batch_settings.cpp',
   'native/module.cpp',
   'native/objects.cpp',
   'native/params.cpp',
@@ -11,7 +12,8 @@ python.extension_module('_native',
   'native/workspaces.cpp',
   'native/pool.cpp', # last, since Python.h must come before its system headers
   dependencies: [tokpick_dep, dependency('pybind11'), dependency('threads')],
-  override_options: ['unity=on'], # pybind11's headers take most of each file's time
+  # pybind11's headers take most of each file's time.
+  override_options: ['unity=on', 'unity_size=5'],
   subdir: 'tokpick',
   install: true,
 )

@@ -206,3 +206,21 @@ def test_two_sequences_cannot_share_a_sampler():
     with pytest.raises(RuntimeError, match="another row"):
         tokpick.step_batch(ROWS[:2], [sampler, sampler])
     assert sampler.sample(ROWS[0]) == ROWS[0].argmax()
+
+
+@pytest.mark.parametrize("dtype", ["i8", "i4", "u8", "i2", ">i8"])
+def test_an_array_of_any_integers_is_read_as_its_list(dtype):
+    backwards = np.arange(2 * COUNT).astype(dtype)[::-2]
+    columns = dict.fromkeys(["temperature", "top_k", "seed", "positions"], backwards)
+    lists = {name: column.tolist() for name, column in columns.items()}
+    assert list(tokpick.step_batch(ROWS, **columns).tokens) == list(
+        tokpick.step_batch(ROWS, **lists).tokens
+    )
+
+
+def test_a_number_that_does_not_fit_is_never_wrapped():
+    for column in ({"seed": np.array([1, -1])}, {"top_k": np.array([1, 2**63], "u8")}):
+        assert list(tokpick.step_batch(ROWS[:2], **column).errors) == [1]
+    assert list(tokpick.step_batch(ROWS[:2], top_k=np.array([1.5, 2.5])).errors) == [0, 1]
+    with pytest.raises(TypeError, match="given"):
+        tokpick.step_batch(ROWS[:2], given=np.array([1, 2**32]))

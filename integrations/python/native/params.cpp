@@ -1,7 +1,6 @@
 // Keyword arguments to tokpick_params, by the library's table of parameters.
 #include "binding.h"
 
-#include <cstring>
 #include <string_view>
 #include <unordered_map>
 
@@ -9,6 +8,16 @@ namespace {
 
 template <class Value> void store(char *field, Value value) {
     std::memcpy(field, &value, sizeof value);
+}
+
+template <class Number>
+bool store_column(std::vector<tokpick_params> &rows, size_t offset, py::handle value) {
+    std::optional<std::vector<Number>> numbers = numbers_of<Number>(value);
+    if (!numbers || numbers->size() != rows.size())
+        return false;
+    for (size_t r = 0; r < rows.size(); r++)
+        store(reinterpret_cast<char *>(&rows[r]) + offset, (*numbers)[r]);
+    return true;
 }
 
 // The fields of each tokpick_param_info, but for those that only C needs.
@@ -94,6 +103,15 @@ void ParamsReader::set(tokpick_params &params, const tokpick_param_info &info, p
     case TOKPICK_PARAM_BIAS:
         return set_bias(params, value);
     }
+}
+
+bool ParamsReader::set_column(std::vector<tokpick_params> &rows, const tokpick_param_info &info,
+                              py::handle value) {
+    if (info.type == TOKPICK_PARAM_DOUBLE)
+        return store_column<double>(rows, info.offset, value);
+    if (info.type == TOKPICK_PARAM_INT64)
+        return store_column<int64_t>(rows, info.offset, value);
+    return store_column<uint64_t>(rows, info.offset, value);
 }
 
 tokpick_params ParamsReader::read(py::handle fields, tokpick_params params) {

@@ -58,8 +58,9 @@ def _in_rows(array: NDArray[Any], name: str) -> NDArray[Any]:
 
 def _logits(logits: Logits) -> NDArray[Any]:
     """As f32, f16, f64, or bf16 in int16."""
-    if type(logits) is np.ndarray and logits.dtype is _F32 and logits.strides == (4,):
-        return logits
+    is_f32 = type(logits) is np.ndarray and logits.dtype is _F32
+    if is_f32 and logits.ndim in (1, 2) and logits.strides[-1] == 4:
+        return logits  # type: ignore[no-any-return]
     array, is_bf16 = as_numpy(logits)
     if array.dtype.kind not in "fiu":
         raise TypeError(f"logits must be real numbers, not {array.dtype}")

@@ -21,6 +21,8 @@ from tokpick._keywords import Params
 from tokpick._params import Error
 from tokpick._sampler import Sampler
 
+_NO_ARRAYS: tuple[Any, ...] = (None,) * 5
+
 
 class Batch(NamedTuple):
     """What `step_batch` gives; None where it was not asked for.
@@ -45,9 +47,7 @@ def _torch_openmp() -> int:
     return 0 if function is None else ctypes.c_void_p.from_buffer(function).value or 0
 
 
-def _team(threads: int | Literal["torch"]) -> tuple[int, int]:
-    if threads != "torch":
-        return threads, 0
+def _torch_team() -> tuple[int, int]:
     import torch
 
     return torch.get_num_threads(), _torch_openmp()
@@ -96,26 +96,17 @@ def step_batch(
     natives = None
     if settings is not None:
         natives = [each._native if isinstance(each, Sampler) else each for each in settings]
-    count = len(rows[0]) if rows[0].ndim == 2 else 1
-    arrays = [None if a is None else _output(a)[:count] for a in out[:5]] if out else [None] * 5
-    results = _native.step_batch(
-        rows,
-        natives,
-        params,
-        tuple(arrays),
-        *_team(threads),
-        positions=positions,
-        given=given,
-        follows=follows,
-        draft=draft,
-        acceptance=acceptance,
-        draft_probs=probabilities(draft_probs),
-        top_n=top_n,
-        ranks=ranks,
-        scores=scores,
-        accept=accept,
-    )
-    return Batch(*results)
+    arrays = _NO_ARRAYS
+    if out is not None:
+        count = len(rows[0]) if rows[0].ndim == 2 else 1
+        arrays = tuple(None if each is None else _output(each)[:count] for each in out[:5])
+    team, openmp = _torch_team() if threads == "torch" else (threads, 0)
+    # fmt: off
+    return Batch._make(_native.step_batch(
+        rows, natives, params, positions, given, follows, draft, acceptance,
+        probabilities(draft_probs), top_n, ranks, scores, accept, arrays, team, openmp,
+    ))
+    # fmt: on
 
 
 def _output(values: Any) -> Any:

@@ -35,11 +35,20 @@ def step_batch(
     rows: _Rows,
     settings: Sequence[_Settings | None] | None,
     shared: _Fields,
+    positions: object,
+    given: object,
+    follows: object,
+    draft: object,
+    acceptance: str,
+    draft_probs: _Floats | None,
+    top_n: object,
+    ranks: bool,
+    scores: str,
+    accept: bool,
     out: tuple[NDArray[Any] | None, ...],
     threads: int,
     openmp: int,
     /,
-    **options: object,
 ) -> list[Any]: ...
 
 class Streams:
