@@ -57,12 +57,22 @@ static const struct {
 #endif
 };
 
+/* A peer's top-p takes milliseconds on some real rows and a tenth of that on most. The minimum time
+ * would hold a few rows, and the median repetition would miss the dear ones. */
+static size_t fixed_calls(const task *what, const engine *who, const row_set *rows) {
+    enum { FAIR_SAMPLE = 48 };
+    bool is_uneven = who->name && what->params.top_p < 1 && what->params.top_k == 0;
+    return !what->fixed_calls && is_uneven && rows->count > FAIR_SAMPLE ? FAIR_SAMPLE
+                                                                        : what->fixed_calls;
+}
+
 static void add_case(case_list *list, const task *what, const engine *who, tokpick_isa isa,
                      row_set *rows) {
     if (!who->supports(what))
         return;
     bench_case *c = &list->cases[list->count++];
     *c = (bench_case){.what = what, .who = who, .isa = isa, .rows = rows};
+    c->fixed_calls = fixed_calls(what, who, rows);
     c->engine_name = who->name ? who->name : tokpick_isa_name(isa);
     snprintf(c->name, sizeof c->name, "%s/%s/%s/%zu", what->name, c->engine_name, rows->name,
              rows->length);

@@ -21,7 +21,8 @@ typedef struct bench_case {
     const engine *who;
     tokpick_isa isa;
     row_set *rows;
-    uint64_t calls; /* so far, in all repetitions */
+    size_t fixed_calls; /* as in a task */
+    uint64_t calls;     /* so far, in all repetitions */
 
     bool is_timed; /* a filter may leave it out */
     timing result; /* each field's median over the repetitions */

@@ -32,7 +32,7 @@ measure options --suite options
 measure hard --suite hard
 measure sequences --suite sequences
 measure vocabulary --suite report --benchmark_filter=/zipf/
-measure peers --suite report --benchmark_repetitions=9 "${real_rows[@]}"
+measure peers --suite report --benchmark_repetitions=7 "${real_rows[@]}"
 
 "$python" "$root/bench/report.py" "${saved[@]}" -o "$runs" --html "$runs/report.html"
 {

@@ -128,7 +128,7 @@ def main() -> None:
                 parser.exit(1, f"python_peers.py: the peer disagrees with tokpick at {task}\n")
             rounds.append([statistics.mean(each[0] for each in side) for side in sides])
         ours, theirs = np.median(rounds, axis=0)
-        print(f"| {task} | {ours:,.1f} | {theirs:,.0f} | {theirs / ours:,.1f}x |")
+        print(f"| {task} | {ours:,.1f} | {theirs:,.1f} | {theirs / ours:,.1f}x |")
 
 
 if __name__ == "__main__":

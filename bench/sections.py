@@ -13,6 +13,7 @@ FACTS = ["cpu", "cpu_generation", "compiler", "tokpick_version", "date"]
 PEERS = ["llama.cpp", "numpy", "onednn", "highway", "sleef"]
 EVERYDAY_SHAPES = ["zipf", "peaked", "flat"]
 HARD_SHAPES = ["equal", "two-values", "ascending", "descending", "shifted", "banned", "bf16-ties"]
+USUAL_LENGTH = 128256
 OTHER_CALLS = r"softmax|top-1000|chain-.*-logprobs"
 KERNELS = r"argmax|(log-)?softmax|logsumexp|top-1000|(top|min)-p-set"
 
@@ -68,7 +69,9 @@ def real_rows(run: Run) -> Iterator[Block]:
     """A run without real rows gets the chart all the same."""
     sets = Counter((is_real(c), c.rows, c.length) for c in run.results if is_recipe(c))
     if sets:
-        real, rows, length = max(sets, key=lambda each: (each[0], sets[each], each[2] == 128256))
+        real, rows, length = max(
+            sets, key=lambda each: (each[0], sets[each], each[2] == USUAL_LENGTH)
+        )
         yield Heading("Real rows" if real else "Beside the peers")
         if figure := charts.beside_peers(run, rows, length):
             yield Chart("peers", "tokpick beside its peers", figure)
@@ -110,7 +113,9 @@ def in_reads(run: Run) -> Iterator[Block]:
     sections: dict[str, dict[tuple[str, str], str]] = {}
     for case in run.own_cases():
         is_above = is_real(case) and (is_recipe(case) or re.fullmatch(OTHER_CALLS, case.task))
-        is_shown = case.rows not in EVERYDAY_SHAPES or case.length in (128256, 262144, 2621440)
+        is_shown = (
+            case.rows not in EVERYDAY_SHAPES or case.length == USUAL_LENGTH or case.length >= 262144
+        )
         if is_shown and not is_above and not is_of_sequence(case):
             found = filter(None, (run.by(isa, case) for isa in isas))
             cells = sections.setdefault(section_of(case), {})
@@ -137,19 +142,33 @@ def sequences(run: Run) -> Iterator[Block]:
         yield from (Heading("Sequences, in µs"), matrix("task", cells))
 
 
-def peer_wins(run: Run) -> Iterator[Block]:
+def peers(run: Run) -> Iterator[Block]:
+    ratios = {
+        case: run.results[case].mean / own.mean
+        for case in by_task(run.peer_cases())
+        if (own := run.by(run.isa, case))
+    }
+    if not ratios:
+        return
+    yield Heading(f"A peer's mean time over tokpick's on {run.isa}")
+    cells = {
+        (f"{case.task}: {case.engine}", column(case)): f"{number(ratio)}x"
+        for case, ratio in ratios.items()
+        if is_real(case) or case.length == USUAL_LENGTH
+    }
+    if cells:
+        yield matrix("task: peer", cells)
+
     wins: dict[tuple[str, str], list[float]] = {}
-    compared = [(case, own) for case in run.peer_cases() if (own := run.by(run.isa, case))]
-    for case, own in compared:
-        if run.results[case].mean < own.mean:
-            wins.setdefault((case.engine, case.task), []).append(own.mean / run.results[case].mean)
+    for case, ratio in ratios.items():
+        if ratio < 1:
+            wins.setdefault((case.engine, case.task), []).append(1 / ratio)
     named = [
         f"{peer} at {task} (cases: {len(by)}, up to {number(max(by))}x)"
         for (peer, task), by in wins.items()
     ]
-    if compared:
-        yield Heading("Where a peer wins")
-        yield f"Against {run.isa}: {'; '.join(named) or 'nowhere'}."
+    yield Heading("Where a peer wins", 3)
+    yield f"Against {run.isa}: {'; '.join(named) or 'nowhere'}."
 
 
 def latencies(run: Run, cases: Iterable[Case], is_folded: bool = False) -> Table:
@@ -178,7 +197,7 @@ def summary(run: Run) -> Iterator[Block]:
         f"it. Repetitions differ by ±{spread:.0%} in the median case."
     )
     yield from str(run.context.get("engine_check", "")).splitlines()
-    for section in (real_rows, vocabulary, in_reads, sequences, peer_wins, tails):
+    for section in (real_rows, vocabulary, in_reads, sequences, peers, tails):
         yield from section(run)
     yield Heading("The run")
     yield Table(["run", ""], [[k, str(run.context[k])] for k in FACTS + PEERS if k in run.context])

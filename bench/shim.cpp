@@ -101,8 +101,8 @@ size_t shim_run(case_list *list, bool silent) {
         collector.cases[c->name] = c;
         auto *registered = benchmark::RegisterBenchmark(c->name, run_case, c);
         registered->UseManualTime()->Unit(benchmark::kMicrosecond);
-        if (c->what->fixed_calls)
-            registered->Iterations(static_cast<benchmark::IterationCount>(c->what->fixed_calls));
+        if (c->fixed_calls)
+            registered->Iterations(static_cast<benchmark::IterationCount>(c->fixed_calls));
     }
     size_t chosen = benchmark::RunSpecifiedBenchmarks(silent ? &collector : nullptr);
     benchmark::Shutdown();
