@@ -64,6 +64,13 @@ typedef struct tp_selection {
     size_t ties;
 } tp_selection;
 
+typedef struct tp_sums {
+    double mass, surprisal; /* of the weights, and of weight * -exponent */
+} tp_sums;
+
+/* A fast mass is within this share of the exact one. */
+#define TP_FAST_MASS_ERROR 1e-5
+
 /* Of the logits above `masked`, less the top one. */
 typedef struct tp_moments {
     double count, sum, sum_of_squares;
@@ -83,12 +90,14 @@ typedef struct tp_kernels {
     size_t (*find_at_least)(const float *values, size_t count, size_t from, float threshold);
     size_t (*find_tie)(const float *values, size_t count, float value, size_t nth);
 
-    /* compress.h, exact. Thresholds are above -inf. Each returns how many items it wrote. */
+    /* compress.h, exact. Thresholds are above -inf. Each returns how many items pass; the last
+     * writes none. */
     size_t (*compress_values)(const float *values, size_t count, float threshold, float *kept,
                               int32_t *indices);
     size_t (*compress_view)(const tp_view *view, const float *thresholds, size_t threshold_step,
                             tp_list out);
     size_t (*compress_range)(tp_list list, tp_rank_range range);
+    size_t (*count_reaching)(const tp_view *view, float threshold);
 
     /* select.h, exact. `scratch` is as long as `logits`. Select ignores -inf. */
     tp_selection (*select_threshold)(const float *logits, size_t count,
@@ -96,9 +105,11 @@ typedef struct tp_kernels {
     tp_rank_range (*range_of_keys)(const float *logits, size_t count,
                                    const tp_select_target *target, float threshold);
 
-    /* mass.h, exact but for the approximation. Surprisal is the sum of weight * -exponent. */
+    /* mass.h, exact but for the approximation. The fast mass ignores the weighting's threshold and
+     * takes an ordinary temperature; its bits too are the same everywhere, but may change. */
     double (*sum_mass)(const tp_view *view, tp_weighting weighting);
-    double (*sum_surprisal)(const tp_view *view, tp_weighting weighting);
+    tp_sums (*sum_surprisal)(const tp_view *view, tp_weighting weighting);
+    double (*sum_fast_mass)(const tp_view *view, tp_weighting weighting);
     double (*approximate_mass)(const tp_view *view, tp_weighting weighting);
     tp_moments (*sum_moments)(const tp_source *row, float top, float masked);
 

@@ -57,6 +57,11 @@ void tp_drop_above(tp_candidates *set, tp_rank_key first) {
 }
 
 size_t tp_count_reaching(tp_candidates *set, float threshold) {
+    if (!set->has_list && tp_is_threshold_alone(set)) {
+        threshold = tp_max_float(threshold, set->range.last.logit);
+        tp_view view = tp_blocks_reaching(set, threshold);
+        return set->kernels->count_reaching(&view, threshold);
+    }
     size_t listed = tp_list_down_to(set, threshold), count = 0;
     if (set->list_threshold >= threshold)
         return listed;
@@ -84,13 +89,21 @@ float tp_logit_of(const tp_candidates *set, int32_t id) {
 
 /* ---- Reductions ---- */
 
+/* Weights are summed in units of 2^-46. Even times its surprisal, one below e^-38 rounds to none.
+ */
+#define TP_WEIGHTLESS_NATS 38
+
+/* A fast mass skips blocks that cannot add up to this many nats below the top token. */
+#define TP_FAST_MASS_NATS 13
+
 /* The candidates as the kernels can weigh them: the row above a threshold, or else the list. */
 static tp_view view_to_weigh(tp_candidates *set, tp_weighting *weighting) {
     *weighting = tp_weighting_of(set);
     /* An extreme temperature could magnify subnormals, which only the list has flushed. */
     if (!tp_is_listed(set) && tp_is_threshold_alone(set) &&
         tp_is_ordinary_temperature(set->temperature)) {
-        weighting->threshold = tp_max_float(weighting->threshold, set->range.last.logit);
+        weighting->threshold = tp_max_float(tp_cutoff_at_weight(set, -TP_WEIGHTLESS_NATS).logit,
+                                            set->range.last.logit);
         return tp_blocks_reaching(set, weighting->threshold);
     }
     size_t count = tp_list_down_to(set, weighting->threshold);
@@ -112,10 +125,25 @@ double tp_least_mass(const tp_candidates *set) {
     return set->kernels->sum_mass(&maxima, tp_weighting_of(set));
 }
 
-double tp_mean_surprisal(tp_candidates *set, double mass) {
+static bool is_whole_row(const tp_candidates *set) {
+    return !set->list_only && !set->lost_top && set->range.last.logit == -FLT_MAX &&
+           set->range.last.id == TP_LAST_ID && tp_is_ordinary_temperature(set->temperature);
+}
+
+double tp_fast_mass(tp_candidates *set) {
+    if (!is_whole_row(set))
+        return tp_mass(set);
+    double skipped = -TP_FAST_MASS_NATS - tp_log((double)set->row.length);
+    tp_view view = tp_blocks_reaching(set, tp_cutoff_at_weight(set, skipped).logit);
+    return set->kernels->sum_fast_mass(&view, tp_weighting_of(set));
+}
+
+tp_spread tp_spread_of(tp_candidates *set) {
     tp_weighting weighting;
     tp_view view = view_to_weigh(set, &weighting);
-    return set->kernels->sum_surprisal(&view, weighting) * TP_LN2 / mass;
+    tp_sums sums = set->kernels->sum_surprisal(&view, weighting);
+    tp_spread spread = {sums.mass, sums.surprisal * TP_LN2 / sums.mass};
+    return spread;
 }
 
 tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
@@ -124,7 +152,27 @@ tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
     return tp_cutoff_at_logit(gap > 0 ? tp_float_above(top) : tp_threshold_from(top + gap));
 }
 
+/* Any cutoff between the same two candidates will do, so the exact mass is needed only if one lies
+ * within the fast mass's error of the threshold. */
+tp_rank_key tp_cutoff_at_probability(tp_candidates *set, double share, double surprisal) {
+    if (is_whole_row(set)) {
+        double log_weight = tp_log(share * tp_fast_mass(set)) - surprisal;
+        tp_rank_key low = tp_cutoff_at_weight(set, log_weight - 2 * TP_FAST_MASS_ERROR);
+        tp_rank_key high = tp_cutoff_at_weight(set, log_weight + 2 * TP_FAST_MASS_ERROR);
+        if (tp_count_reaching(set, low.logit) == tp_count_reaching(set, high.logit))
+            return low;
+    }
+    return tp_cutoff_at_weight(set, tp_log(share * tp_mass(set)) - surprisal);
+}
+
+float tp_light_threshold(const tp_candidates *set, double amount) {
+    double light = 0.9 * amount / (double)set->row.length - 0x1p-46;
+    return light > 0x1p-46 ? tp_cutoff_at_weight(set, tp_log(light)).logit : -FLT_MAX;
+}
+
 /* ---- Cutoffs without sorting: list a little more than is needed, and select ---- */
+
+#define TP_SAMPLED_LOGITS 1024
 
 static tp_selection select_by_count(const tp_candidates *set, const float *values, size_t count,
                                     size_t rank) {
@@ -152,6 +200,25 @@ static size_t list_best_blocks(tp_candidates *set, size_t rank) {
                            select_by_count(set, set->ws->block_maxima, set->block_count, rank).key);
 }
 
+/* For about as many tokens as there are blocks, or more, the maxima say little. So this guesses the
+ * threshold from an even sample of the row, three deviations on the safe side. */
+static size_t list_by_sample(tp_candidates *set, size_t count) {
+    const tp_source *row = &set->row;
+    size_t step = (row->length / TP_SAMPLED_LOGITS) | 1, sampled = 0;
+    float *sample = set->ws->scratch;
+    for (size_t id = step / 2; id < row->length; id += step) {
+        float logit = tp_flush(tp_raw_logit(row->logits, row->dtype, id));
+        sample[sampled] = logit;
+        sampled += tp_is_finite(logit) && (!row->mask || tp_bit(row->mask, id));
+    }
+    double expected = (double)count / (double)step;
+    size_t rank = (size_t)(expected + 3 * sqrt(expected)) + 2;
+    if (rank >= sampled / 2)
+        return tp_list_all(set);
+    tp_fill(sample, sampled, sampled + TP_PADDING, -INFINITY);
+    return tp_list_down_to(set, select_by_count(set, sample, sampled, rank).key);
+}
+
 static void list_at_least(tp_candidates *set, size_t count) {
     if (tp_is_listed(set))
         return;
@@ -159,7 +226,8 @@ static void list_at_least(tp_candidates *set, size_t count) {
      * do. Evenly spread tokens fill a share 1 - e^-x of them, just under x / (1 + x / 2). */
     double blocks = (double)set->block_count, x = (1.1 * (double)count + 8) / blocks;
     size_t guess = (size_t)(blocks * x / (1 + x / 2)) + 1;
-    if (guess < count && list_best_blocks(set, guess) >= count)
+    if (x > 1 ? list_by_sample(set, count) >= count
+              : guess < count && list_best_blocks(set, guess) >= count)
         return;
     size_t rank = set->edited ? count + count / 4 : count;
     while (list_best_blocks(set, rank) < count && !tp_is_listed(set))
@@ -181,12 +249,8 @@ tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share) {
     double mass = tp_mass(set), amount = tp_product(mass, share * (1 - TP_BOUNDARY_TOLERANCE));
     if (amount <= 1)
         return set->range.first;
-    if (!tp_is_listed(set)) {
-        /* Tokens this light cannot add up to what lies below the cutoff, however many they are. */
-        double light = 0.9 * (mass - amount) / (double)set->row.length - 0x1p-46;
-        tp_list_down_to(set,
-                        light > 0x1p-46 ? tp_cutoff_at_weight(set, tp_log(light)).logit : -FLT_MAX);
-    }
+    if (!tp_is_listed(set))
+        tp_list_down_to(set, tp_light_threshold(set, mass - amount));
     tp_select_target target = {amount, true, false, 0, tp_weighting_of(set)};
     tp_selection found = set->kernels->select_threshold(set->list.logits, set->list.count, &target,
                                                         set->ws->scratch);

@@ -81,6 +81,11 @@ TP_INLINE float tp_highest_masked(const tp_candidates *set) {
     return fabsf(set->range.first.logit) < 1000 ? -9984 : -INFINITY;
 }
 
+TP_INLINE void tp_fill(float *values, size_t from, size_t to, float value) {
+    for (size_t i = from; i < to; i++)
+        values[i] = value;
+}
+
 /* A caller's count of 0 or more, as a size. */
 TP_INLINE size_t tp_at_most_vocab(const tp_candidates *set, int64_t count) {
     return (uint64_t)count < set->vocab ? (size_t)count : set->vocab;
@@ -116,11 +121,23 @@ TP_INTERNAL float tp_logit_of(const tp_candidates *set, int32_t id);
 TP_INTERNAL double tp_mass(tp_candidates *set);
 /* A cheap lower bound on the mass of a row that is neither edited nor narrowed. */
 TP_INTERNAL double tp_least_mass(const tp_candidates *set);
-/* The mean of -ln weight. Add ln mass for the entropy. */
-TP_INTERNAL double tp_mean_surprisal(tp_candidates *set, double mass);
+/* The same within TP_FAST_MASS_ERROR, in under half the time if the candidates are a whole row. */
+TP_INTERNAL double tp_fast_mass(tp_candidates *set);
+
+typedef struct tp_spread {
+    double mass, mean_surprisal; /* the mean of -ln weight; add ln mass for the entropy */
+} tp_spread;
+
+TP_INTERNAL tp_spread tp_spread_of(tp_candidates *set);
 
 /* The cutoff after every candidate with a weight of at least e^log_weight, within the tolerance. */
 TP_INTERNAL tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight);
+/* The same for a probability of at least share * e^-surprisal. */
+TP_INTERNAL tp_rank_key tp_cutoff_at_probability(tp_candidates *set, double share,
+                                                 double surprisal);
+
+/* A logit below which the candidates cannot weigh `amount` together, however many they are. */
+TP_INTERNAL float tp_light_threshold(const tp_candidates *set, double amount);
 
 /* ---- Cutoffs by partial selection ---- */
 

@@ -8,6 +8,7 @@ library_sources += files(
   'draw/draft.c',
   'draw/gumbel.c',
   'draw/nucleus.c',
+  'draw/pending.c',
   'edits/bans.c',
   'edits/biases.c',
   'edits/edits.c',

@@ -12,7 +12,8 @@ TP_INTERNAL void tp_write_logprobs(tp_candidates *set, float *logprobs);
  * set as it is. */
 TP_INTERNAL float tp_probability(const tp_candidates *set, double mass, float logit);
 
-/* As tokpick_shortlist and tokpick_logprobs. Each returns the count. */
+/* As tokpick_shortlist and tokpick_logprobs. Each returns the count. The logprobs are of the exact
+ * mass, whose bits a beam search has to keep from release to release. */
 TP_INTERNAL size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32_t *ids,
                                       float *logits, float *probs);
 TP_INTERNAL size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob,
@@ -27,10 +28,5 @@ typedef struct tp_scorer {
 TP_INTERNAL float tp_score(const tp_candidates *set, tp_scorer scorer, float logit);
 TP_INTERNAL size_t tp_write_top_scores(tp_candidates *set, tp_scorer scorer, size_t top_n,
                                        int32_t *top_ids, float *top_scores);
-
-TP_INLINE void tp_fill(float *values, size_t from, size_t to, float value) {
-    for (size_t i = from; i < to; i++)
-        values[i] = value;
-}
 
 #endif

@@ -2,38 +2,10 @@
 #include "sampler/step.h"
 
 #include "sampler/draw/constrained.h"
-#include "sampler/draw/gumbel.h"
+#include "sampler/draw/pending.h"
 #include "sampler/edits/edits.h"
 #include "sampler/scan.h"
 #include "sampler/stages/stages.h"
-
-static bool can_wait(const tp_candidates *set, const tp_step *step, const tp_stage *const *stages) {
-    bool can = (*stages)->traits & TP_MAY_WAIT && !set->has_list && tp_is_threshold_alone(set) &&
-               step->params->min_keep <= 1 && tp_is_ordinary_temperature(set->temperature);
-    while (can && *++stages)
-        can = !((*stages)->traits & TP_NEEDS_EXACT_SET);
-    return can;
-}
-
-/* Weighing a whole row costs several reads, and a filter that keeps the winner does not change it.
- * So top-p stays pending while the later stages run, and only the winner is tested against it. If
- * that test is too close to call, this is the one place where the pending filter is resolved. */
-static int32_t filter_and_draw(tp_candidates *set, const tp_step *step,
-                               const tp_stage *const *stages) {
-    tp_noise noise = tp_step_noise(step, TP_FOR_DRAW);
-    for (; *stages && !can_wait(set, step, stages); stages++)
-        (*stages)->run(set, step);
-    if (*stages) {
-        const tp_candidates before = *set;
-        tp_run_stages(set, step, stages + 1);
-        int32_t winner = tp_draw_in_nucleus(set, &before, step->params->top_p, noise);
-        if (winner >= 0)
-            return winner;
-        *set = before;
-        tp_run_stages(set, step, stages);
-    }
-    return tp_gumbel_max(set, noise, NULL).id;
-}
 
 static tokpick_status open_edited(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
                                   const tp_step *step) {
@@ -78,7 +50,7 @@ tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokp
     TP_TRY(status);
     tp_keep_forced(set);
     if (token)
-        *token = filter_and_draw(set, step, stages);
+        *token = tp_filter_and_draw(set, step, stages);
     else
         tp_run_stages(set, step, stages);
     return TOKPICK_OK;

@@ -88,3 +88,20 @@ SIMD_KERNEL size_t compress_range(tp_list list, tp_rank_range range) {
     }
     return finish_list(out);
 }
+
+SIMD_KERNEL size_t count_reaching(const tp_view *view, float threshold) {
+    const tp_source source = view->source;
+    floats lowest = f_set(tp_unflushed_threshold(threshold));
+    words counts = w_set(0);
+    for (size_t v = 0; v < view->block_count; v++) {
+        float buffer[TP_BLOCK];
+        const float *logits = load_block(&source, block_in_view(view, v), buffer);
+        SIMD_EACH (k, TP_BLOCK / SIMD_LANES) {
+            lane_mask reached = f_at_least(f_load(logits + k * SIMD_LANES), lowest);
+            counts = w_add(counts, w_bits_of(f_maskz(reached, f_from_bits(w_set(1)))));
+        }
+    }
+    size_t count = (size_t)w_sum(counts);
+    simd_leave();
+    return count;
+}

@@ -1,36 +1,40 @@
 /* Sums over the tokens of a view. */
 
-SIMD_INLINE double sum_weights(const tp_view *view, tp_weighting weighting, bool times_surprisal) {
+SIMD_INLINE tp_sums sum_weights(const tp_view *view, tp_weighting weighting, bool with_surprisal) {
     const tp_source source = view->source;
-    fixed_point total = {0, 0};
-    accumulator lanes = accumulator_start();
+    fixed_point mass = {0, 0}, surprisal = {0, 0};
+    accumulator mass_lanes = accumulator_start(), surprisal_lanes = accumulator_start();
     for (size_t v = 0; v < view->block_count; v++) {
         float buffer[TP_BLOCK];
         size_t block = block_in_view(view, v), length = block_length(&source, block);
         const float *logits = load_block(&source, block, buffer);
-        accumulator_reserve(&lanes, &total);
+        accumulator_reserve(&mass_lanes, &mass);
+        accumulator_reserve(&surprisal_lanes, &surprisal);
         for (size_t i = 0; i < length; i += SIMD_GROUP_LANES) {
-            floats terms[SIMD_GROUP];
-            weigh(logits + i, SIMD_GROUP, weighting, true, terms);
+            floats weights[SIMD_GROUP];
+            weigh(logits + i, SIMD_GROUP, weighting, true, weights);
             SIMD_EACH (k, SIMD_GROUP) {
-                if (times_surprisal) { /* x 2^-x is at most 0.54; the limit avoids 0 * inf */
+                accumulator_add(&mass_lanes, weights[k]);
+                if (with_surprisal) { /* x 2^-x is at most 0.54; the limit avoids 0 * inf */
                     floats exponents = exponents_of(f_load(logits + i + k * SIMD_LANES), weighting);
-                    terms[k] = f_product(terms[k], f_min(f_sub(f_set(0), exponents), f_set(128)));
+                    floats bits = f_min(f_sub(f_set(0), exponents), f_set(128));
+                    accumulator_add(&surprisal_lanes, f_product(weights[k], bits));
                 }
-                accumulator_add(&lanes, terms[k]);
             }
         }
     }
-    accumulator_carry(&lanes, &total);
+    accumulator_carry(&mass_lanes, &mass);
+    accumulator_carry(&surprisal_lanes, &surprisal);
     simd_leave();
-    return fixed_value(total);
+    tp_sums sums = {fixed_value(mass), fixed_value(surprisal)};
+    return sums;
 }
 
 SIMD_KERNEL double sum_mass(const tp_view *view, tp_weighting weighting) {
-    return sum_weights(view, weighting, false);
+    return sum_weights(view, weighting, false).mass;
 }
 
-SIMD_KERNEL double sum_surprisal(const tp_view *view, tp_weighting weighting) {
+SIMD_KERNEL tp_sums sum_surprisal(const tp_view *view, tp_weighting weighting) {
     return sum_weights(view, weighting, true);
 }
 
@@ -78,6 +82,58 @@ SIMD_INLINE double join_partial_sums(const doubles *partial) {
     for (size_t i = 0; i < SIMD_PARTIAL_SUMS; i++)
         sum += lanes[i];
     return sum;
+}
+
+/* Adds a group of fast weights to the partial sums of a block. The exponents are split as the exact
+ * ones are, and the polynomial is a minimax fit within 2.9e-6 that is exactly 1 at 0. Scaling by a
+ * power of two is exact, so it does not matter whether the last step is fused. */
+SIMD_INLINE void add_fast_weights(const float *logits, size_t first, tp_weighting weighting,
+                                  floats *sums) {
+    static const float terms[] = {9.582853236e-03f, 5.590642594e-02f, 2.402409862e-01f,
+                                  6.931241933e-01f, 1};
+    const float rounder = SIMD_ROUNDER + 1 + 127; /* leaves a float's exponent in the low bits */
+    floats rounded[SIMD_GROUP], rests[SIMD_GROUP], powers[SIMD_GROUP];
+    SIMD_EACH (k, SIMD_GROUP) {
+        floats exponents = exponents_of(f_load(logits + first + k * SIMD_LANES), weighting);
+        floats lowered = f_sub(f_max(exponents, f_set(-100)), f_set(1));
+        rounded[k] = f_add(lowered, f_set(rounder));
+        rests[k] = f_sub(lowered, f_sub(rounded[k], f_set(rounder)));
+        powers[k] = f_set(terms[0]);
+    }
+    SIMD_EACH (t, TP_COUNT(terms) - 1) {
+        SIMD_EACH (k, SIMD_GROUP) {
+            powers[k] = f_fma_exact(powers[k], rests[k], f_set(terms[t + 1]));
+            SIMD_IN_ORDER(powers[k]);
+        }
+    }
+    SIMD_EACH (k, SIMD_GROUP) {
+        floats *sum = &sums[(first / SIMD_LANES + k) % (SIMD_PARTIAL_SUMS / SIMD_LANES)];
+        *sum = f_fma_relaxed(powers[k], f_from_bits(w_shift_left(w_bits_of(rounded[k]), 23)), *sum);
+    }
+}
+
+/* The view is of a whole row, whose blocks can be read to their ends. */
+SIMD_KERNEL double sum_fast_mass(const tp_view *view, tp_weighting weighting) {
+    const tp_source source = view->source;
+    doubles totals[SIMD_PARTIAL_VECTORS];
+    SIMD_EACH (j, SIMD_PARTIAL_VECTORS)
+        totals[j] = d_set(0);
+    for (size_t v = 0; v < view->block_count; v++) {
+        float buffer[TP_BLOCK], lanes[SIMD_PARTIAL_SUMS];
+        const float *logits = load_block(&source, block_in_view(view, v), buffer);
+        floats sums[SIMD_PARTIAL_SUMS / SIMD_LANES];
+        SIMD_EACH (j, SIMD_PARTIAL_SUMS / SIMD_LANES)
+            sums[j] = f_set(0);
+        SIMD_EACH (g, TP_BLOCK / SIMD_GROUP_LANES)
+            add_fast_weights(logits, g * SIMD_GROUP_LANES, weighting, sums);
+        SIMD_EACH (j, SIMD_PARTIAL_SUMS / SIMD_LANES)
+            f_store(lanes + j * SIMD_LANES, sums[j]);
+        SIMD_EACH (j, SIMD_PARTIAL_VECTORS)
+            totals[j] = d_add(totals[j], d_load_floats(lanes + j * SIMD_DOUBLE_LANES));
+    }
+    double mass = join_partial_sums(totals);
+    simd_leave();
+    return mass;
 }
 
 SIMD_KERNEL tp_moments sum_moments(const tp_source *source, float top, float masked) {

@@ -54,6 +54,16 @@ SIMD_INLINE void flush_and_pad(float *values, size_t count) {
         f_store(values + i, f_flush(f_load(values + i)));
 }
 
+/* Of the lanes as signed numbers. */
+SIMD_INLINE int64_t w_sum(words a) {
+    int32_t lanes[SIMD_LANES];
+    f_store(lanes, f_from_bits(a));
+    int64_t sum = 0;
+    for (size_t i = 0; i < SIMD_LANES; i++)
+        sum += lanes[i];
+    return sum;
+}
+
 /* Adds the lanes of `a` to a total that is too fine for floats. */
 SIMD_INLINE doubles d_accumulate(doubles total, floats a) {
     float lanes[SIMD_LANES];

@@ -113,12 +113,7 @@ SIMD_INLINE void accumulator_add(accumulator *lanes, floats values) {
 }
 
 SIMD_INLINE int64_t sum_unbiased(words biased, uint32_t terms, float bias) {
-    int32_t lanes[SIMD_LANES];
-    f_store(lanes, f_from_bits(w_add(biased, w_set(0u - terms * tp_bits_of(bias)))));
-    int64_t sum = 0;
-    for (size_t i = 0; i < SIMD_LANES; i++)
-        sum += lanes[i];
-    return sum;
+    return w_sum(w_add(biased, w_set(0u - terms * tp_bits_of(bias))));
 }
 
 /* Empties the lanes into `total`. */

@@ -33,7 +33,7 @@ static void write_scores(tp_candidates *set, int32_t token, const tokpick_output
     size_t top_n = top_n_of(outputs, index), first = index * outputs->top_n;
     tp_scorer scorer = {outputs->scores >= TOKPICK_RAW_LOGITS, 0};
     if (!scorer.as_logits && (outputs->logprobs || outputs->top_logprobs))
-        scorer.log_mass = tp_log(tp_mass(set));
+        scorer.log_mass = tp_log(tp_fast_mass(set));
     float logit = tp_logit_of(set, token);
     if (outputs->logprobs)
         outputs->logprobs[index] = tp_score(set, scorer, logit);

@@ -61,7 +61,10 @@ static tokpick_status call_logprobs(const step_call *call, int32_t token, float 
     TP_TRY(call->takes_sampler || call->params ? run_call(call, &set, NULL)
                                                : tp_open_raw(&set, call->ws, call->row));
     TP_REQUIRE(!logprob || (size_t)token < set.vocab, "token must be inside the row");
-    *count = tp_write_top_logprobs(&set, token, logprob, top_n, top_ids, top_logprobs);
+    tp_scorer scorer = {false, tp_log(tp_fast_mass(&set))};
+    if (logprob)
+        *logprob = tp_score(&set, scorer, tp_logit_of(&set, token));
+    *count = tp_write_top_scores(&set, scorer, top_n, top_ids, top_logprobs);
     return TOKPICK_OK;
 }
 

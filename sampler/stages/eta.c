@@ -4,7 +4,8 @@
 void tp_eta(tp_candidates *set, const tp_step *step) {
     const tokpick_params *params = step->params;
     /* As weights, the two thresholds are eta * mass and sqrt(eta) exp(-mean surprisal). */
-    double mass = tp_mass(set), fixed = tp_log(params->eta_cutoff * mass);
-    double adaptive = tp_log(params->eta_cutoff) / 2 - tp_mean_surprisal(set, mass);
+    tp_spread spread = tp_spread_of(set);
+    double fixed = tp_log(params->eta_cutoff * spread.mass);
+    double adaptive = tp_log(params->eta_cutoff) / 2 - spread.mean_surprisal;
     tp_narrow_sparing(set, tp_cutoff_at_weight(set, fmin(fixed, adaptive)), params->min_keep);
 }

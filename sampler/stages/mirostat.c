@@ -4,7 +4,7 @@
 void tp_mirostat(tp_candidates *set, const tp_step *step) {
     double tau = step->params->mirostat_tau;
     double mu = tp_clamp(tau + tau + step->drift, -TP_MAX_DRIFT, TP_MAX_DRIFT);
-    tp_narrow(set, tp_cutoff_at_weight(set, tp_log(tp_mass(set)) - tp_product(mu, TP_LN2)));
+    tp_narrow(set, tp_cutoff_at_probability(set, 1, tp_product(mu, TP_LN2)));
 }
 
 double tp_mirostat_learn(tp_candidates *set, const tp_step *step, int32_t token) {

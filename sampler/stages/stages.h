@@ -21,11 +21,12 @@ TP_INTERNAL double tp_adaptive_p_learn(tp_candidates *set, const tp_step *step, 
 #define TP_MAX_DRIFT 1e200
 
 enum {
-    /* It counts or weighs the candidates, so nothing before it may wait. */
+    /* It counts or weighs the candidates, so every stage before it has run. */
     TP_NEEDS_EXACT_SET = 1,
     /* It must run even though a temperature of 0 follows. */
     TP_MAY_DROP_TOP = 2,
-    /* The draw can test its winner against this filter instead. */
+    /* It only drops the worst candidates, so it may wait to see whether the draw's winner is one.
+     */
     TP_MAY_WAIT = 4,
     /* It keeps the best few, and more or heavier tokens at the bottom never make it keep fewer. */
     TP_MONOTONE = 8

@@ -24,25 +24,25 @@ TP_STATIC_ASSERT(TP_COUNT(preset_orders[0]) == TP_STAGE_COUNT, every_stage_is_in
 
 /* The first row that matches, or NULL if the stage is off at this step. */
 TP_INLINE const tp_stage *find_stage(int32_t stage, const tp_step *step, bool is_first) {
-    enum { EXACT = TP_NEEDS_EXACT_SET, DROPS_TOP = TP_MAY_DROP_TOP };
+    enum { EXACT = TP_NEEDS_EXACT_SET, WAITS = EXACT | TP_MAY_WAIT, DROPS = EXACT | TP_MAY_DROP_TOP };
     const tokpick_params *p = step->params;
-    TP_STAGE(TOP_N_SIGMA, p->top_n_sigma > 0 && is_first, tp_top_n_sigma, EXACT)
-    TP_STAGE(TOP_N_SIGMA, p->top_n_sigma > 0,     tp_later_top_n_sigma,   EXACT)
-    TP_STAGE(TOP_K,       p->top_k > 0,           tp_top_k,               EXACT | TP_MONOTONE)
+    TP_STAGE(TOP_N_SIGMA, p->top_n_sigma > 0 && is_first, tp_top_n_sigma, WAITS)
+    TP_STAGE(TOP_N_SIGMA, p->top_n_sigma > 0,     tp_later_top_n_sigma,   WAITS)
+    TP_STAGE(TOP_K,       p->top_k > 0,           tp_top_k,               WAITS | TP_MONOTONE)
     TP_STAGE(TEMPERATURE, p->dynatemp_range > 0 &&
                           (p->temperature > 0 || p->order == TOKPICK_ORDER_LLAMA_CPP),
                                                   tp_dynamic_temperature, EXACT)
     TP_STAGE(TEMPERATURE, true,                   tp_temperature,         TP_MONOTONE)
-    TP_STAGE(TOP_P,       p->top_p < 1,           tp_top_p,      EXACT | TP_MONOTONE | TP_MAY_WAIT)
-    TP_STAGE(MIN_P,       p->min_p > 0,           tp_min_p,      TP_MONOTONE)
-    TP_STAGE(TYPICAL,     p->typical_p < 1,       tp_typical,    EXACT | DROPS_TOP)
-    TP_STAGE(EPSILON,     p->epsilon_cutoff > 0,  tp_epsilon,    EXACT)
-    TP_STAGE(ETA,         p->eta_cutoff > 0,      tp_eta,        EXACT)
+    TP_STAGE(TOP_P,       p->top_p < 1,           tp_top_p,               WAITS | TP_MONOTONE)
+    TP_STAGE(MIN_P,       p->min_p > 0,           tp_min_p,               TP_MONOTONE)
+    TP_STAGE(TYPICAL,     p->typical_p < 1,       tp_typical,             DROPS)
+    TP_STAGE(EPSILON,     p->epsilon_cutoff > 0,  tp_epsilon,             WAITS)
+    TP_STAGE(ETA,         p->eta_cutoff > 0,      tp_eta,                 WAITS)
     TP_STAGE(XTC,         p->xtc_probability > 0 && p->xtc_threshold <= 0.5 &&
                           tp_coin(tp_step_noise(step, TP_FOR_XTC)) < p->xtc_probability,
-                                                  tp_xtc,        EXACT | DROPS_TOP)
-    TP_STAGE(MIROSTAT,    p->mirostat_tau > 0,    tp_mirostat,   EXACT)
-    TP_STAGE(ADAPTIVE_P,  p->adaptive_target > 0, tp_adaptive_p, EXACT | DROPS_TOP)
+                                                  tp_xtc,                 DROPS)
+    TP_STAGE(MIROSTAT,    p->mirostat_tau > 0,    tp_mirostat,            EXACT)
+    TP_STAGE(ADAPTIVE_P,  p->adaptive_target > 0, tp_adaptive_p,          DROPS)
     return NULL;
 }
 /* clang-format on */

@@ -5,10 +5,11 @@ static double dynamic_temperature(tp_candidates *set, const tokpick_params *para
     size_t count = tp_count_reaching(set, tp_float_above(tp_highest_masked(set)));
     if (count == 1)
         return 1;
-    double mass = tp_mass(set), entropy = tp_log(mass) + tp_mean_surprisal(set, mass);
-    double spread = tp_clamp(entropy / tp_log((double)count), 0, 1);
-    double heat = spread > 0 ? tp_exp(tp_product(params->dynatemp_exponent, tp_log(spread)))
-                             : params->dynatemp_exponent == 0;
+    tp_spread spread = tp_spread_of(set);
+    double entropy = tp_log(spread.mass) + spread.mean_surprisal;
+    double evenness = tp_clamp(entropy / tp_log((double)count), 0, 1);
+    double heat = evenness > 0 ? tp_exp(tp_product(params->dynatemp_exponent, tp_log(evenness)))
+                               : params->dynatemp_exponent == 0;
     double low = tp_clamp(params->temperature - params->dynatemp_range, 0, DBL_MAX);
     double high = tp_clamp(params->temperature + params->dynatemp_range, 0, DBL_MAX);
     return low + tp_product(high - low, heat);

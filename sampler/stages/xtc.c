@@ -6,7 +6,7 @@ void tp_xtc(tp_candidates *set, const tp_step *step) {
     const tokpick_params *params = step->params;
     float threshold = -FLT_MAX;
     if (params->xtc_threshold > 0)
-        threshold = tp_cutoff_at_weight(set, tp_log(params->xtc_threshold * tp_mass(set))).logit;
+        threshold = tp_cutoff_at_probability(set, params->xtc_threshold, 0).logit;
 
     size_t listed = tp_list_down_to(set, threshold), choices = 0;
     tp_rank_key least = set->range.first;
