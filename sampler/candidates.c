@@ -14,18 +14,22 @@ static void trim_list(tp_candidates *set) {
     set->list.count = set->kernels->compress_range(set->list, set->range);
 }
 
-size_t tp_list_down_to(tp_candidates *set, float threshold) {
-    threshold = tp_max_float(threshold, set->range.last.logit);
-    if (set->has_list && set->list_threshold <= threshold)
-        return set->list.count;
-    TP_ASSERT(!set->list_only);
-    tp_view view = tp_blocks_reaching(set, threshold);
-    set->list.count = set->kernels->compress_view(&view, &threshold, 0, set->list);
+size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold) {
+    TP_ASSERT(!set->list_only && threshold >= set->range.last.logit);
+    set->list.count = set->kernels->compress_view(view, &threshold, 0, set->list);
     set->list_threshold = threshold;
     set->has_list = true;
     if (!tp_is_threshold_alone(set))
         trim_list(set);
     return set->list.count;
+}
+
+size_t tp_list_down_to(tp_candidates *set, float threshold) {
+    threshold = tp_max_float(threshold, set->range.last.logit);
+    if (set->has_list && set->list_threshold <= threshold)
+        return set->list.count;
+    tp_view view = tp_blocks_reaching(set, threshold);
+    return tp_list_view(set, &view, threshold);
 }
 
 void tp_narrow(tp_candidates *set, tp_rank_key last) {

@@ -99,6 +99,9 @@ TP_INTERNAL tp_view tp_blocks_reaching(const tp_candidates *set, float threshold
 /* Lists at least the candidates that reach `threshold`, and returns the list's length. */
 TP_INTERNAL size_t tp_list_down_to(tp_candidates *set, float threshold);
 
+/* The same for a caller that has the blocks reaching it. */
+TP_INTERNAL size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold);
+
 TP_INLINE size_t tp_list_all(tp_candidates *set) { return tp_list_down_to(set, -FLT_MAX); }
 
 /* Drops what ranks below `last`, but never the top candidate. */

@@ -4,6 +4,8 @@
 
 /* A longer list is left for the row, where whole blocks can be ruled out. */
 #define TP_LONGEST_DRAWN_LIST 512
+/* Candidates in this few blocks are listed, which is cheaper than bounding the blocks first. */
+#define TP_MOST_LISTED_BLOCKS 12
 
 /* Blocks are opened in rounds, by their score bounds. The winner's score is mostly 5 to 9 bits
  * below the best bound, since a block's bound counts its best token TP_BLOCK times. */
@@ -57,12 +59,10 @@ static void draw_from_list(draw_state *draw, tp_list list) {
         score_listed(draw, list, i);
 }
 
-/* The blocks that hold a candidate with any weight. */
-static tp_list live_blocks(const draw_state *draw) {
-    const tp_candidates *set = draw->set;
+/* Of the blocks that reach the last candidate's logit, those that may hold a candidate. */
+static tp_list live_blocks(const tp_candidates *set, const tp_view *view) {
     tp_rank_key last = set->range.last;
-    tp_view view = tp_blocks_reaching(set, tp_max_float(last.logit, draw->weighting.threshold));
-    tp_list live = {set->ws->live_maxima, set->ws->live_blocks, view.block_count};
+    tp_list live = {set->ws->live_maxima, set->ws->live_blocks, view->block_count};
     if (last.id != TP_LAST_ID) {
         tp_rank_range blocks = {{INFINITY, 0}, {last.logit, last.id / TP_BLOCK}};
         live.count = set->kernels->compress_range(live, blocks);
@@ -101,13 +101,14 @@ static void open_blocks(draw_state *draw, tp_list live, float least_bound) {
         draw_from_list(draw, tokens);
 }
 
-static void draw_from_row(draw_state *draw) {
+static void draw_from_row(draw_state *draw, tp_list live) {
     tp_candidates *set = draw->set;
     float *bounds = set->ws->live_bounds;
-    tp_list live = live_blocks(draw);
+
     set->has_list = false; /* its memory is needed */
     set->kernels->bound_block_scores(live, draw->weighting, draw->noise, bounds);
 
+    score_token(draw, set->range.first);
     float least_bound = bounds[set->kernels->find_argmax(bounds, live.count)] - TP_FIRST_ROUND_BITS;
     for (bool done = false; !done;) {
         least_bound = tp_max_float(least_bound, draw->best_bits);
@@ -118,19 +119,23 @@ static void draw_from_row(draw_state *draw) {
 }
 
 tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual *residual) {
-    bool listed = tp_is_listed(set);
-    bool alone = listed ? set->list.count == 1 : !tp_ranks_above(set->range.first, set->range.last);
-    if (alone && !residual)
+    if (!tp_ranks_above(set->range.first, set->range.last) && !residual)
         return set->range.first;
-
     draw_state draw = {set,       tp_weighting_of(set), noise, residual, {0, -1},
                        -INFINITY, TP_LOWEST_SCORE_BITS};
-    bool from_list = listed && (set->list_only || set->list.count <= TP_LONGEST_DRAWN_LIST);
-    if (residual || !from_list) /* the top's score rules out most of the rest at once */
+    if (!set->list_only && !(tp_is_listed(set) && set->list.count <= TP_LONGEST_DRAWN_LIST)) {
+        float lowest = tp_max_float(set->range.last.logit, draw.weighting.threshold);
+        tp_view view = tp_blocks_reaching(set, lowest);
+        if (view.block_count > TP_MOST_LISTED_BLOCKS ||
+            tp_list_view(set, &view, lowest) > TP_LONGEST_DRAWN_LIST) {
+            draw_from_row(&draw, live_blocks(set, &view));
+            return draw.leader;
+        }
+    }
+    if (set->list.count == 1 && !residual)
+        return set->range.first;
+    if (residual) /* the top's score spares it most questions */
         score_token(&draw, set->range.first);
-    if (from_list)
-        draw_from_list(&draw, set->list);
-    else
-        draw_from_row(&draw);
+    draw_from_list(&draw, set->list);
     return draw.leader;
 }

@@ -28,7 +28,9 @@ TP_INLINE const tp_stage *find_stage(int32_t stage, const tp_step *step, bool is
     const tokpick_params *p = step->params;
     TP_STAGE(TOP_N_SIGMA, p->top_n_sigma > 0 && is_first, tp_top_n_sigma, WAITS)
     TP_STAGE(TOP_N_SIGMA, p->top_n_sigma > 0,     tp_later_top_n_sigma,   WAITS)
-    TP_STAGE(TOP_K,       p->top_k > 0,           tp_top_k,               WAITS | TP_MONOTONE)
+    /* Without min-p, top-k is the cheapest way to a short list to draw from. */
+    TP_STAGE(TOP_K,       p->top_k > 0 && p->min_p > 0, tp_top_k,         WAITS | TP_MONOTONE)
+    TP_STAGE(TOP_K,       p->top_k > 0,           tp_top_k,               EXACT | TP_MONOTONE)
     TP_STAGE(TEMPERATURE, p->dynatemp_range > 0 &&
                           (p->temperature > 0 || p->order == TOKPICK_ORDER_LLAMA_CPP),
                                                   tp_dynamic_temperature, EXACT)
