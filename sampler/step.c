@@ -9,8 +9,11 @@
 
 static tokpick_status open_edited(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
                                   const tp_step *step) {
+    TP_LIMIT(!step->history || row->length <= step->history->vocab,
+             "the row is longer than the sampler's vocab");
     tp_scan_row(set, ws, row);
-    TP_TRY(tp_apply_edits(set, step));
+    if (tp_has_edits(step))
+        TP_TRY(tp_apply_edits(set, step));
     return tp_find_top(set);
 }
 

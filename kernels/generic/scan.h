@@ -43,17 +43,31 @@ SIMD_INLINE floats scan_pair(const char *block, tokpick_dtype dtype, const uint3
     return f_max(a, b);
 }
 
-/* Each lane's maximum over a block. */
-SIMD_INLINE floats scan_block(const char *block, tokpick_dtype dtype, const uint32_t *mask,
-                              nan_watches *watches) {
+/* How many tokens are read without a loop: a whole number of mask words. */
+#ifndef SIMD_SCAN_UNROLLED
+#define SIMD_SCAN_UNROLLED TP_BLOCK
+#endif
+
+SIMD_INLINE floats scan_unrolled(const char *block, tokpick_dtype dtype, const uint32_t *mask,
+                                 nan_watches *watches) {
     floats even = scan_pair(block, dtype, mask, 0, watches);
     floats odd = scan_pair(block, dtype, mask, 2 * SIMD_LANES, watches);
     TP_UNROLL
-    for (size_t i = 4 * SIMD_LANES; i < TP_BLOCK; i += 4 * SIMD_LANES) {
+    for (size_t i = 4 * SIMD_LANES; i < SIMD_SCAN_UNROLLED; i += 4 * SIMD_LANES) {
         even = f_max(even, scan_pair(block, dtype, mask, i, watches));
         odd = f_max(odd, scan_pair(block, dtype, mask, i + 2 * SIMD_LANES, watches));
     }
-    floats lanes = f_max(even, odd);
+    return f_max(even, odd);
+}
+
+/* Each lane's maximum over a block. */
+SIMD_INLINE floats scan_block(const char *block, tokpick_dtype dtype, const uint32_t *mask,
+                              nan_watches *watches) {
+    floats lanes = scan_unrolled(block, dtype, mask, watches);
+    TP_NO_UNROLL
+    for (size_t i = SIMD_SCAN_UNROLLED; i < TP_BLOCK; i += SIMD_SCAN_UNROLLED)
+        lanes = f_max(lanes, scan_unrolled(block + i * tp_dtype_size(dtype), dtype,
+                                           mask ? mask + i / 32 : NULL, watches));
 #ifdef SIMD_MAX_KEEPS_NAN
     watches->each[0] = nan_note(watches->each[0], lanes, lanes);
 #endif

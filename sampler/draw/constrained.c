@@ -15,10 +15,6 @@
 
 #define TP_FIRST_QUESTIONS 8
 
-/* A weight may exceed that of a higher logit by a rounding, so the most is taken at a higher top-p.
- */
-#define TP_MOST_TOP_P_MARGIN 0x1p-20
-
 typedef struct constrained_step {
     tp_candidates *set; /* not narrowed */
     const tp_step *step;
@@ -68,12 +64,8 @@ static bool is_among_least(const constrained_step *self, tp_rank_key token) {
 
 /* False if it reaches below the frontier. */
 static bool keep_most(const constrained_step *self, tp_candidates *most) {
-    tokpick_params params = *self->step->params;
-    tp_step step = *self->step;
-    params.top_p *= 1 + TP_MOST_TOP_P_MARGIN;
-    step.params = &params;
     *most = *self->set;
-    tp_run_stages(most, &step, self->monotone);
+    tp_run_stages(most, self->step, self->monotone);
     return most->range.last.logit >= self->frontier;
 }
 

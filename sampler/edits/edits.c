@@ -72,7 +72,6 @@ static void overlay_dry(tp_candidates *set, const tp_step *step) {
 
 static tokpick_status apply_sampler_edits(tp_candidates *set, const tp_step *step) {
     const tp_biases *biases = step->biases;
-    TP_LIMIT(set->vocab <= step->history->vocab, "the row is longer than the sampler's vocab");
     TP_REQUIRE(biases->count == 0 || (size_t)biases->tokens[biases->count - 1].id < set->vocab,
                "bias_ids must be inside the row");
     set->edits = edits_of(step);

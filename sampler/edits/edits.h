@@ -6,6 +6,15 @@
 #include "sampler/edits/overlay.h"
 #include "sampler/inputs.h"
 
+/* Whether a step needs tp_apply_edits at all. After a model has run, even an idle call costs its
+ * code's cache misses. */
+TP_INLINE bool tp_has_edits(const tp_step *step) {
+    const tokpick_params *params = step->params;
+    return params->bias_count > 0 || params->bad_words_length > 0 || tp_is_too_short(step) ||
+           (step->history && (step->history->seen_count > 0 || params->dry_multiplier > 0 ||
+                              params->no_repeat_ngram > 0));
+}
+
 /* edits.c: biases, penalties and DRY, then the bans. The set is scanned, and has no top yet. */
 TP_INTERNAL tokpick_status tp_apply_edits(tp_candidates *set, const tp_step *step);
 

@@ -7,7 +7,8 @@
 
 /* The least distance back, from `back` on, of a token that equals the last one; or `span`. */
 static size_t next_occurrence(const int32_t *last, size_t back, size_t span) {
-    for (; back + TP_SKIPPED_AT_ONCE <= span; back += TP_SKIPPED_AT_ONCE) {
+    for (; back + TP_SKIPPED_AT_ONCE <= span && *(last - back) != *last;
+         back += TP_SKIPPED_AT_ONCE) {
         const int32_t *run = last - back - (TP_SKIPPED_AT_ONCE - 1);
         int32_t found = 0;
         for (size_t i = 0; i < TP_SKIPPED_AT_ONCE; i++) /* which compilers vectorise */
@@ -78,10 +79,14 @@ size_t tp_find_dry_repeats(tp_history *history, const tokpick_params *params,
     size_t found = tp_find_repeats(history->tokens + history->held, span, history->repeats);
     for (size_t i = 0; i < found; i++) {
         tp_repeat repeat = history->repeats[i];
-        if (repeat.length < allowed || tp_trie_find(breakers, repeat.next) >= 0)
+        tp_repeat *previous = count > 0 ? &history->repeats[count - 1] : NULL;
+        if (previous && previous->next == repeat.next) /* as all through a loop */
+            previous->length = (uint32_t)tp_max_size(previous->length, repeat.length);
+        else if (repeat.length >= allowed && tp_trie_find(breakers, repeat.next) < 0)
+            history->repeats[count++] = repeat;
+        else
             continue;
-        longest = repeat.length > longest ? repeat.length : longest;
-        history->repeats[count++] = repeat;
+        longest = tp_max_size(longest, repeat.length);
     }
     size_t limit = count > 0 ? since_breaker(history, breakers, span, longest) : 0;
     for (size_t i = 0; i < count; i++)

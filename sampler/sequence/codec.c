@@ -56,10 +56,14 @@ tokpick_status tp_save(const tp_saved_kind *kind, const void *object, void *byte
 }
 
 uint64_t tp_get(tp_reader *reader, size_t size) {
-    uint64_t value = 0;
     reader->overrun |= size > reader->left;
-    for (size_t i = 0; !reader->overrun && i < size; i++, reader->left--)
-        value |= (uint64_t)*reader->next++ << 8 * i;
+    if (reader->overrun)
+        return 0;
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value |= (uint64_t)reader->next[i] << 8 * i;
+    reader->next += size;
+    reader->left -= size;
     return value;
 }
 
