@@ -59,7 +59,8 @@ def test_no_warnings_no_other_symbols_and_the_same_answers(host, expected, compi
 
 @pytest.mark.parametrize("language", [AS_C, AS_CPP])
 def test_mingw_gives_no_warnings_even_after_windows_h(host, language):
-    run(f"{MINGW} {language} {STRICT} -O2 -include windows.h -c tokpick.c", cwd=host)
+    windows = "-include windows.h -Wno-shadow"  # it has a global type called byte
+    run(f"{MINGW} {language} {STRICT} {windows} -O2 -c tokpick.c", cwd=host)
 
 
 @pytest.mark.skipif(not shutil.which("wine"), reason="Wine is not installed")
