@@ -55,7 +55,7 @@ def speed(model: Any, prompts: Any, setting: str, is_patched: bool) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--seconds", type=float, default=170, help="no round starts after this")
+    parser.add_argument("--seconds", type=float, default=210, help="runs the rounds that fit")
     args = parser.parse_args()
     model = hf.AutoModelForCausalLM.from_pretrained(args.model, dtype="float32")
     prompt = hf.AutoTokenizer.from_pretrained(args.model)(
@@ -64,8 +64,8 @@ def main() -> None:
 
     cases = list(itertools.product(SETTINGS, BATCHES))
     pairs: dict[tuple[str, int], list[tuple[float, float]]] = {case: [] for case in cases}
-    deadline, rounds = time.perf_counter() + args.seconds, 0
-    while rounds == 0 or time.perf_counter() < deadline:
+    start, rounds = time.perf_counter(), 0
+    while rounds == 0 or (time.perf_counter() - start) / rounds * (rounds + 1) < args.seconds:
         for setting, batch in cases:
             turns = (False, True) if rounds % 2 else (True, False)
             rates = {turn: speed(model, prompt.repeat(batch, 1), setting, turn) for turn in turns}
