@@ -23,7 +23,7 @@ class Loosening(NamedTuple):
 
 
 SCORE, VERDICTS, SELECTION = (f"bounds/test_{name}" for name in ("score", "verdicts", "selection"))
-DRAW = "core/test_draw"
+MASSES, DRAW = "bounds/test_masses", "core/test_draw"
 
 LOOSENINGS = [
     Loosening(
@@ -82,7 +82,7 @@ LOOSENINGS = [
     ),
     Loosening(
         "top-p skips tokens of 1.001 shares",
-        {"0.9 * (mass - amount)": "1.001 * (mass - amount)"},
+        {"0.9 * amount": "1.001 * amount"},
         SELECTION,
         "top_p_reaches_into_a_level_tail",
     ),
@@ -111,16 +111,46 @@ LOOSENINGS = [
         "a_grammar_gives_what_its_mask_does",
     ),
     Loosening(
-        "grammar: the most at 0.999 of top-p",
-        {"MOST_TOP_P_MARGIN 0x1p-20": "MOST_TOP_P_MARGIN -1e-3"},
-        VERDICTS,
-        "a_grammar_gives_what_its_mask_does",
-    ),
-    Loosening(
         "grammar: the least counts unasked tokens",
         {"tp_narrow(&least, tp_cutoff_at_logit(self->frontier));": ""},
         VERDICTS,
         "a_grammar_gives_what_its_mask_does",
+    ),
+    Loosening(
+        "pending: any filter is tested on the best few",
+        {"traits_of_all & TP_MONOTONE &&": ""},
+        VERDICTS,
+        "every_filter_judges_its_winner",
+    ),
+    Loosening(
+        "pending: the test takes the last temperature",
+        {"best.temperature = before->temperature;": ""},
+        VERDICTS,
+        "every_filter_judges_its_winner",
+    ),
+    Loosening(
+        "sums end at 36 below the top",
+        {"WEIGHTLESS_NATS 38": "WEIGHTLESS_NATS 36"},
+        MASSES,
+        "skipped_tokens_add_nothing",
+    ),
+    Loosening(
+        "fast mass skips e^-11.5",
+        {"FAST_MASS_NATS 13": "FAST_MASS_NATS 11.5"},
+        MASSES,
+        "a_fast_mass_is_within_its_budget",
+    ),
+    Loosening(
+        "fast mass trusted to 2e-6",
+        {"log_weight - 2 * TP_FAST_MASS_ERROR": "log_weight - 2e-6"},
+        MASSES,
+        "a_fast_mass_moves_no_cutoff",
+    ),
+    Loosening(
+        "typical's key margin negative",
+        {"KEY_MARGIN 0x1p-10": "KEY_MARGIN (-0x1p-5)"},
+        MASSES,
+        "typical_lists_all_that_it_keeps",
     ),
     Loosening(
         "beam slack 0",

@@ -1,4 +1,4 @@
-foreach name : ['score', 'verdicts', 'selection']
+foreach name : ['score', 'verdicts', 'selection', 'masses']
   isa_tests += {
     'bounds-' + name: executable('test_' + name, 'test_' + name + '.c', 'oracle.c',
       dependencies: test_deps,

@@ -15,6 +15,7 @@ typedef enum filter {
     MIN_P,
     EPSILON,
     ETA,
+    TOP_N_SIGMA,
     TYPICAL,
     XTC,
     MIROSTAT,
@@ -39,6 +40,9 @@ static void set_strictness(tokpick_params *params, filter which, double strictne
         break;
     case ETA:
         params->eta_cutoff = cutoff;
+        break;
+    case TOP_N_SIGMA:
+        params->top_n_sigma = 8 * (1 - strictness);
         break;
     case TYPICAL:
         params->typical_p = 1 - strictness;
