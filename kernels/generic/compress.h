@@ -96,8 +96,8 @@ SIMD_KERNEL size_t count_reaching(const tp_view *view, float threshold) {
     for (size_t v = 0; v < view->block_count; v++) {
         float buffer[TP_BLOCK];
         const float *logits = load_block(&source, block_in_view(view, v), buffer);
-        SIMD_EACH (k, TP_BLOCK / SIMD_LANES) {
-            lane_mask reached = f_at_least(f_load(logits + k * SIMD_LANES), lowest);
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES) {
+            lane_mask reached = f_at_least(f_load(logits + i), lowest);
             counts = w_add(counts, w_bits_of(f_maskz(reached, f_from_bits(w_set(1)))));
         }
     }

@@ -106,8 +106,9 @@ SIMD_INLINE void add_fast_weights(const float *logits, size_t first, tp_weightin
             SIMD_IN_ORDER(powers[k]);
         }
     }
+    size_t offset = SIMD_GROUP_LANES < SIMD_PARTIAL_SUMS ? first : 0; /* a constant, in vectors */
     SIMD_EACH (k, SIMD_GROUP) {
-        floats *sum = &sums[(first / SIMD_LANES + k) % (SIMD_PARTIAL_SUMS / SIMD_LANES)];
+        floats *sum = &sums[(offset / SIMD_LANES + k) % (SIMD_PARTIAL_SUMS / SIMD_LANES)];
         *sum = f_fma_relaxed(powers[k], f_from_bits(w_shift_left(w_bits_of(rounded[k]), 23)), *sum);
     }
 }
@@ -124,8 +125,8 @@ SIMD_KERNEL double sum_fast_mass(const tp_view *view, tp_weighting weighting) {
         floats sums[SIMD_PARTIAL_SUMS / SIMD_LANES];
         SIMD_EACH (j, SIMD_PARTIAL_SUMS / SIMD_LANES)
             sums[j] = f_set(0);
-        SIMD_EACH (g, TP_BLOCK / SIMD_GROUP_LANES)
-            add_fast_weights(logits, g * SIMD_GROUP_LANES, weighting, sums);
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_GROUP_LANES)
+            add_fast_weights(logits, i, weighting, sums);
         SIMD_EACH (j, SIMD_PARTIAL_SUMS / SIMD_LANES)
             f_store(lanes + j * SIMD_LANES, sums[j]);
         SIMD_EACH (j, SIMD_PARTIAL_VECTORS)

@@ -84,8 +84,11 @@ static void a_pool_gives_the_tokens_of_one_thread(tokpick_workspace *ws) {
     tokpick_params params = TOKPICK_PARAMS_INIT;
     params.temperature = 1.5;
     params.top_p = 0.9;
-    tokpick_batch batch = {sizeof batch, ROWS, &first, LENGTH * sizeof(float), 0, NULL,
-                           &params,      0,    NULL};
+    tokpick_batch batch = {.size = sizeof batch,
+                           .row_count = ROWS,
+                           .first_row = &first,
+                           .logits_stride = LENGTH * sizeof(float),
+                           .params = &params};
     for (int round = 0; round < 4; round++) {
         params.typical_p = round % 2 ? 0.9 : 1;
         params.top_n_sigma = round / 2 ? 3 : 0;
