@@ -1,0 +1,206 @@
+#!/usr/bin/env python3
+"""Times decoding steps of vLLM's CPU engine with its own samplers and with tokpick's, in turn.
+
+Run it in the environment that tools/build-vllm-cpu.sh makes. It prints Markdown.
+"""
+
+import argparse
+import contextlib
+import itertools
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+from unittest import mock
+
+os.environ |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_LOGGING_LEVEL": "ERROR"}
+# Stock min-p and logprobs are meant to be compiled, and the cache is sized below.
+for name in ("TORCHDYNAMO_DISABLE", "VLLM_CPU_KVCACHE_SPACE"):
+    os.environ.pop(name, None)
+
+import tokpick  # noqa: E402
+import torch  # noqa: E402
+import vllm  # noqa: E402
+from vllm.sampling_params import StructuredOutputsParams  # noqa: E402
+
+TOP_P = {"temperature": 0.8, "top_p": 0.95}
+SETTINGS: dict[str, dict[str, Any]] = {
+    "Greedy": {"temperature": 0},
+    "Temperature": {"temperature": 0.8},
+    "Top-p": TOP_P,
+    "Top-k, top-p": TOP_P | {"top_k": 40},
+    "Min-p": {"temperature": 0.8, "min_p": 0.05},
+    "Penalties": {"temperature": 0.8, "repetition_penalty": 1.1, "frequency_penalty": 0.3},
+    "Bias, bad words": {
+        "temperature": 0.8,
+        "logit_bias": dict.fromkeys(range(1000, 1100), -5),
+        "bad_words": ["once upon a time", "suddenly"],
+    },
+    "Grammar": {
+        "temperature": 0.8,
+        "structured_outputs": StructuredOutputsParams(regex="[A-Za-z ,.]+"),
+        "min_tokens": 200,
+    },
+    "Greedy, 5 logprobs": {"temperature": 0, "logprobs": 5},
+    "Top-p, 5 logprobs": TOP_P | {"logprobs": 5},
+}
+
+BLOCK = 32
+PREFACE = (
+    "This book collects the tales that were told in the harbour towns of the north, on winter "
+    "evenings when the boats could not go out. Some came from sailors and some from farmers, and "
+    "a few are so old that nobody knows who told them first. They have been written down as they "
+    "were heard, with nothing added and as little as possible left out. Each is short enough to be "
+    "read aloud before the fire burns low, and each begins with somebody who wants what they "
+    "cannot have. The first of them is still told today.\n\nThere was once a very"
+)
+ADJECTIVES = (
+    "old young poor rich wise lazy proud small tall kind cruel brave shy sad clever strange"
+)
+NOUNS = "king queen fox sailor farmer girl boy cat wolf doctor soldier bird horse priest cook giant"
+
+
+class Step(NamedTuple):
+    seconds: float
+    sampling: float
+
+
+class Engine:
+    """An engine in this process, with a clock around all that follows the model's logits."""
+
+    def __init__(self, model: str, batch: int, dtype: str, worker: str) -> None:
+        self._llm = vllm.LLM(
+            model,
+            worker_cls=worker,
+            dtype=dtype,
+            enforce_eager=True,
+            block_size=BLOCK,
+            max_model_len=512,
+            max_num_seqs=batch,
+            kv_cache_memory_bytes=2 << 30,
+        )
+        self._core = self._llm.llm_engine
+        self._running: list[str] = []
+        self._names = map(str, itertools.count())
+        self._sampling = 0.0
+        (runner,) = self._llm.collective_rpc(lambda worker: worker.model_runner)
+        runner.sample = self._clocked(runner.sample, 1)
+        runner.model.compute_logits = self._clocked(runner.model.compute_logits, -1)
+
+    def _clocked(self, function: Callable[..., Any], sign: int) -> Callable[..., Any]:
+        def clocked(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = function(*arguments)
+            self._sampling += sign * (time.perf_counter() - start)
+            return result
+
+        return clocked
+
+    def start(self, batch: int, setting: dict[str, Any]) -> None:
+        """Replaces the running requests. Their shared preface is whole blocks, computed once."""
+        self._core.abort_request(self._running)
+        encode = self._llm.get_tokenizer().encode
+        preface = encode(PREFACE)
+        preface = preface[len(preface) % BLOCK :]
+        heroes = itertools.cycle(itertools.product(ADJECTIVES.split(), NOUNS.split()))
+        self._running = list(itertools.islice(self._names, batch))
+        for request, (adjective, noun) in zip(self._running, heroes, strict=False):
+            prompt = preface + encode(f" {adjective} {noun}", add_special_tokens=False)
+            params = vllm.SamplingParams(max_tokens=200, ignore_eos=True, **setting)
+            self._core.add_request(request, {"prompt_token_ids": prompt}, params)
+        while len(self._core.step()) < batch:
+            pass
+
+    def step(self) -> Step:
+        self._sampling, start = 0.0, time.perf_counter()
+        outputs = self._core.step()
+        seconds = time.perf_counter() - start
+        if len(outputs) != len(self._running):
+            raise RuntimeError(f"{len(outputs)} of {len(self._running)} requests took a step")
+        return Step(seconds, self._sampling)
+
+
+def fused_draw(
+    logits: Any, slots: Any, temperatures: Any, seeds: Any, places: Any, **_: Any
+) -> Any:
+    """Two C++ kernels that vLLM ships, and that neither runner calls."""
+    if not temperatures[slots].any():
+        return torch.ops._C.greedy_argmax(logits.float())
+    return torch.ops._C.fused_gumbel_argmax(logits.float(), seeds[slots] + places)
+
+
+@contextlib.contextmanager
+def kernels(path: str) -> Iterator[None]:
+    """Puts vLLM's other C++ kernels into its standalone sampler."""
+    sampler = sys.modules["vllm.v1.worker.cpu.sampler"]
+    filters = sys.modules["vllm.v1.sample.ops.topk_topp_sampler"].apply_top_k_top_p_cpu
+    swaps: dict[str, Any] = {}
+    if path in ("C++ filters", "C++ filters and draw"):
+        swaps["apply_top_k_top_p"] = lambda logits, k, p, **_: filters(logits, k, p)
+    if path == "C++ filters and draw":
+        swaps["gumbel_sample"] = fused_draw
+    with mock.patch.dict(vars(sampler), swaps):
+        yield
+
+
+PATHS = ("Stock", "C++ filters", "C++ filters and draw", "tokpick")
+
+
+def measure(stock: Engine, ours: Engine, batch: int, name: str, rounds: int) -> dict[str, Step]:
+    """The median step of each path. The first round, in which stock compiles, is not counted."""
+    setting = SETTINGS[name]
+    paths = [path for path in PATHS if path != "C++ filters" or "top_p" in setting]
+    steps: dict[str, list[Step]] = {path: [] for path in paths}
+    with kernels("C++ filters and draw"):
+        stock.start(batch, setting)
+    ours.start(batch, setting)
+    for _, path in itertools.product(range(1 + rounds), paths):
+        with kernels(path):
+            steps[path].append((ours if path == "tokpick" else stock).step())
+    return {
+        path: Step(*map(statistics.median, zip(*taken[1:], strict=True)))
+        for path, taken in steps.items()
+    }
+
+
+def row(name: str, batch: int, steps: dict[str, Step]) -> str:
+    ours = steps["tokpick"]
+    best = min((steps[path] for path in PATHS[:-1] if path in steps), key=lambda s: s.sampling)
+    cells = [f"{1e3 * steps[path].sampling:.1f}" if path in steps else "" for path in PATHS]
+    cells += [f"{best.sampling / best.seconds:.1%} → {ours.sampling / ours.seconds:.2%}"]
+    cells += [f"{batch / best.seconds:.0f} → {batch / ours.seconds:.0f}"]
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--batches", type=int, nargs="+", default=[64, 256])
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    if not 1 <= args.rounds <= 50:
+        parser.error("--rounds must be from 1 to 50")
+
+    stock, ours = (
+        Engine(args.model, max(args.batches), args.dtype, worker)
+        for worker in ("auto", "tokpick.vllm.Worker")
+    )
+    cpu = torch.cpu.get_capabilities()["cpu_name"]
+    print(
+        f"{cpu} ({tokpick.isa()}), {torch.get_num_threads()} threads,"
+        f" vLLM {vllm.__version__}, {args.model} in {args.dtype}, median of {args.rounds} steps."
+    )
+    for batch in args.batches:
+        columns = [f"Batch {batch}", *(f"{path}, ms" for path in PATHS)]
+        columns += ["Share of a step, best stock → tokpick", "Tokens/s, best stock → tokpick"]
+        print(f"\n| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 1)}")
+        for name in args.settings:
+            print(row(name, batch, measure(stock, ours, batch, name, args.rounds)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
