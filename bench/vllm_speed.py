@@ -141,7 +141,7 @@ def kernels(path: str) -> Iterator[None]:
         swaps["apply_top_k_top_p"] = lambda logits, k, p, **_: filters(logits, k, p)
     if path == "C++ filters and draw":
         swaps["gumbel_sample"] = fused_draw
-    with mock.patch.dict(vars(sampler), swaps):
+    with mock.patch.multiple(sampler, **swaps) if swaps else contextlib.nullcontext():
         yield
 
 
