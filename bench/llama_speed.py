@@ -112,7 +112,7 @@ def time_requests(server: Server, requests: list[Json], tokens: int, tally: Tall
 
 
 def time_servers(args: argparse.Namespace, slots: int, names: list[str], rounds: int) -> Tallies:
-    options = [args.prefix, args.model, "--parallel", slots, "--ctx-size", 256 * slots]
+    options = (args.prefix, args.model, "--parallel", slots, "--ctx-size", 256 * slots)
     with (
         llama_server(*options, tokpick=False, threads=args.threads) as stock,
         llama_server(*options, tokpick=True, threads=args.threads) as ours,
@@ -187,7 +187,7 @@ def main() -> None:
     parser.add_argument("prefix", type=Path, help="the PREFIX of tools/build-llama.sh")
     parser.add_argument("model", type=Path, help="a GGUF file with ChatML's turns, as SmolLM2's")
     parser.add_argument("--threads", type=int, default=1, help="the model's threads [1]")
-    parser.add_argument("--tokens", type=int, default=40, help="the most in an answer [40]")
+    parser.add_argument("--tokens", type=int, default=32, help="the most in an answer [32]")
     parser.add_argument("--rounds", type=int, default=6, help="for one slot; 3 or more [6]")
     args = parser.parse_args()
     if args.rounds < 3:

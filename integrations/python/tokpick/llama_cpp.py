@@ -130,7 +130,7 @@ class _Logprobs:
     def __iter__(self) -> Iterator[Any]:
         if self.logits.ndim == 2:
             return map(_Logprobs, self.logits)
-        return iter(tokpick.log_softmax(self.logits).tolist())
+        return map(float, tokpick.log_softmax(self.logits))
 
     def tolist(self) -> "_Logprobs":
         return self

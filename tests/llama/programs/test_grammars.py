@@ -22,7 +22,6 @@ def test_json_fits_its_schema_and_takes_few_questions(servers):
         assert (answer["stop_type"], lines) == ("eos", 0)
         jsonschema.validate(json.loads(answer["content"]), schema)
     asked = [int(count) for count in re.findall(r"grammar about (\d+)", ours.log()[before:])]
-    print(f"{len(asked)} steps, {fmean(asked) / VOCAB:.2%} of the vocabulary")
     assert len(asked) > 200
     assert min(asked) >= 1
     assert fmean(asked) <= 0.01 * VOCAB
