@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "tokpick_llama_candidates.h"
+
 enum {
     MAX_RANKED = 64,      /* a larger kept set is written back unranked, as llama.cpp's draw does */
     MAX_QUESTIONS = 1024, /* tokens put to a grammar at once */
@@ -102,37 +104,6 @@ static void gather(adapter *self, const llama_token_data_array *candidates) {
     }
 }
 
-static void write_ranked(const adapter *self, const int32_t *ids, const float *logprobs,
-                         llama_token token, llama_token_data_array *candidates) {
-    llama_token_data *data = candidates->data;
-    size_t count = 0;
-    candidates->sorted = true; /* which means by logit, and an edit may have changed the ranks */
-    for (; ids[count] >= 0; count++) {
-        llama_token_data kept = {ids[count], self->logits[ids[count]], expf(logprobs[count])};
-        data[count] = kept;
-        if (count > 0 && kept.logit > data[count - 1].logit)
-            candidates->sorted = false;
-        if (kept.id == token)
-            candidates->selected = (int64_t)count;
-    }
-    candidates->size = count;
-}
-
-static void write_unranked(const float *probs, llama_token token,
-                           llama_token_data_array *candidates) {
-    size_t count = 0;
-    for (size_t i = 0; i < candidates->size; i++) {
-        llama_token_data candidate = candidates->data[i];
-        candidate.p = probs[candidate.id];
-        if (candidate.id == token)
-            candidates->selected = (int64_t)count;
-        candidates->data[count] = candidate;
-        count += candidate.p > 0 || candidate.id == token;
-    }
-    candidates->size = count;
-    candidates->sorted = false;
-}
-
 static tokpick_status draw_and_write_back(adapter *self, llama_token_data_array *candidates) {
     int32_t token, ids[MAX_RANKED + 1];
     float logprobs[MAX_RANKED + 1];
@@ -147,42 +118,10 @@ static tokpick_status draw_and_write_back(adapter *self, llama_token_data_array 
     if (status)
         return status;
     if (ids[MAX_RANKED] < 0)
-        write_ranked(self, ids, logprobs, token, candidates);
+        write_ranked(self->logits, ids, logprobs, token, candidates);
     else if (!(status = tokpick_sampler_filter(self->sequence, self->ws, &row, self->logits)))
         write_unranked(self->logits, token, candidates);
     return status;
-}
-
-/* How well a candidate suits a failed sequence. A grammar earlier in the chain shows only as -inf
- * or a missing candidate, and aborts the process on accepting an end token that it forbade. */
-static double suitability(const adapter *self, const llama_token_data *candidate) {
-    const double beyond_floats = 1e39;
-    if ((size_t)candidate->id >= self->vocab)
-        return -4 * beyond_floats;
-    bool is_end = llama_vocab_is_eog(self->tokens, candidate->id);
-    if (candidate->logit == -INFINITY)
-        return (is_end ? -3 : -2) * beyond_floats;
-    if (is_end)
-        return (candidate->id == llama_vocab_eos(self->tokens) ? 3 : 2) * beyond_floats;
-    return isnan(candidate->logit) ? -beyond_floats : fmin(candidate->logit, beyond_floats);
-}
-
-static void select_after_failure(const adapter *self, llama_token_data_array *candidates) {
-    llama_token_data *data = candidates->data;
-    candidates->selected = -1;
-    double best = -INFINITY;
-    for (size_t i = 0; i < candidates->size; i++) {
-        double merit = suitability(self, &data[i]);
-        if (merit > best) {
-            best = merit;
-            data[0] = data[i];
-            candidates->selected = 0;
-        }
-    }
-    if (candidates->selected == 0) {
-        data[0].p = 1;
-        candidates->size = 1;
-    }
 }
 
 /* ---- The llama_sampler -------------------------------------------------------------------- */
@@ -224,7 +163,7 @@ static void adapter_apply(struct llama_sampler *sampler, llama_token_data_array 
     if (!self->error && draw_and_write_back(self, candidates))
         fail(self, tokpick_last_error());
     if (self->error)
-        select_after_failure(self, candidates);
+        select_after_failure(self->tokens, candidates);
 }
 
 static void adapter_reset(struct llama_sampler *sampler) {

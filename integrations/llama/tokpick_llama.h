@@ -1,6 +1,6 @@
 /* tokpick as a sampler for llama.cpp, from release b9222 on. MIT licence.
  *
- * Copy this header and the C files here beside tokpick.c and tokpick.h. They compile as C11 and
+ * Copy this folder's C files and headers beside tokpick.c and tokpick.h. They compile as C11 and
  * as C++.
  */
 #ifndef TOKPICK_LLAMA_H

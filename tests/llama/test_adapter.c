@@ -226,7 +226,7 @@ static void the_direct_step_takes_a_mask_and_a_grammar(tokpick_workspace *ws) {
         llama_sampler_apply(whole_grammar, &kept);
         llama_sampler_apply(whole, &kept);
         assert_int_equal(token, storage[kept.selected].id);
-        assert_near(exp(logprob), storage[kept.selected].p, 1e-4);
+        assert_near(expf(logprob), storage[kept.selected].p, 1e-4);
         for (size_t i = 0; i < 3; i++)
             assert_int_equal(top_ids[i], i < kept.size ? storage[i].id : -1);
         llama_sampler_accept(whole_grammar, token);

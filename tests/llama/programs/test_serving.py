@@ -107,9 +107,8 @@ def test_500_mixed_requests_on_four_slots(prefix, model):
             memory.append(resident_megabytes(server))
         assert 0 < server.log().count(STOCK_LINE) < 150
         assert "ending the sequence" not in server.log()
-    # A sampler that leaked would add at least 200 kB a request, and 50 MB in all.
-    print(memory)
-    assert min(memory[-3:]) < max(memory[2:5]) + 3
+    # The heap wanders by a few MB. Leaking each request's sampler adds about 40 between these.
+    assert min(memory[-3:]) < max(memory[2:5]) + 5, memory
 
 
 def test_the_cli_samples_with_tokpick(prefix, model):
