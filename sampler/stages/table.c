@@ -7,7 +7,7 @@
      TOKPICK_STAGE_##e, TOKPICK_STAGE_##f, TOKPICK_STAGE_##g, TOKPICK_STAGE_##h,                   \
      TOKPICK_STAGE_##i, TOKPICK_STAGE_MIROSTAT, TOKPICK_STAGE_ADAPTIVE_P}
 
-/* By tokpick_order. */
+/* By tokpick_order. The length is written out, so that a stage left out of them does not compile. */
 static const int32_t preset_orders[][11] = {
     TP_ORDER(TOP_N_SIGMA, TOP_K, TEMPERATURE, TOP_P, MIN_P, TYPICAL, EPSILON, ETA, XTC),
     TP_ORDER(TOP_N_SIGMA, TOP_K, TYPICAL, TOP_P, MIN_P, EPSILON, ETA, XTC, TEMPERATURE),

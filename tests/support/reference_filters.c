@@ -196,6 +196,7 @@ static void apply_stage(char stage, reference_set *set, const survivors *s) {
 }
 
 reference_set reference_filter(const scenario *step, ranked_token *ranking, size_t count) {
+    static const char letters[] = "skTpmyehxu-"; /* by tokpick_stage */
     static const char *const orders[] = {"skTpmyehxu", "skypmehxTu", "sTmkpyehxu"};
     const tokpick_params *params = &step->params;
     size_t forced = 0;
@@ -204,7 +205,7 @@ reference_set reference_filter(const scenario *step, ranked_token *ranking, size
     count = forced ? forced : count;
     char order[16] = {0};
     for (size_t i = 0; i < params->stage_count; i++)
-        order[i] = orders[TOKPICK_ORDER_DEFAULT][params->stages[i]];
+        order[i] = letters[params->stages[i]];
     if (!params->stages && params->temperature == 0 && params->order != TOKPICK_ORDER_LLAMA_CPP)
         return (reference_set){{0, 1}, {0, 1}, 1, 2e-5, false};
 

@@ -15,9 +15,12 @@ void scenario_start(scenario *self, tokpick_row row, const float *logits) {
 
 /* Some of the filters, shuffled, and perhaps Mirostat after them. */
 static void add_own_order(scenario *self, rng *random) {
-    size_t count = 0;
-    for (int32_t stage = 0; stage < TOKPICK_STAGE_MIROSTAT; stage++) {
-        if (rng_one_in(random, 5))
+    size_t count = 0, entry = 0;
+    while (tokpick_param_at(entry)->type != TOKPICK_PARAM_STAGES)
+        entry++;
+    for (int32_t stage = 0; tokpick_param_at(entry)->names[stage]; stage++) {
+        if (stage == TOKPICK_STAGE_MIROSTAT || stage == TOKPICK_STAGE_ADAPTIVE_P ||
+            rng_one_in(random, 5))
             continue;
         size_t at = rng_below(random, count + 1);
         self->stages[count++] = self->stages[at];
