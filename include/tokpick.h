@@ -218,8 +218,8 @@ typedef enum tokpick_order {
     TOKPICK_ORDER_VLLM = 2
 } TOKPICK_32_BITS tokpick_order;
 
-/* The filters, for an order of the caller's own. The last two steer by the token that is drawn, so
- * at most one of them is on, and it comes last. */
+/* The filters, for an order of the caller's own. Mirostat and adaptive-p steer by the token that is
+ * drawn, so at most one of them is on, and it comes last. */
 typedef enum tokpick_stage {
     TOKPICK_STAGE_TOP_N_SIGMA = 0,
     TOKPICK_STAGE_TOP_K = 1,
