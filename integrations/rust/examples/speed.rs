@@ -33,6 +33,7 @@ fn main() -> tokpick::Result<()> {
     for position in 0..ROWS {
         let row = peaked_row(position);
         for ((_, params), times) in recipes.iter().zip(&mut times) {
+            workspace.sample(&row, params, position + ROWS)?; // warms the caches
             let start = Instant::now();
             workspace.sample(&row, params, position)?;
             times.push(start.elapsed());
