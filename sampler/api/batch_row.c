@@ -63,7 +63,7 @@ static tokpick_status draw_token(tp_candidates *set, tokpick_workspace *ws, cons
 /* Makes `set` the raw row. Its scan still holds if a step has drawn from it without any edit. */
 static tokpick_status reopen_raw(tp_candidates *set, tokpick_workspace *ws,
                                  const tp_batch_row *job) {
-    if (job->given >= 0 || set->edited || set->row.mask != job->row->mask)
+    if (job->given != TOKPICK_DRAW || set->edited || set->row.mask != job->row->mask)
         return tp_open_raw(set, ws, job->row);
     TP_TRY(tp_find_top(set));
     tp_keep_forced(set);
