@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import tokpick
+import torch
 
 ROOT = Path(__file__).resolve().parents[1]
 ROWS = 64
@@ -80,6 +81,7 @@ def contestants(loop: Any, logits: Any, recipe: str) -> dict[str, Contestant]:
         "arrays": in_python(**columns),
         "samplers": in_python(settings=samplers),
         "threads": in_python(threads=2, **columns),
+        "torch": in_python(threads="torch", **columns),
     }
 
 
@@ -112,11 +114,17 @@ def main() -> None:
     print(f"{ROWS} rows of {logits.shape[1]:,} on {tokpick.isa()}.", end=" ")
     print(f"Each ratio is the median of {rounds} rounds, with its quartiles.\n")
     print("| Recipe | C loop, µs | Arrays, time over C's | Samplers, time over C's |", end=" ")
-    print("Two threads, rate over one's |\n|---|---|---|---|---|")
+    print("Two threads, rate over one's | Torch's two threads |\n|---|---|---|---|---|---|")
+    torch.set_num_threads(2)
     for recipe in RECIPES:
-        times = time_in_turns(contestants(loop, logits, recipe), rounds)
+        calls = contestants(loop, logits, recipe)
+        # Torch's idle threads spin, and would take the core that the pool's thread needs.
+        on_torch = {"c": calls["c"], "arrays": calls["arrays"], "torch": calls.pop("torch")}
+        times, torch_times = time_in_turns(calls, rounds), time_in_turns(on_torch, rounds)
+        time.sleep(0.5)
         pairs = [("arrays", "c"), ("samplers", "c"), ("arrays", "threads")]
         cells = [quartiles(times[above] / times[below]) for above, below in pairs]
+        cells.append(quartiles(torch_times["arrays"] / torch_times["torch"]))
         print(f"| {recipe} | {np.median(times['c']) * 1e6:,.0f} | {' | '.join(cells)} |")
 
 

@@ -1,17 +1,19 @@
 /* Every parameter of the release, alone and together, at usual values and at its range's ends. */
 #include "scenarios.h"
 
+/* clang-format off */
 #define EACH_NUMBER(X)                                                                             \
     X(temperature)                                                                                 \
     X(top_k)                                                                                       \
     X(top_p)                                                                                       \
     X(min_p)                                                                                       \
-    X(min_keep)                                                                                    \
-    X(bias_count) X(repetition_penalty) X(presence_penalty) X(frequency_penalty) X(penalty_window) \
-        X(dry_multiplier) X(dry_base) X(dry_allowed_length) X(dry_window) X(dry_breakers_length)   \
-            X(min_tokens) X(end_token_count) X(no_repeat_ngram) X(bad_words_length) X(top_n_sigma) \
-                X(typical_p) X(epsilon_cutoff) X(eta_cutoff) X(xtc_probability) X(xtc_threshold)   \
-                    X(dynatemp_range) X(dynatemp_exponent) X(mirostat_tau) X(mirostat_eta)
+    X(min_keep) X(bias_count) X(repetition_penalty) X(presence_penalty) X(frequency_penalty)       \
+        X(penalty_window) X(dry_multiplier) X(dry_base) X(dry_allowed_length) X(dry_window)        \
+            X(dry_breakers_length) X(min_tokens) X(end_token_count) X(no_repeat_ngram)             \
+                X(bad_words_length) X(top_n_sigma) X(typical_p) X(epsilon_cutoff) X(eta_cutoff)    \
+                    X(xtc_probability) X(xtc_threshold) X(dynatemp_range) X(dynatemp_exponent)     \
+                        X(mirostat_tau) X(mirostat_eta)
+/* clang-format on */
 
 size_t invent_sequences(rng *random, const int32_t *likely, size_t count, int32_t *out) {
     size_t length = 0;
