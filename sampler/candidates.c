@@ -230,8 +230,8 @@ static void list_at_least(tp_candidates *set, size_t count) {
      * do. Evenly spread tokens fill a share 1 - e^-x of them, just under x / (1 + x / 2). */
     double blocks = (double)set->block_count, x = (1.1 * (double)count + 8) / blocks;
     size_t guess = (size_t)(blocks * x / (1 + x / 2)) + 1;
-    if (x > 1 ? list_by_sample(set, count) >= count
-              : guess < count && list_best_blocks(set, guess) >= count)
+    if (x > 1.5 ? list_by_sample(set, count) >= count
+                : guess < count && list_best_blocks(set, guess) >= count)
         return;
     size_t rank = set->edited ? count + count / 4 : count;
     while (list_best_blocks(set, rank) < count && !tp_is_listed(set))

@@ -6,8 +6,9 @@
 
 #include "sampler/draw/gumbel.h"
 
-/* The test of a winner lists tokens down to this many nats below it. Any depth would be right. */
-#define TP_TESTED_NATS 3
+/* Top-k is worth leaving pending only if min-p has left about as few blocks and tokens as this. */
+#define TP_FEW_BLOCKS 32
+#define TP_FEW_TOKENS 128
 
 static bool may_wait(const tp_stage *stage) { return stage->traits & TP_MAY_WAIT; }
 
@@ -20,17 +21,18 @@ static bool can_all_wait(const tp_candidates *set, const tp_step *step,
     return can;
 }
 
-/* Monotone stages keep no less of the whole set than of its best few, which are cheap to run them
- * on. */
+/* Lists the candidates, if they are few. */
+static bool are_few(tp_candidates *set) {
+    tp_view view = tp_blocks_reaching(set, set->range.last.logit);
+    return view.block_count <= TP_FEW_BLOCKS &&
+           tp_list_view(set, &view, set->range.last.logit) <= TP_FEW_TOKENS;
+}
+
+/* Monotone stages keep no less of the whole set than of its best few, which `loose` lists. */
 static bool is_surely_kept(const tp_candidates *loose, const tp_candidates *before,
                            const tp_step *step, const tp_stage *const *stages, tp_rank_key winner) {
     tp_candidates best = *loose;
     best.temperature = before->temperature;
-    tp_narrow(&best, tp_cutoff_at_logit(
-                         tp_threshold_from(winner.logit - TP_TESTED_NATS * loose->temperature)));
-    if (best.range.last.logit == before->range.last.logit)
-        return false; /* no cheaper than the real thing */
-    tp_list_all(&best);
     tp_run_stages(&best, step, stages);
     return !tp_ranks_above(best.range.last, winner);
 }
@@ -53,7 +55,7 @@ static int32_t draw_while_pending(tp_candidates *set, const tp_step *step,
         int32_t token = tp_draw_in_nucleus(set, &before, step->params->top_p, noise);
         if (token >= 0)
             return token;
-    } else {
+    } else if (!(traits_of_all & TP_MONOTONE) || are_few(set)) {
         winner = tp_gumbel_max(set, noise, NULL);
         if (winner.id == before.range.first.id ||
             (traits_of_all & TP_MONOTONE && is_surely_kept(set, &before, step, stages, winner)))
