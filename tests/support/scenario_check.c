@@ -88,7 +88,7 @@ static const char *check_logprobs(trial *t) {
     return NULL;
 }
 
-/* XTC's coin follows the seed, so only without it can another seed race over the same set. */
+/* XTC's coin follows the seed, so only without it can another seed draw from the same set. */
 static const char *check_draws(trial *t, size_t draws) {
     tokpick_params params = t->step->params;
     uint64_t position = tokpick_sampler_position(t->sampler);
