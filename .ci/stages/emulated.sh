@@ -23,11 +23,15 @@ END
 configure "$other_cpu" -Dbench=disabled --cross-file "$work/cross.ini"
 configure "$(uname -m)" -Dbench=disabled
 
-# emulate ARCHITECTURE CPU ISA: the CPU must choose ISA by itself, and pass that ISA's tests.
-emulate() {
-    local qemu=("qemu-$1" -cpu "$2")
-    run_tests "$1" --wrapper "${qemu[*]}" --suite "$3"
-}
-emulate aarch64 cortex-a53 neon
-emulate x86_64 Haswell-v4 avx2
-emulate x86_64 Nehalem scalar
+# emulate ARCHITECTURE CPU TESTS...: among them, `hosts` checks which instruction set the CPU chooses.
+emulate() { run_tests "$1" --wrapper "qemu-$1 -cpu $2" "${@:3}"; }
+emulate aarch64 cortex-a53 --suite neon
+
+# qemu takes minutes over AVX2's fused products. An x86 machine has run the whole suite itself, so
+# there it is enough to see that no call uses an instruction that an older CPU lacks.
+if [[ $other_cpu == x86_64 ]]; then
+    emulate x86_64 Haswell-v4 --suite avx2
+else
+    emulate x86_64 Haswell-v4 {hosts,errors,golden,grammar,outputs,engines,cases,beams}-avx2
+fi
+emulate x86_64 Nehalem --suite scalar
