@@ -46,7 +46,7 @@ print(tokpick.transformers.patch.__name__, "transformers" in sys.modules)"""
 
 
 def test_the_typed_keywords_are_those_of_the_table():
-    written = run(sys.executable, PACKAGE.parent / "write_keywords.py")
+    written = run(sys.executable, ROOT / "tools/write_keywords.py")
     assert (PACKAGE / "_keywords.py").read_text() == written, "see write_keywords.py"
 
 
