@@ -67,7 +67,7 @@ static void fill_repetitive_row(rng *random, float *logits) {
 /* The endless sampler is also cloned, copied and saved on the way. */
 static void forgetting_changes_no_token(tokpick_workspace *ws) {
     enum { STEPS = 300, CAPACITY = 20, REWINDABLE = (CAPACITY - 12) / 2 };
-    float logits[VOCAB];
+    float logits[VOCAB] = {0};
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     rng random = {91};
     tokpick_params other = windowed_params(&random);
@@ -143,7 +143,7 @@ static void an_endless_sampler_refuses_what_it_cannot_do(tokpick_workspace *ws) 
 }
 
 static void a_new_turn_is_a_longer_prompt_with_later_noise(tokpick_workspace *ws) {
-    float logits[VOCAB];
+    float logits[VOCAB] = {0};
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     rng random = {92};
     for (size_t round = 0; round < scaled(300); round++) {
@@ -211,7 +211,7 @@ static void many_biases_agree_with_the_reference(tokpick_workspace *ws) {
 
 /* The reference keeps llama.cpp's two running sums, where the library keeps one mean. */
 static void adaptive_p_follows_its_definition(tokpick_workspace *ws) {
-    float logits[VOCAB], before[VOCAB], after[VOCAB];
+    float logits[VOCAB] = {0}, before[VOCAB], after[VOCAB];
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     tokpick_params plain = TOKPICK_PARAMS_INIT;
     plain.temperature = 0.9;
