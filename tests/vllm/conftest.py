@@ -1,8 +1,10 @@
 """Real engines in this process. With TRITON_INTERPRET=1 they use the runner of x86 builds."""
 
+import atexit
 import functools
 import logging
 import os
+import sys
 
 import pytest
 
@@ -11,6 +13,12 @@ os.environ.pop("VLLM_CPU_KVCACHE_SPACE", None)  # it would override each engine'
 
 import engines
 import tiny_model
+
+
+def pytest_sessionfinish(exitstatus):
+    """Skips vLLM's exit handlers, which collect all garbage for each engine, and take minutes."""
+    atexit.register(os._exit, int(exitstatus))
+    atexit.register(sys.stdout.flush)
 
 
 @pytest.fixture(scope="session")
