@@ -9,9 +9,7 @@ typedef __m256 floats;
 typedef __m256i words;
 typedef __m256d doubles;
 typedef __m256 lane_mask;
-typedef struct nan_watch {
-    __m256 first, second;
-} nan_watch;
+typedef __m256 nan_watch;
 
 SIMD_INLINE void simd_leave(void) { _mm256_zeroupper(); }
 
@@ -82,22 +80,19 @@ SIMD_INLINE floats f_compress(lane_mask lanes, floats a) {
     return _mm256_permutevar8x32_ps(a, _mm256_srlv_epi32(digits, places));
 }
 
-/* Unlike a comparison, a sum of squares leaves the maximum's ports
- * free on Zen. Starting at 1 keeps it clear of the subnormals. */
-SIMD_INLINE nan_watch nan_start(void) {
-    nan_watch watch = {f_set(1), f_set(1)};
-    return watch;
-}
+/* A sum of squares would also do, but a multiplier that has been idle starts slowly: that costs a
+ * fifth of a read on Zen 3. */
+SIMD_INLINE nan_watch nan_start(void) { return f_set(0); }
 SIMD_INLINE nan_watch nan_note(nan_watch watch, floats a, floats b) {
-    nan_watch next = {f_fma_relaxed(a, a, watch.first), f_fma_relaxed(b, b, watch.second)};
-    return next;
+    lane_mask unordered;
+#if defined(__clang__) /* whose -fno-honor-nans would fold the intrinsic, pragma or not */
+    __asm__("vcmpunordps %2, %1, %0" : "=x"(unordered) : "x"(a), "x"(b));
+#else
+    unordered = _mm256_cmp_ps(a, b, _CMP_UNORD_Q);
+#endif
+    return _mm256_or_ps(watch, unordered);
 }
-SIMD_INLINE bool nan_seen(nan_watch watch) {
-    floats sum = f_add(watch.first, watch.second);
-    TP_OPAQUE(sum); /* by its bits, which no flag lets a compiler foresee */
-    words magnitude = _mm256_and_si256(_mm256_castps_si256(sum), _mm256_set1_epi32(INT32_MAX));
-    return _mm256_movemask_epi8(_mm256_cmpgt_epi32(magnitude, _mm256_set1_epi32(TP_EXPONENT))) != 0;
-}
+SIMD_INLINE bool nan_seen(nan_watch watch) { return lanes_bits(watch) != 0; }
 
 SIMD_INLINE words w_set(uint32_t value) { return _mm256_set1_epi32((int)value); }
 SIMD_INLINE words w_lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
