@@ -39,6 +39,17 @@ TP_INLINE tokpick_status tp_fail(tokpick_status status, const char *cause) {
  * caller lacks. False for NULL, a size below `oldest_size`, or a struct newer than this library. */
 TP_INTERNAL bool tp_read_struct(void *defaults, const void *given, size_t oldest_size);
 
+/* The same for the structs of every step, where a cold memcpy or a slow start would show. If the
+ * caller's is of this release, this copies it whole, in pieces that gcc leaves as plain moves. */
+TP_INLINE bool tp_read_current_struct(void *own, const void *given, size_t size) {
+    if (!given || memcmp(given, &size, sizeof size) != 0)
+        return false;
+    TP_UNROLL
+    for (size_t at = 0; at < size; at += 128)
+        memcpy((char *)own + at, (const char *)given + at, tp_min_size(size - at, 128));
+    return true;
+}
+
 /* The body of a *_init: writes the first `size` bytes of `defaults`, and that size, to `out`. */
 TP_INTERNAL tokpick_status tp_init_struct(void *out, size_t size, const void *defaults,
                                           size_t oldest_size);

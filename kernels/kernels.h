@@ -79,6 +79,11 @@ typedef struct tp_moments {
 /* An approximate mass is from 1 to this many times the truth, give or take 1e-4 of it. */
 #define TP_APPROXIMATION_EXCESS 1.062
 
+/* Of the tokens that rank above a key, and of the rest. With no key, all are the rest. */
+typedef struct tp_split_mass {
+    double above, rest;
+} tp_split_mass;
+
 typedef struct tp_kernels {
     /* scan.h, exact. The scan returns false only if there is no NaN. A block's logits come padded
      * and flushed, and the result is their maximum, or NaN if one is. */
@@ -110,7 +115,8 @@ typedef struct tp_kernels {
     double (*sum_mass)(const tp_view *view, tp_weighting weighting);
     tp_sums (*sum_surprisal)(const tp_view *view, tp_weighting weighting);
     double (*sum_fast_mass)(const tp_view *view, tp_weighting weighting);
-    double (*approximate_mass)(const tp_view *view, tp_weighting weighting);
+    tp_split_mass (*approximate_mass)(const tp_view *view, tp_weighting weighting,
+                                      const tp_rank_key *key);
     tp_moments (*sum_moments)(const tp_source *row, float top, float masked);
 
     /* softmax.h. Each writes source->length floats, which may be its own logits. Only the first,

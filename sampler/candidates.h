@@ -15,9 +15,8 @@
 typedef struct tp_candidates {
     tokpick_workspace *ws;
     const tp_kernels *kernels;
-    size_t vocab;   /* the row's length */
-    tp_source row;  /* cut short where its mask ends */
-    tp_edits edits; /* what the row points to, if it has any */
+    size_t vocab;  /* the row's length */
+    tp_source row; /* cut short where its mask ends */
     size_t block_count;
     bool may_hold_nan;
     bool edited; /* and so the block maxima are only upper bounds */

@@ -169,9 +169,11 @@ TP_INLINE bool is_default(const tokpick_params *params, const tokpick_param_info
 }
 
 tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given) {
-    *own = default_params;
-    TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_PARAMS),
-               "params is NULL or did not start from TOKPICK_PARAMS_INIT");
+    if (!tp_read_current_struct(own, given, sizeof *own)) {
+        *own = default_params;
+        TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_PARAMS),
+                   "params is NULL or did not start from TOKPICK_PARAMS_INIT");
+    }
     uint64_t changed = 0;
     TP_STATIC_ASSERT(TP_COUNT(param_table) <= 64, a_bit_for_each_parameter);
     TP_UNROLL

@@ -18,7 +18,8 @@ tokpick_status tp_read_row(tokpick_row *own, const tokpick_row *given,
                            const tokpick_workspace *ws) {
     TP_REQUIRE(ws, "ws is NULL");
     *own = tokpick_row_f32(NULL, 0);
-    TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_ROW),
+    TP_REQUIRE(tp_read_current_struct(own, given, sizeof *own) ||
+                   tp_read_struct(own, given, TP_OLDEST_ROW),
                "row is NULL or did not come from tokpick_row_f32 or its like");
     TP_REQUIRE((unsigned)own->dtype <= TOKPICK_BF16, "the row's dtype is not a tokpick_dtype");
     TP_REQUIRE(own->length > 0, "the row is empty");

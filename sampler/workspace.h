@@ -1,11 +1,12 @@
 /* One thread's scratch memory. Every array has room for padding, and nothing outlives a call.
  *
- *   array             while editing           while filtering        while drawing or ranking
- *   logits, ids       biases' sums, repeats   the candidates' list   the same, or a round's tokens
- *   scratch           biases' sums            one selection's        score bounds; a sort's spare
- *   overlay           written                 read with the row      a sort's spare, at the very
- * end block_maxima      raised by edits         tightened, and read    read live_*            - the
- * latest view        the draw's blocks chosen_*          -                       - a round's blocks
+ *   array          while editing           while filtering       while drawing or ranking
+ *   logits, ids    biases' sums, repeats   the candidates' list  the same, or a round's tokens
+ *   scratch        biases' sums            one selection's       score bounds; a sort's spare
+ *   overlay        written                 read with the row     a sort's spare, at the very end
+ *   block_maxima   raised by edits         tightened, and read   read
+ *   live_*         -                       the latest view       the draw's blocks
+ *   chosen_*       -                       -                     a round's blocks
  *
  * `scratch` belongs to the function that is running: nothing in it survives a call that takes the
  * candidates. */
@@ -36,6 +37,8 @@ struct tokpick_workspace {
     float *block_maxima;
     float *live_maxima, *live_bounds, *chosen_thresholds;
     int32_t *live_blocks, *chosen_blocks;
+
+    tp_edits edits; /* what the step's row points to, if it has any */
 };
 
 #endif

@@ -46,11 +46,16 @@ SIMD_INLINE size_t append_chunk(tp_list list, const float *values, size_t first_
     return list.count;
 }
 
+/* The values are one for each block. Too many of those pass for append_chunk's branch to pay. */
 SIMD_KERNEL size_t compress_values(const float *values, size_t count, float threshold, float *kept,
                                    int32_t *indices) {
     tp_list out = {kept, indices, 0};
-    for (size_t i = 0; i < count; i += SIMD_CHUNK)
-        out.count = append_chunk(out, values + i, i, f_set(threshold));
+    words ids = w_lane_numbers();
+    for (size_t i = 0; i < count; i += SIMD_LANES) {
+        floats some = f_load(values + i);
+        out.count = append_lanes(out, f_at_least(some, f_set(threshold)), some, ids);
+        ids = w_add(ids, w_set(SIMD_LANES));
+    }
     return finish_list(out);
 }
 

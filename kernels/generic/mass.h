@@ -46,27 +46,61 @@ SIMD_INLINE floats approximate_weights(floats logits, tp_weighting weighting) {
     return f_from_bits(w_truncate(f_maskz(lanes_with_weight(logits, weighting), bits)));
 }
 
-SIMD_KERNEL double approximate_mass(const tp_view *view, tp_weighting weighting) {
+/* A block's weights, added to those that reach their `thresholds` and to the rest. */
+SIMD_INLINE void add_approximate_weights(const float *logits, size_t length, tp_weighting weighting,
+                                         const float *thresholds, floats *above, floats *rest) {
+    for (size_t i = 0; i < length; i += SIMD_GROUP_LANES) {
+        floats high[SIMD_GROUP], low[SIMD_GROUP];
+        SIMD_EACH (k, SIMD_GROUP) {
+            floats some = f_load(logits + i + k * SIMD_LANES);
+            low[k] = approximate_weights(some, weighting);
+            if (thresholds) {
+                high[k] =
+                    f_maskz(f_at_least(some, f_load(thresholds + i + k * SIMD_LANES)), low[k]);
+                low[k] = f_from_bits(w_xor(w_bits_of(low[k]), w_bits_of(high[k])));
+            }
+        }
+        *rest = f_add(*rest, group_sum(low));
+        if (thresholds)
+            *above = f_add(*above, group_sum(high));
+    }
+}
+
+/* A tie ranks above `key` if its id is lower. So the thresholds are a block's worth that let ties
+ * pass and a block's worth that do not, and each block reads the window that its place gives it. */
+SIMD_KERNEL tp_split_mass approximate_mass(const tp_view *view, tp_weighting weighting,
+                                           const tp_rank_key *key) {
     const tp_source source = view->source;
-    doubles total = d_set(0);
+    float thresholds[2 * TP_BLOCK];
+    if (key) {
+        floats with_ties = f_set(tp_unflushed_threshold(key->logit));
+        floats without = f_set(tp_unflushed_threshold(tp_float_above(key->logit)));
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES) {
+            f_store(thresholds + i, with_ties);
+            f_store(thresholds + TP_BLOCK + i, without);
+        }
+    }
+    doubles all_above = d_set(0), all_rest = d_set(0);
     /* A lane adds at most 8 * 128 terms in float, and so is off by at most 6.2e-5. */
     for (size_t v = 0; v < view->block_count;) {
-        floats sum = f_set(0);
+        floats above = f_set(0), rest = f_set(0);
         for (size_t end = tp_min_size(v + 8, view->block_count); v < end; v++) {
             float buffer[TP_BLOCK];
             size_t block = block_in_view(view, v), length = block_length(&source, block);
             const float *logits = load_block(&source, block, buffer);
-            for (size_t i = 0; i < length; i += SIMD_GROUP_LANES) {
-                floats some = approximate_weights(f_load(logits + i), weighting);
-                TP_UNROLL
-                for (size_t j = SIMD_LANES; j < SIMD_GROUP_LANES; j += SIMD_LANES)
-                    some = f_add(some, approximate_weights(f_load(logits + i + j), weighting));
-                sum = f_add(sum, some);
+            if (key) {
+                size_t past =
+                    tp_max_size((block + 1) * TP_BLOCK, (size_t)key->id) - (size_t)key->id;
+                add_approximate_weights(logits, length, weighting,
+                                        thresholds + tp_min_size(past, TP_BLOCK), &above, &rest);
+            } else {
+                add_approximate_weights(logits, length, weighting, NULL, &above, &rest);
             }
         }
-        total = d_accumulate(total, sum);
+        all_above = d_accumulate(all_above, above);
+        all_rest = d_accumulate(all_rest, rest);
     }
-    double mass = d_sum(total);
+    tp_split_mass mass = {d_sum(all_above), d_sum(all_rest)};
     simd_leave();
     return mass;
 }
@@ -84,32 +118,42 @@ SIMD_INLINE double join_partial_sums(const doubles *partial) {
     return sum;
 }
 
-/* Adds a group of fast weights to the partial sums of a block. The exponents are split as the exact
- * ones are, and the polynomial is a minimax fit within 2.9e-6 that is exactly 1 at 0. Scaling by a
+/* A minimax fit of 2^(1 - x) from 1 to 2, within 3.4e-6. It is scaled to begin with x^4, which
+ * turns a product into a sum, and so its value at 1 is the unit of a fast mass. */
+#define SIMD_FAST_TERMS                                                                            \
+    { -11.790456f, 64.421196f, -198.91632f, 291.65784f }
+#define SIMD_FAST_UNIT 146.37225f
+
+/* Adds a group of fast weights to the partial sums of a block.
+ *
+ * A token's depth below the top, in bits, is rounded as its exact exponent is, and then held as an
+ * integer with 23 bits of fraction. Those are a float's fields. Setting the exponent's bits leaves
+ * 1 + the fraction, and the bits that this changes are those of 2^-(the whole part). Scaling by a
  * power of two is exact, so it does not matter whether the last step is fused. */
 SIMD_INLINE void add_fast_weights(const float *logits, size_t first, tp_weighting weighting,
                                   floats *sums) {
-    static const float terms[] = {9.582853236e-03f, 5.590642594e-02f, 2.402409862e-01f,
-                                  6.931241933e-01f, 1};
-    const float rounder = SIMD_ROUNDER + 1 + 127; /* leaves a float's exponent in the low bits */
-    floats rounded[SIMD_GROUP], rests[SIMD_GROUP], powers[SIMD_GROUP];
+    static const float terms[] = SIMD_FAST_TERMS;
+    floats top = f_set(-weighting.offset / weighting.prescale);
+    floats scale = f_set(weighting.scale * weighting.prescale * 0x1p23f);
+    floats fractions[SIMD_GROUP], powers[SIMD_GROUP], weights[SIMD_GROUP];
     SIMD_EACH (k, SIMD_GROUP) {
-        floats exponents = exponents_of(f_load(logits + first + k * SIMD_LANES), weighting);
-        floats lowered = f_sub(f_max(exponents, f_set(-100)), f_set(1));
-        rounded[k] = f_add(lowered, f_set(rounder));
-        rests[k] = f_sub(lowered, f_sub(rounded[k], f_set(rounder)));
-        powers[k] = f_set(terms[0]);
+        floats gaps = f_sub(top, f_load(logits + first + k * SIMD_LANES));
+        words depths = w_truncate(f_min(f_mul(gaps, scale), f_set(100 * 0x1p23f)));
+        words from_one = w_or(depths, w_set(tp_bits_of(1)));
+        fractions[k] = f_from_bits(from_one);
+        powers[k] = f_from_bits(w_xor(depths, from_one));
+        weights[k] = f_add(fractions[k], f_set(terms[0]));
     }
     SIMD_EACH (t, TP_COUNT(terms) - 1) {
         SIMD_EACH (k, SIMD_GROUP) {
-            powers[k] = f_fma_exact(powers[k], rests[k], f_set(terms[t + 1]));
-            SIMD_IN_ORDER(powers[k]);
+            weights[k] = f_fma_exact(weights[k], fractions[k], f_set(terms[t + 1]));
+            SIMD_IN_ORDER(weights[k]);
         }
     }
     size_t offset = SIMD_GROUP_LANES < SIMD_PARTIAL_SUMS ? first : 0; /* a constant, in vectors */
     SIMD_EACH (k, SIMD_GROUP) {
         floats *sum = &sums[(offset / SIMD_LANES + k) % (SIMD_PARTIAL_SUMS / SIMD_LANES)];
-        *sum = f_fma_relaxed(powers[k], f_from_bits(w_shift_left(w_bits_of(rounded[k]), 23)), *sum);
+        *sum = f_fma_relaxed(weights[k], powers[k], *sum);
     }
 }
 
@@ -132,7 +176,7 @@ SIMD_KERNEL double sum_fast_mass(const tp_view *view, tp_weighting weighting) {
         SIMD_EACH (j, SIMD_PARTIAL_VECTORS)
             totals[j] = d_add(totals[j], d_load_floats(lanes + j * SIMD_DOUBLE_LANES));
     }
-    double mass = join_partial_sums(totals);
+    double mass = join_partial_sums(totals) / SIMD_FAST_UNIT;
     simd_leave();
     return mass;
 }

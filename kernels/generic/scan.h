@@ -111,7 +111,7 @@ SIMD_INLINE floats scan_any_block(const char *block, tokpick_dtype dtype, const 
     return scan_block(block, dtype, mask, watches);
 }
 
-/* `block_count` is a multiple of 4. */
+/* Of whole blocks. Up to three items after their maxima are overwritten. */
 SIMD_INLINE bool scan_runs(const char *logits, tokpick_dtype dtype, const uint32_t *mask,
                            size_t block_count, float *maxima) {
     nan_watches watches = start_watches();
@@ -122,7 +122,9 @@ SIMD_INLINE bool scan_runs(const char *logits, tokpick_dtype dtype, const uint32
         for (size_t i = 0; i < count; i++)
             lanes[i] = scan_any_block(logits + (first + i) * TP_BLOCK * tp_dtype_size(dtype), dtype,
                                       mask ? mask + (first + i) * TP_BLOCK_WORDS : NULL, &watches);
-        for (size_t i = 0; i + 4 <= count; i += 4)
+        for (size_t i = count; i % 4 != 0; i++)
+            lanes[i] = lanes[0];
+        for (size_t i = 0; i < count; i += 4)
             f_store_largest(maxima + first + i, lanes[i], lanes[i + 1], lanes[i + 2], lanes[i + 3]);
     }
 #if SIMD_LANES > 1
@@ -144,20 +146,31 @@ SIMD_INLINE bool scan_typed(const tp_source *row, const uint32_t *mask, size_t b
     return scan_runs(logits, TOKPICK_BF16, mask, block_count, maxima);
 }
 
-SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
-    size_t in_runs = row->length / (4 * TP_BLOCK) * 4;
-    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, in_runs, maxima)
-                                  : scan_typed(row, NULL, in_runs, maxima);
-
-    nan_watches watches = start_watches();
-    size_t block_count = tp_block_count(row->length);
-    for (size_t block = in_runs; block < block_count; block++) {
-        float buffer[TP_BLOCK];
-        const float *logits = load_block(row, block, buffer);
-        maxima[block] = f_largest(scan_block((const char *)logits, TOKPICK_F32, NULL, &watches));
+/* The tokens from `id` on, which are less than a block. */
+SIMD_INLINE bool scan_rest(const tp_source *row, size_t id, float *maximum) {
+    nan_watch watch = nan_start();
+    floats lanes = f_set(-INFINITY);
+    TP_NO_UNROLL
+    for (size_t step; id < row->length; id += step) {
+        floats some = f_set(-INFINITY);
+        step = id + SIMD_LANES <= row->length ? SIMD_LANES : 1;
+        if (step > 1)
+            some = load_logits((const char *)row->logits, row->dtype, row->mask, id);
+        else if (!row->mask || tp_bit(row->mask, id))
+            some = f_set(tp_raw_logit(row->logits, row->dtype, id));
+        watch = nan_note(watch, some, some);
+        lanes = f_max(lanes, some);
     }
-    flush_and_pad(maxima, block_count);
-    may_hold_nan |= any_nan_seen(&watches);
+    *maximum = f_largest(lanes);
+    return nan_seen(watch);
+}
+
+SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
+    size_t whole = row->length / TP_BLOCK;
+    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, whole, maxima)
+                                  : scan_typed(row, NULL, whole, maxima);
+    may_hold_nan |= scan_rest(row, whole * TP_BLOCK, maxima + whole);
+    flush_and_pad(maxima, tp_block_count(row->length));
     simd_leave();
     return may_hold_nan;
 }

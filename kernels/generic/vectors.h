@@ -32,6 +32,10 @@ SIMD_INLINE uint64_t group_bits(const lane_mask *group) {
 }
 #endif
 
+SIMD_INLINE floats group_sum(const floats *group) {
+    return f_add(f_add(group[0], group[1]), f_add(group[2], group[3]));
+}
+
 /* a * b, rounded before anything is added to it. */
 SIMD_INLINE floats f_product(floats a, floats b) {
     floats product = f_mul(a, b);

@@ -98,6 +98,7 @@ SIMD_INLINE words w_set(uint32_t value) { return _mm256_set1_epi32((int)value); 
 SIMD_INLINE words w_lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
 SIMD_INLINE words w_add(words a, words b) { return _mm256_add_epi32(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return _mm256_and_si256(a, b); }
+SIMD_INLINE words w_or(words a, words b) { return _mm256_or_si256(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return _mm256_xor_si256(a, b); }
 SIMD_INLINE words w_shift_left(words a, int bits) { return _mm256_slli_epi32(a, bits); }
 SIMD_INLINE words w_shift_right(words a, int bits) { return _mm256_srli_epi32(a, bits); }

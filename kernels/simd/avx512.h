@@ -89,6 +89,7 @@ SIMD_INLINE words w_lane_numbers(void) {
 }
 SIMD_INLINE words w_add(words a, words b) { return _mm512_add_epi32(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return _mm512_and_si512(a, b); }
+SIMD_INLINE words w_or(words a, words b) { return _mm512_or_si512(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return _mm512_xor_si512(a, b); }
 /* Macros, since the counts must be constants even without optimisation. */
 #define w_shift_left(a, bits) _mm512_slli_epi32(a, bits)

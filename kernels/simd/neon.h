@@ -49,6 +49,7 @@ SIMD_INLINE words w_lane_numbers(void) {
 }
 SIMD_INLINE words w_add(words a, words b) { return vaddq_u32(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return vandq_u32(a, b); }
+SIMD_INLINE words w_or(words a, words b) { return vorrq_u32(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return veorq_u32(a, b); }
 /* Macros, since the counts must be constants even without optimisation. */
 #define w_shift_left(a, bits) vshlq_n_u32(a, bits)

@@ -79,13 +79,14 @@ SIMD_INLINE words w_set(uint32_t value) { return value; }
 SIMD_INLINE words w_lane_numbers(void) { return 0; }
 SIMD_INLINE words w_add(words a, words b) { return a + b; }
 SIMD_INLINE words w_and(words a, words b) { return a & b; }
+SIMD_INLINE words w_or(words a, words b) { return a | b; }
 SIMD_INLINE words w_xor(words a, words b) { return a ^ b; }
 SIMD_INLINE words w_shift_left(words a, int bits) { return a << bits; }
 SIMD_INLINE words w_shift_right(words a, int bits) { return a >> bits; }
 SIMD_INLINE words w_rotate(words a, int bits) { return a << bits | a >> (32 - bits); }
 SIMD_INLINE words w_bits_of(floats a) { return tp_bits_of(a); }
 SIMD_INLINE floats f_from_bits(words a) { return tp_float_of(a); }
-/* These three take values from 0 to 2^31 - 1. */
+/* These three take values from 0 to 2^31 - 1, or floats that truncate to one. */
 SIMD_INLINE lane_mask w_above(words a, words b) { return a > b; }
 SIMD_INLINE words w_truncate(floats a) { return (words)(int32_t)a; }
 SIMD_INLINE floats f_convert(words a) { return (floats)(int32_t)a; }

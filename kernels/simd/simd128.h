@@ -28,6 +28,7 @@ SIMD_INLINE words w_set(uint32_t value) { return wasm_u32x4_splat(value); }
 SIMD_INLINE words w_lane_numbers(void) { return wasm_i32x4_const(0, 1, 2, 3); }
 SIMD_INLINE words w_add(words a, words b) { return wasm_i32x4_add(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return wasm_v128_and(a, b); }
+SIMD_INLINE words w_or(words a, words b) { return wasm_v128_or(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return wasm_v128_xor(a, b); }
 SIMD_INLINE words w_shift_left(words a, uint32_t bits) { return wasm_i32x4_shl(a, bits); }
 SIMD_INLINE words w_shift_right(words a, uint32_t bits) { return wasm_u32x4_shr(a, bits); }

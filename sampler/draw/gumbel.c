@@ -5,12 +5,14 @@
 /* A longer list is left for the row, where whole blocks can be ruled out. */
 #define TP_LONGEST_DRAWN_LIST 512
 /* Candidates in this few blocks are listed, which is cheaper than bounding the blocks first. */
-#define TP_MOST_LISTED_BLOCKS 12
+#define TP_MOST_LISTED_BLOCKS 32
 
-/* Blocks are opened in rounds, by their score bounds. The winner's score is mostly 5 to 9 bits
- * below the best bound, since a block's bound counts its best token TP_BLOCK times. */
+/* Blocks are opened in rounds, by their score bounds, so that each round's winner rules out more of
+ * them. The winner's score is mostly 5 to 9 bits below the best bound, since a block's bound counts
+ * its best token TP_BLOCK times. A round has its own cost, so the last few are opened at once. */
 #define TP_FIRST_ROUND_BITS 4.5f
 #define TP_ROUND_BITS 2.0f
+#define TP_LAST_ROUND_BLOCKS 48
 
 /* No score is below this: weights go down to 2^-101, residual shares to 2^-24, and E up to 38. */
 #define TP_LOWEST_SCORE_BITS (-140)
@@ -70,15 +72,21 @@ static tp_list live_blocks(const tp_candidates *set, const tp_view *view) {
     return live;
 }
 
-/* Draws among the tokens of the blocks whose bound reaches `least_bound`, and closes those blocks.
- */
-static void open_blocks(draw_state *draw, tp_list live, float least_bound) {
+/* Chooses the open blocks whose bound reaches `least_bound`, and counts them. */
+static size_t choose_blocks(const draw_state *draw, tp_list live, float least_bound) {
+    tokpick_workspace *ws = draw->set->ws;
+    return draw->set->kernels->compress_values(ws->live_bounds, live.count, least_bound,
+                                               ws->chosen_thresholds, ws->chosen_blocks);
+}
+
+/* Draws among the tokens of the chosen blocks, and closes those blocks. */
+static void open_blocks(draw_state *draw, tp_list live, size_t count) {
+    if (count == 0)
+        return;
     tp_candidates *set = draw->set;
     tokpick_workspace *ws = set->ws;
     float *thresholds = ws->chosen_thresholds;
-    tp_view view = {set->row, ws->chosen_blocks,
-                    set->kernels->compress_values(ws->live_bounds, live.count, least_bound,
-                                                  thresholds, ws->chosen_blocks)};
+    tp_view view = {set->row, ws->chosen_blocks, count};
 
     /* No token's variate is below its block's, so to win it can trail the block's best logit only
      * by as much as the block's bound passes the best score. */
@@ -109,13 +117,17 @@ static void draw_from_row(draw_state *draw, tp_list live) {
     set->kernels->bound_block_scores(live, draw->weighting, draw->noise, bounds);
 
     score_token(draw, set->range.first);
-    float least_bound = bounds[set->kernels->find_argmax(bounds, live.count)] - TP_FIRST_ROUND_BITS;
-    for (bool done = false; !done;) {
-        least_bound = tp_max_float(least_bound, draw->best_bits);
-        open_blocks(draw, live, least_bound);
-        done = least_bound <= draw->best_bits;
-        least_bound -= TP_ROUND_BITS;
+    size_t rivals = choose_blocks(draw, live, draw->best_bits);
+    if (rivals > TP_LAST_ROUND_BLOCKS) {
+        const float *chosen = set->ws->chosen_thresholds;
+        float least_bound = chosen[set->kernels->find_argmax(chosen, rivals)] - TP_FIRST_ROUND_BITS;
+        for (; rivals > TP_LAST_ROUND_BLOCKS && least_bound > draw->best_bits;
+             least_bound -= TP_ROUND_BITS) {
+            open_blocks(draw, live, choose_blocks(draw, live, least_bound));
+            rivals = choose_blocks(draw, live, draw->best_bits);
+        }
     }
+    open_blocks(draw, live, rivals);
 }
 
 tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual *residual) {

@@ -10,90 +10,87 @@
  * tolerance. */
 #define TP_APPROXIMATION_SLACK 4e-4
 
+/* The tail is weighed this many blocks at a time, until it has put the winner inside. */
+#define TP_TAIL_BLOCKS 48
+
 typedef enum nucleus_verdict { TP_INSIDE, TP_OUTSIDE, TP_TOO_CLOSE } nucleus_verdict;
 
 typedef struct nucleus_judge {
     const tp_candidates *set; /* as top-p would see it */
     double top_p;
     tp_weighting weighting;
-    double total; /* approximate; 0 until it is needed */
+    double total; /* approximate; 0 until the whole tail has been weighed */
 } nucleus_judge;
 
-static double approximate_view(const nucleus_judge *judge, const tp_view *view, float threshold) {
-    tp_weighting weighting = judge->weighting;
-    weighting.threshold = tp_max_float(weighting.threshold, threshold);
-    return judge->set->kernels->approximate_mass(view, weighting);
+static tp_split_mass approximate(const nucleus_judge *judge, const tp_view *view,
+                                 const tp_rank_key *key) {
+    return judge->set->kernels->approximate_mass(view, judge->weighting, key);
 }
 
-/* Blocks `from` to `to` - 1 of a view. */
-static double approximate_part(const nucleus_judge *judge, tp_view view, size_t from, size_t to,
-                               float threshold) {
-    view.blocks += from;
-    view.block_count = to - from;
-    return from < to ? approximate_view(judge, &view, threshold) : 0;
+/* A token is inside if (1 - p) * the mass above it is less than p * the rest, which includes its
+ * own. Here a part of the rest will do. */
+static bool is_surely_inside(double p, double above, double rest) {
+    double least_rest = rest / TP_APPROXIMATION_EXCESS - TP_APPROXIMATION_SLACK * (above + rest);
+    return (1 - p) * above * (1 + TP_APPROXIMATION_SLACK) < p * least_rest;
 }
 
-/* What the block maxima below `logit` weigh: a part of all that is below it. */
-static double approximate_maxima_below(const nucleus_judge *judge, float logit) {
+static bool is_surely_outside(double p, double above, double rest) {
+    double least_above = above / TP_APPROXIMATION_EXCESS * (1 - TP_APPROXIMATION_SLACK);
+    return (1 - p) * least_above > p * (rest + TP_APPROXIMATION_SLACK * (above + rest));
+}
+
+/* The tail is the blocks that lie wholly below `logit`. Their maxima are a part of it. */
+static double approximate_tail_maxima(const nucleus_judge *judge, float logit) {
     if (judge->set->edited) /* then they are only upper bounds */
         return 0;
     tp_view maxima = tp_view_of_maxima(judge->set);
-    return approximate_view(judge, &maxima, judge->set->range.last.logit) -
-           approximate_view(judge, &maxima, logit);
+    tp_rank_key key = tp_cutoff_at_logit(logit);
+    return approximate(judge, &maxima, &key).rest;
 }
 
-/* Skips tokens that cannot add up to e^-10 of the top one. */
-static double approximate_total(const nucleus_judge *judge) {
-    const tp_candidates *set = judge->set;
+/* Skips blocks that cannot add up to e^-10 of the top token. */
+static tp_view view_of_tail(const tp_candidates *set, float logit) {
     double reach = set->temperature * (10 + log((double)set->row.length));
-    float threshold =
-        tp_max_float(set->range.last.logit, tp_threshold_from(set->range.first.logit - reach));
-    tp_view view = tp_blocks_reaching(set, threshold);
-    return approximate_view(judge, &view, threshold);
+    tp_rank_range tail = {
+        {logit, TP_LAST_ID},
+        tp_cutoff_at_logit(tp_max_float(set->range.last.logit,
+                                        tp_threshold_from(set->range.first.logit - reach)))};
+    tp_view view = tp_blocks_reaching(set, tail.last.logit);
+    tp_list blocks = {set->ws->live_maxima, set->ws->live_blocks, view.block_count};
+    view.block_count = set->kernels->compress_range(blocks, tail);
+    return view;
 }
 
-/* A token is inside if (1 - p) * the mass above it is less than p * the rest. `from_own`
- * approximates a mass that holds the token and all above it, and `below` some or all of what
- * remains. */
-static bool is_surely_inside(double p, double own, double from_own, double below) {
-    double above = from_own * (1 + TP_APPROXIMATION_SLACK) - own;
-    double rest =
-        own + below / TP_APPROXIMATION_EXCESS - TP_APPROXIMATION_SLACK * (from_own + below);
-    return (1 - p) * above < p * rest;
-}
-
-static bool is_surely_outside(double p, double higher, double total) {
-    double above = higher / TP_APPROXIMATION_EXCESS * (1 - TP_APPROXIMATION_SLACK);
-    double rest = total - higher + TP_APPROXIMATION_SLACK * total;
-    return (1 - p) * above > p * rest;
+/* Adds the tail to the rest; or only as much of it as shows that the winner is inside. */
+static void add_tail(nucleus_judge *judge, float logit, tp_split_mass *mass) {
+    tp_view part = view_of_tail(judge->set, logit);
+    for (size_t left = part.block_count; left > 0; left -= part.block_count) {
+        part.block_count = tp_min_size(left, TP_TAIL_BLOCKS);
+        mass->rest += approximate(judge, &part, NULL).rest;
+        if (is_surely_inside(judge->top_p, mass->above, mass->rest))
+            return;
+        part.blocks += part.block_count;
+    }
+    judge->total = mass->above + mass->rest;
 }
 
 static nucleus_verdict judge_winner(nucleus_judge *judge, tp_rank_key winner) {
-    const tp_candidates *set = judge->set;
-    if (winner.id == set->range.first.id)
+    if (winner.id == judge->set->range.first.id)
         return TP_INSIDE;
-    /* Its ties rank above it in earlier blocks and below it in later ones. */
-    tp_view view = tp_blocks_reaching(set, winner.logit);
-    size_t home = 0;
-    while (view.blocks[home] < winner.id / TP_BLOCK)
-        home++;
-    float next = tp_float_above(winner.logit);
-    double elsewhere = approximate_part(judge, view, 0, home, winner.logit) +
-                       approximate_part(judge, view, home + 1, view.block_count, next);
-    double from_own = elsewhere + approximate_part(judge, view, home, home + 1, winner.logit);
-    double higher = elsewhere + approximate_part(judge, view, home, home + 1, next);
-
     double p = judge->top_p;
-    double own = exp(((double)winner.logit - set->range.first.logit) / set->temperature);
-    if (judge->total == 0) {
-        if (is_surely_inside(p, own, from_own, approximate_maxima_below(judge, winner.logit)))
-            return TP_INSIDE;
-        judge->total = approximate_total(judge);
-    }
-    if (is_surely_inside(p, own, from_own, judge->total - from_own))
+    tp_view head = tp_blocks_reaching(judge->set, winner.logit);
+    tp_split_mass mass = approximate(judge, &head, &winner);
+    if (judge->total > 0)
+        mass.rest = judge->total - mass.above;
+    else if (is_surely_inside(p, mass.above, mass.rest) ||
+             is_surely_inside(p, mass.above,
+                              mass.rest + approximate_tail_maxima(judge, winner.logit)))
         return TP_INSIDE;
-
-    return is_surely_outside(p, higher, judge->total) ? TP_OUTSIDE : TP_TOO_CLOSE;
+    else
+        add_tail(judge, winner.logit, &mass);
+    return is_surely_inside(p, mass.above, mass.rest)    ? TP_INSIDE
+           : is_surely_outside(p, mass.above, mass.rest) ? TP_OUTSIDE
+                                                         : TP_TOO_CLOSE;
 }
 
 static tp_rank_key key_above(tp_rank_key token) {
@@ -105,6 +102,7 @@ int32_t tp_draw_in_nucleus(tp_candidates *set, const tp_candidates *before, doub
                            tp_noise noise) {
     TP_ASSERT(!before->has_list && tp_is_threshold_alone(before));
     nucleus_judge judge = {before, top_p, tp_weighting_of(before), 0};
+    judge.weighting.threshold = tp_max_float(judge.weighting.threshold, before->range.last.logit);
     nucleus_verdict verdict = TP_OUTSIDE;
     for (int misses = 0; verdict == TP_OUTSIDE && misses < TP_MAX_MISSES; misses++) {
         tp_rank_key winner = tp_gumbel_max(set, noise, NULL);

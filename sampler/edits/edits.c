@@ -22,8 +22,8 @@ static tp_edits edits_of(const tp_step *step) {
 
 static float edited_logit(const tp_candidates *set, const tp_step *step, int32_t id,
                           const tp_seen *seen, double dry) {
-    return tp_edited_logit(&set->edits, tp_unedited_logit(set, id), tp_find_bias(step->biases, id),
-                           seen, dry);
+    return tp_edited_logit(&set->ws->edits, tp_unedited_logit(set, id),
+                           tp_find_bias(step->biases, id), seen, dry);
 }
 
 static void raise_maxima(tp_candidates *set, const tp_step *step) {
@@ -74,9 +74,9 @@ static tokpick_status apply_sampler_edits(tp_candidates *set, const tp_step *ste
     const tp_biases *biases = step->biases;
     TP_REQUIRE(biases->count == 0 || (size_t)biases->tokens[biases->count - 1].id < set->vocab,
                "bias_ids must be inside the row");
-    set->edits = edits_of(step);
-    if (set->edits.first_bias || set->edits.first_seen) {
-        set->row.edits = &set->edits;
+    set->ws->edits = edits_of(step);
+    if (set->ws->edits.first_bias || set->ws->edits.first_seen) {
+        set->row.edits = &set->ws->edits;
         set->edited = true;
         raise_maxima(set, step);
     }

@@ -53,10 +53,18 @@ void tp_plan_stages(const tp_step *step, const tp_stage **stages) {
     const tokpick_params *params = step->params;
     const int32_t *order = params->stages ? params->stages : preset_orders[params->order];
     size_t length = params->stages ? params->stage_count : TP_STAGE_COUNT, count = 0, needed = 0;
+    /* Unrolled, the table is straight code; looked up in the order's loop, it is a jump that a CPU
+     * which has just run a model mispredicts each time. */
+    const tp_stage *found[TP_STAGE_COUNT];
+    TP_UNROLL
+    for (int32_t stage = 0; stage < TP_STAGE_COUNT; stage++)
+        found[stage] = find_stage(stage, step, false);
     for (size_t i = 0; i < length; i++) {
-        const tp_stage *stage = find_stage(order[i], step, count == 0);
+        const tp_stage *stage = found[order[i]];
         if (!stage)
             continue;
+        if (order[i] == TOKPICK_STAGE_TOP_N_SIGMA)
+            stage = find_stage(TOKPICK_STAGE_TOP_N_SIGMA, step, count == 0);
         /* Temperature 0 leaves one token, so only what may drop the top before it matters. */
         if (stage->run == tp_temperature && params->temperature == 0) {
             stages[needed] = stage;

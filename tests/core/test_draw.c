@@ -86,7 +86,7 @@ static void estimates_bracket_the_mass(tokpick_workspace *ws) {
     for (int step = 0; step < 2000; step++) {
         for (size_t i = 0; i < TP_BLOCK; i++)
             logits[i] = (float)step * -0.0173f;
-        double ratio = ws->kernels->approximate_mass(&view, tp_weighting_at(0, 1)) /
+        double ratio = ws->kernels->approximate_mass(&view, tp_weighting_at(0, 1), NULL).rest /
                        (TP_BLOCK * exp((double)logits[0]));
         assert_true(ratio > 1 - 1e-4 && ratio < TP_APPROXIMATION_EXCESS);
     }
