@@ -51,11 +51,10 @@ static double approximate_tail_maxima(const nucleus_judge *judge, float logit) {
 /* Skips blocks that cannot add up to e^-10 of the top token. */
 static tp_view view_of_tail(const tp_candidates *set, float logit) {
     double reach = set->temperature * (10 + log((double)set->row.length));
-    tp_rank_range tail = {
-        {logit, TP_LAST_ID},
-        tp_cutoff_at_logit(tp_max_float(set->range.last.logit,
-                                        tp_threshold_from(set->range.first.logit - reach)))};
-    tp_view view = tp_blocks_reaching(set, tail.last.logit);
+    float lowest =
+        tp_max_float(set->range.last.logit, tp_threshold_from(set->range.first.logit - reach));
+    tp_rank_range tail = {tp_cutoff_at_logit(logit), tp_cutoff_at_logit(lowest)};
+    tp_view view = tp_blocks_reaching(set, lowest);
     tp_list blocks = {set->ws->live_maxima, set->ws->live_blocks, view.block_count};
     view.block_count = set->kernels->compress_range(blocks, tail);
     return view;

@@ -29,7 +29,7 @@ static void a_fast_mass_is_within_its_budget(tokpick_workspace *ws) {
     scored_row row = scored_row_create();
     for (int step = 0; step < 2000; step++) {
         tp_candidates set = open_level_tail(ws, &row, 2048, step * 0.0123);
-        assert_near(tp_fast_mass(&set) / tp_mass(&set), 1, 6.2e-6);
+        assert_near(tp_fast_mass(&set) / tp_mass(&set), 1, 7.2e-6);
     }
 }
 

@@ -92,6 +92,27 @@ static void estimates_bracket_the_mass(tokpick_workspace *ws) {
     }
 }
 
+/* Weights of 1, 1/2 and 1/4 are estimated exactly enough to count one misplaced tie. */
+static void estimates_split_ties_by_id(tokpick_workspace *ws) {
+    enum { LENGTH = 3 * TP_BLOCK + 5 };
+    float logits[LENGTH];
+    rng random = {23};
+    for (size_t id = 0; id < LENGTH; id++)
+        logits[id] = (float)(floor(rng_uniform(&random, 0, 3)) * -log(2));
+    tp_view view = {{logits, LENGTH, TOKPICK_F32, false, NULL, NULL, NULL, NULL}, NULL, 4};
+    for (int32_t id = 0; id < LENGTH; id++) {
+        tp_rank_key key = {logits[id], id};
+        double above = 0, rest = 0;
+        for (int32_t other = 0; other < LENGTH; other++) {
+            bool is_above = logits[other] > key.logit || (logits[other] == key.logit && other < id);
+            *(is_above ? &above : &rest) += exp((double)logits[other]);
+        }
+        tp_split_mass mass = ws->kernels->approximate_mass(&view, tp_weighting_at(0, 1), &key);
+        assert_near(mass.above, above, 0.05);
+        assert_near(mass.rest, rest, 0.05);
+    }
+}
+
 /* A weight of 2^-n is estimated exactly, and one of 2^-(n + 0.56) is 6% over. With one kind above
  * the line and the other below, top-p must still draw as a top-k of the same tokens does. */
 static void skewed_estimates_move_no_line(tokpick_workspace *ws) {
@@ -242,6 +263,7 @@ int main(int argc, char **argv) {
                               ISA_TEST(score_bounds_hold),
                               ISA_TEST(the_luckiest_blocks_keep_a_margin),
                               ISA_TEST(estimates_bracket_the_mass),
+                              ISA_TEST(estimates_split_ties_by_id),
                               ISA_TEST(skewed_estimates_move_no_line),
                               ISA_TEST(real_rows_fit_each_recipe),
                               ISA_TEST(ids_are_independent),
