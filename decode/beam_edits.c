@@ -1,11 +1,11 @@
 /* The edits act on logprobs, so they need the row's total before they can be made, and perhaps
  * another total after. One pass gives both: the few edited tokens are masked out, the kernels rank
  * and weigh the rest, and the few are then added in double. Subtracting banned tokens from the
- * whole total instead would leave only rounding, since a banned repeat often has nearly all of it.
- */
+ * whole total instead would leave only rounding, since a banned repeat often has most of it. */
 #include "decode/beam_edits.h"
 
 #include "decode/saving.h"
+#include "sampler/edits/edits.h"
 #include "sampler/outputs.h"
 #include "sampler/params.h"
 #include "sampler/scan.h"
@@ -39,34 +39,12 @@ bool tp_beam_is_edited(const tp_beam_edits *edits, const tokpick_row *row, size_
 /* ---- Which tokens are edited -------------------------------------------------------------- */
 
 /* Skips a token that is outside the row, masked, or already taken. */
-static void take_from_rest(edited_tokens *edited, int32_t id) {
+static void take_from_rest(void *context, int32_t id) {
+    edited_tokens *edited = (edited_tokens *)context;
     if ((size_t)id >= edited->vocab || !tp_bit(edited->rest_mask, (size_t)id))
         return;
     edited->rest_mask[id / 32] ^= 1u << id % 32;
     edited->edits->ids[edited->count++] = id;
-}
-
-static void take_ngram_ends(edited_tokens *edited, int32_t *text, size_t length, int64_t n) {
-    tp_repeat *repeats = edited->edits->repeats;
-    for (size_t i = 0; n == 1 && i < length; i++)
-        take_from_rest(edited, text[i]);
-    size_t count = n > 1 ? tp_find_repeats(text + length, length, repeats) : 0;
-    for (size_t i = 0; i < count; i++)
-        if (repeats[i].length >= n - 1)
-            take_from_rest(edited, repeats[i].next);
-}
-
-static void take_bad_word_ends(edited_tokens *edited, const int32_t *text, size_t length) {
-    const int32_t *words = edited->edits->params.bad_words;
-    size_t words_length = edited->edits->params.bad_words_length;
-    for (size_t first = 0, last = 0; first < words_length; first = last += 2) {
-        while (last + 1 < words_length && words[last + 1] >= 0)
-            last++;
-        size_t before = last - first;
-        if (before <= length &&
-            memcmp(text + length - before, words + first, before * sizeof *text) == 0)
-            take_from_rest(edited, words[last]);
-    }
 }
 
 static edited_tokens find_edited_tokens(tp_beam_edits *edits, tokpick_workspace *ws,
@@ -78,10 +56,10 @@ static edited_tokens find_edited_tokens(tp_beam_edits *edits, tokpick_workspace 
     if (row->mask)
         memcpy(edited.rest_mask, row->mask, tp_min_size(words, row->mask_words) * sizeof(uint32_t));
 
-    int32_t *text = edits->answer - params->prompt_length;
-    if (params->no_repeat_ngram > 0)
-        take_ngram_ends(&edited, text, length, params->no_repeat_ngram);
-    take_bad_word_ends(&edited, text, length);
+    const int32_t *text = edits->answer - params->prompt_length;
+    tp_banner banner = {take_from_rest, &edited};
+    tp_ban_repeated_ngrams(banner, text, length, params->no_repeat_ngram, edits->repeats);
+    tp_ban_bad_words(banner, text, length, params->bad_words, params->bad_words_length);
     edited.banned_end = edited.count;
     for (size_t i = 0; params->repetition_penalty != 1 && i < length; i++)
         take_from_rest(&edited, text[i]);
@@ -138,7 +116,7 @@ static tokpick_status rank_plain_row(tokpick_workspace *ws, const tokpick_row *r
         return status == TOKPICK_NO_CANDIDATE ? TOKPICK_OK : status;
     total->top = set.range.first.logit;
     tp_keep_forced(&set);
-    best->count = tp_write_top_logprobs(&set, 0, NULL, capacity, best->tokens, best->logprobs);
+    best->count = tp_write_top_logprobs(&set, capacity, best->tokens, best->logprobs);
     total->log_mass = -best->logprobs[0];
     return TOKPICK_OK;
 }

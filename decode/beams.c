@@ -74,8 +74,7 @@ static tokpick_status rank_next_tokens(tokpick_beams *beams, tokpick_workspace *
     /* The exact mass is most of the cost; a beam whose best token cannot be kept needs none. */
     double highest_logprob = TP_LOGPROB_SLACK - tp_log(tp_least_mass(&set));
     if (beams->sums[beam] + highest_logprob >= sum_to_beat)
-        best->count =
-            tp_write_top_logprobs(&set, 0, NULL, best->capacity, best->tokens, best->logprobs);
+        best->count = tp_write_top_logprobs(&set, best->capacity, best->tokens, best->logprobs);
     return TOKPICK_OK;
 }
 

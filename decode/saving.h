@@ -7,15 +7,6 @@
 
 #include "sampler/sequence/codec.h"
 
-/* Ends a *_create or *_restore: gives the caller `object`, or destroys it if `building` fails. */
-#define TP_HAND_OVER(building, object, destroy, out)                                               \
-    tokpick_status tp_built = (building);                                                          \
-    if (tp_built == TOKPICK_OK)                                                                    \
-        *(out) = (object);                                                                         \
-    else                                                                                           \
-        destroy(object);                                                                           \
-    return tp_built
-
 /* A copy with room for `spare` more ids, or NULL if there is no memory. */
 TP_INLINE int32_t *tp_copy_of_ids(const int32_t *ids, size_t count, size_t spare) {
     int32_t *copy = (int32_t *)malloc((count + spare + 1) * sizeof *copy);

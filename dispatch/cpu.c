@@ -32,8 +32,7 @@ int sysctlbyname(const char *, void *, size_t *, void *, size_t);
 #endif
 
 /* macOS leaves AVX-512 out of a thread's XCR0 until the thread first uses it, so the kernel is
- * asked instead. Before Darwin 21.3, which is macOS 12.2, a signal could clear the mask registers.
- */
+ * asked instead. Before Darwin 21.3 (macOS 12.2), a signal could clear the mask registers. */
 static uint64_t saved_registers(void) {
     int has_avx512 = 0;
     char release[32] = "", *rest;

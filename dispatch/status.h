@@ -35,6 +35,15 @@ TP_INLINE tokpick_status tp_fail(tokpick_status status, const char *cause) {
 /* The size of a struct that ends with `field`. The first release's stays valid for ever. */
 #define TP_SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
 
+/* Ends a *_create or *_restore: gives the caller `object`, or destroys it if `building` fails. */
+#define TP_HAND_OVER(building, object, destroy, out)                                               \
+    tokpick_status tp_built = (building);                                                          \
+    if (tp_built == TOKPICK_OK)                                                                    \
+        *(out) = (object);                                                                         \
+    else                                                                                           \
+        destroy(object);                                                                           \
+    return tp_built
+
 /* Copies a caller's size-prefixed struct over `defaults`, which keeps the fields that an older
  * caller lacks. False for NULL, a size below `oldest_size`, or a struct newer than this library. */
 TP_INTERNAL bool tp_read_struct(void *defaults, const void *given, size_t oldest_size);

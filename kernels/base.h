@@ -106,8 +106,7 @@ TP_INLINE double tp_product(double a, double b) {
     return product;
 }
 
-/* Rounded to float even if it is widened again, which gcc 12's vectoriser would take for a no-op.
- */
+/* Rounded to float even if it is widened again, which gcc 12's vectoriser takes for a no-op. */
 TP_INLINE float tp_narrowed(double wide) {
     float narrow = (float)wide;
     TP_OPAQUE(narrow);

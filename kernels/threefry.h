@@ -6,8 +6,10 @@
 #include "kernels/base.h"
 
 /* The cipher's schedule under a 64-bit key. The caller keeps the counter (low, high), as words or
- * as vectors of them, and names two statement macros that change it: ADD_KEY(a, b)   low += a, high
- * += b ROUND(turn)     low += high, high = (high rotated left by turn) ^ low */
+ * as vectors of them, and names two statement macros that change it:
+ *
+ *   ADD_KEY(a, b)   low += a, high += b
+ *   ROUND(turn)     low += high, high = (high rotated left by turn) ^ low */
 /* clang-format off */
 #define TP_THREEFRY(ADD_KEY, ROUND, key)                                                           \
     do {                                                                                           \

@@ -93,8 +93,7 @@ float tp_logit_of(const tp_candidates *set, int32_t id) {
 
 /* ---- Reductions ---- */
 
-/* Weights are summed in units of 2^-46. Even times its surprisal, one below e^-38 rounds to none.
- */
+/* Weights are summed in units of 2^-46. One below e^-38 rounds to 0, even times its surprisal. */
 #define TP_WEIGHTLESS_NATS 38
 
 /* A fast mass skips blocks that cannot add up to this many nats below the top token. */

@@ -1,7 +1,6 @@
 #include "sampler/outputs.h"
 
-/* ---- Ranking. Lists are in order of id and both sorts are stable, so ties go to the lower id ----
- */
+/* ---- Ranking. Lists are in id order and the sorts are stable, so ties go to the lower id ---- */
 
 #define TP_LONGEST_INSERTION_SORT 48
 #define TP_DIGITS 4
@@ -148,10 +147,8 @@ size_t tp_write_top_scores(tp_candidates *set, tp_scorer scorer, size_t top_n, i
     return best.count;
 }
 
-size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob, size_t top_n,
-                             int32_t *top_ids, float *top_logprobs) {
+size_t tp_write_top_logprobs(tp_candidates *set, size_t top_n, int32_t *top_ids,
+                             float *top_logprobs) {
     tp_scorer scorer = {false, tp_log(tp_mass(set))};
-    if (logprob)
-        *logprob = tp_score(set, scorer, tp_logit_of(set, token));
     return tp_write_top_scores(set, scorer, top_n, top_ids, top_logprobs);
 }

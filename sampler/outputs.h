@@ -16,8 +16,9 @@ TP_INTERNAL float tp_probability(const tp_candidates *set, double mass, float lo
  * mass, whose bits a beam search has to keep from release to release. */
 TP_INTERNAL size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32_t *ids,
                                       float *logits, float *probs);
-TP_INTERNAL size_t tp_write_top_logprobs(tp_candidates *set, int32_t token, float *logprob,
-                                         size_t top_n, int32_t *top_ids, float *top_logprobs);
+/* By the exact mass, for callers that decide by them. */
+TP_INTERNAL size_t tp_write_top_logprobs(tp_candidates *set, size_t top_n, int32_t *top_ids,
+                                         float *top_logprobs);
 
 /* A candidate's score is its logprob or, `as_logits`, its logit over the temperature. */
 typedef struct tp_scorer {

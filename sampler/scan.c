@@ -4,8 +4,7 @@
 
 #define TP_OLDEST_ROW TP_SIZE_THROUGH(tokpick_row, mask_words)
 
-/* After this many of the best bounds have proved loose, one pass over the rest is the safer cost.
- */
+/* After this many of the best bounds prove loose, one pass over the rest is the safer cost. */
 #define TP_MAX_LOOSE_TOPS 4
 
 tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dtype,

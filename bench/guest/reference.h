@@ -21,8 +21,7 @@ ranked_row reference_rank(const float *logits, size_t length);
 void reference_free(ranked_row *row);
 
 /* A right sampler may break ties its own way and sum in float32, so its kept set is the best
- * `needed` tokens or more, where ranks from `surely` to `at_most` - 1 may stand in for each other.
- */
+ * `needed` tokens or more, where ranks from `surely` to `at_most` - 1 are interchangeable. */
 typedef struct kept_ranks {
     size_t surely, needed, exactly, at_most;
     const char *filter; /* the one that drops rank `at_most` */

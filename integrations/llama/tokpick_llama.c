@@ -131,8 +131,7 @@ static const char *adapter_name(const struct llama_sampler *sampler) {
     return "tokpick";
 }
 
-/* Done only when the history is full, so that it also covers parameters which the host set later.
- */
+/* Done only when the history is full, so it also covers parameters that the host set later. */
 static tokpick_status start_forgetting(adapter *self) {
     tokpick_params params = *tokpick_sampler_params(self->sequence);
     int64_t longest = (int64_t)self->max_history;

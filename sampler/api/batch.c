@@ -118,8 +118,7 @@ static tokpick_status read_sequence_settings(const batch_run *run, size_t first,
     return TOKPICK_OK;
 }
 
-/* A later row sees the tokens before it, so a sampler accepts them for the time being in any case.
- */
+/* A later row sees the tokens before it, so a sampler always accepts them for the time being. */
 static void run_sequence(batch_run *run, size_t first, size_t end) {
     tokpick_params params;
     tokpick_status status = read_sequence_settings(run, first, end, &params);

@@ -16,14 +16,12 @@ typedef struct tp_drafted {
 TP_INTERNAL tokpick_status tp_read_draft(tokpick_draft *own, const tokpick_draft *given,
                                          size_t vocab);
 
-/* The draft's token number `index`, checked. This uses the workspace, so it comes before the step.
- */
+/* The draft's token number `index`, checked. It uses the workspace, so it precedes the step. */
 TP_INTERNAL tokpick_status tp_read_drafted(tp_drafted *drafted, const tokpick_draft *draft,
                                            size_t index, tokpick_workspace *ws,
                                            const tokpick_row *row);
 
-/* The drafted token with probability p / q; otherwise a draw from max(p - q, 0). The set is exact.
- */
+/* The drafted token with probability p / q; else a draw from max(p - q, 0). The set is exact. */
 TP_INTERNAL int32_t tp_draw_by_ratio(tp_candidates *set, const tp_step *step,
                                      const tp_drafted *drafted, bool *passed);
 

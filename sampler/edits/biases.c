@@ -17,8 +17,7 @@ static int compare_keys(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* `keys` is scratch. Each holds an id above its index, which keeps the caller's order among ties.
- */
+/* `keys` is scratch. Each holds an id above its index, so ties keep the caller's order. */
 static void sum_biases(tp_biases *biases, const tokpick_params *params, uint64_t *keys) {
     for (size_t i = 0; i < params->bias_count; i++)
         keys[i] = (uint64_t)params->bias_ids[i] << 32 | i;

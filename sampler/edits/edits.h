@@ -1,5 +1,4 @@
-/* What happens to single logits before the filters. Edits leave the block maxima as upper bounds.
- */
+/* What happens to single logits before the filters. Edits leave block maxima as upper bounds. */
 #ifndef TOKPICK_SAMPLER_EDITS_EDITS_H
 #define TOKPICK_SAMPLER_EDITS_EDITS_H
 
@@ -29,5 +28,17 @@ TP_INTERNAL void tp_overlay_biases(tp_candidates *set, const tokpick_params *par
 
 /* bans.c: the minimum length, repeated n-grams and bad words. */
 TP_INTERNAL void tp_apply_bans(tp_candidates *set, const tp_step *step);
+
+/* Beam search bans by the same two rules. Each names the tokens that may not follow `text`, perhaps
+ * twice or outside the row. `repeats` is scratch, as long as the text. */
+typedef struct tp_banner {
+    void (*ban)(void *context, int32_t id);
+    void *context;
+} tp_banner;
+
+TP_INTERNAL void tp_ban_repeated_ngrams(tp_banner banner, const int32_t *text, size_t length,
+                                        int64_t n, tp_repeat *repeats);
+TP_INTERNAL void tp_ban_bad_words(tp_banner banner, const int32_t *text, size_t length,
+                                  const int32_t *words, size_t words_length);
 
 #endif

@@ -162,15 +162,6 @@ tokpick_status tokpick_sampler_copy(tokpick_sampler *to, const tokpick_sampler *
 
 /* ---- New samplers ---- */
 
-static tokpick_status hand_over(tokpick_sampler *sampler, tokpick_status status,
-                                tokpick_sampler **out) {
-    if (status == TOKPICK_OK)
-        *out = sampler;
-    else
-        tokpick_sampler_destroy(sampler);
-    return status;
-}
-
 tokpick_status tp_sampler_create(const tokpick_params *params, size_t vocab, size_t capacity,
                                  tokpick_sampler **out) {
     TP_CLEAR(out, NULL);
@@ -181,7 +172,7 @@ tokpick_status tp_sampler_create(const tokpick_params *params, size_t vocab, siz
     sampler->history.vocab = vocab;
     sampler->capacity = capacity;
     sampler->progress.pending = -1;
-    return hand_over(sampler, set_params(sampler, params), out);
+    TP_HAND_OVER(set_params(sampler, params), sampler, tokpick_sampler_destroy, out);
 }
 
 tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab,
@@ -193,7 +184,7 @@ static tokpick_status clone_sampler(const tokpick_sampler *sampler, tokpick_samp
     TP_CLEAR(out, NULL);
     tokpick_sampler *clone = (tokpick_sampler *)calloc(1, sizeof *clone);
     TP_ALLOCATED(clone, "the sampler");
-    return hand_over(clone, copy_sampler(clone, sampler), out);
+    TP_HAND_OVER(copy_sampler(clone, sampler), clone, tokpick_sampler_destroy, out);
 }
 
 tokpick_status tokpick_sampler_clone(const tokpick_sampler *sampler, tokpick_sampler **out) {

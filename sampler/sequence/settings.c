@@ -5,8 +5,7 @@
 #include "sampler/edits/edits.h"
 #include "sampler/params.h"
 
-/* Appends an array to the settings' memory, and returns the copy. With no memory, only counts it.
- */
+/* Appends an array to the settings' memory and returns the copy; with no memory, counts it. */
 static void *pack_array(tp_settings *settings, const void *array, size_t bytes) {
     char *copy = (char *)settings->memory;
     size_t start = settings->bytes;

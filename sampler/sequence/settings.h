@@ -1,5 +1,4 @@
-/* A sampler's parameters, with their arrays and what is prepared from them, in one block of memory.
- */
+/* A sampler's parameters, with their arrays and what is prepared from them, in one allocation. */
 #ifndef TOKPICK_SAMPLER_SEQUENCE_SETTINGS_H
 #define TOKPICK_SAMPLER_SEQUENCE_SETTINGS_H
 

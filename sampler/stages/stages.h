@@ -25,8 +25,7 @@ enum {
     TP_NEEDS_EXACT_SET = 1,
     /* It must run even though a temperature of 0 follows. */
     TP_MAY_DROP_TOP = 2,
-    /* It only drops the worst candidates, so it may wait to see whether the draw's winner is one.
-     */
+    /* It only drops the worst candidates, so it may wait to see if the draw's winner is one. */
     TP_MAY_WAIT = 4,
     /* It keeps the best few, and more or heavier tokens at the bottom never make it keep fewer. */
     TP_MONOTONE = 8

@@ -44,8 +44,7 @@ static void top_p_reaches_into_a_level_tail(tokpick_workspace *ws) {
     }
 }
 
-/* Whether a greedy sampler takes token `id` of a level row, where token 0 is just below `lifted`.
- */
+/* Whether a greedy sampler takes token `id` of a level row, with token 0 just below `lifted`. */
 static bool is_lifted_to(tokpick_workspace *ws, const tokpick_params *params, int32_t id,
                          float level, float lifted) {
     float logits[4 * BLOCK];

@@ -1,7 +1,6 @@
 /* A draw may judge only its winner, from bounds, instead of finding a filter's kept set. A loose
  * bound shows just where the winner crosses the filter's threshold. So these tests bisect a
- * parameter for that crossing and check every draw on the way, from both sides and at every scale.
- */
+ * parameter for that crossing and check every draw on the way, from both sides, at any scale. */
 #include <string.h>
 
 #include "oracle.h"

@@ -241,8 +241,7 @@ static void nan_is_found_anywhere(tokpick_workspace *ws) {
 }
 
 /* Puts the lowest logits wherever the selection samples its next pivot, round after round. The rest
- * are spread out, or are a few neighbouring floats with so many ties that the halving must end it.
- */
+ * are spread out, or are a few neighbouring floats with so many ties that halving must end it. */
 static void selection_survives_its_worst_case(tokpick_workspace *ws) {
     enum { LENGTH = 20000 };
     float *logits = scratch(LENGTH, sizeof(float));

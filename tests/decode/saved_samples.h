@@ -1,5 +1,4 @@
-/* Format 1 of each object, as release 1.1.0 saves it. These bytes must open in every later release.
- */
+/* Format 1 of each object, as release 1.1.0 saves it. Every later release must open these. */
 #ifndef TOKPICK_TESTS_SAVED_SAMPLES_H
 #define TOKPICK_TESTS_SAVED_SAMPLES_H
 

@@ -1,6 +1,5 @@
 /* Restoring stoppers, choices and beams from forged bytes. The input edits a saved sample, which
- * then gets a true checksum. Whatever is restored must save as the same number of bytes, and run.
- */
+ * then gets a true checksum. Whatever is restored must save as just as many bytes, and run. */
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,4 @@
-/* Reads vectors.txt, whose top describes it. Needs no test library, so that any target can run it.
- */
+/* Reads vectors.txt, whose top describes it. Needs no test library, so any target can run it. */
 #ifndef TOKPICK_TESTS_VECTORS_H
 #define TOKPICK_TESTS_VECTORS_H
 

@@ -1,5 +1,4 @@
-/* Reads rows of logits: a .npy file, raw floats, or numbers as people type, paste or export them.
- */
+/* Reads logits: a .npy file, raw floats, or numbers as people type, paste or export them. */
 #ifndef TOKPICK_TOOLS_LOGITS_H
 #define TOKPICK_TOOLS_LOGITS_H
 

@@ -1,6 +1,5 @@
 /* tokpick is the one sampler in the request's chain. So llama.cpp accepts, resets, clones and frees
- * it as ever, and any path that has no hook still samples rightly, through an array of candidates.
- */
+ * it as ever, and a path with no hook still samples rightly, through an array of candidates. */
 #include "hooks.h"
 
 #include <algorithm>
