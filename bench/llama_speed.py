@@ -194,7 +194,7 @@ def main() -> None:
         parser.error("--rounds must be 3 or more")
 
     single = time_servers(args, 1, list(SETTINGS), args.rounds)
-    print(f"{cpu_name()}, {args.threads} thread(s), {args.model.name}.\n")
+    print(f"{args.model.name} runs with --threads {args.threads}, on {cpu_name()}.\n")
     print("llama-server, one slot:\n", *table(single), "", sep="\n")
     print(*remarks(single), "", sep="\n", flush=True)
     busy = time_servers(args, 16, BUSY_SETTINGS, args.rounds // 3)

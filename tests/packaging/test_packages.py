@@ -1,10 +1,11 @@
 """Meson, CMake and a bare compiler, by the very lines that the docs give."""
 
+import os
 import re
 import shutil
 
 import pytest
-from hosts import ANSWERS_C, EXPORTS, block, global_symbols, run
+from hosts import ANSWERS_C, EXPORTS, ROOT, block, global_symbols, run
 
 MANUAL = "docs/vendoring.md"
 
@@ -106,3 +107,13 @@ def test_the_compile_lines_of_the_docs_build_the_example(source, tmp_path, page,
     shutil.copytree(source, tmp_path, dirs_exist_ok=True)
     run("bash -ec", block(page, words), cwd=tmp_path)
     assert len(run("./minimal", cwd=tmp_path).split()) == 8
+
+
+def test_the_installed_command_prints_what_its_page_shows(prefix):
+    page = (ROOT / "docs/command.md").read_text(encoding="utf-8")
+    shown = re.findall(r"^\$ (.*)\n((?:(?![$`]).*\n)*)", page, re.MULTILINE)
+    assert len(shown) >= 5
+    paths = [f"PATH={prefix}/bin:{os.environ['PATH']}", f"LD_LIBRARY_PATH={prefix}/lib"]
+    for command, output in shown:
+        printed = run("env", *paths, "bash", "-c", command, cwd=ROOT)
+        assert printed == output if output else printed
