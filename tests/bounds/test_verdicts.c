@@ -164,7 +164,7 @@ static void a_grammar_gives_what_its_mask_does(tokpick_workspace *ws) {
 }
 
 /* The approximate exp is right at 2^-n and 6.15% too high at 2^-(n + 0.557). One kind lies above
- * the winner and the other below, in groups of any size, spread over the blocks or packed. */
+ * the winner and the other from it down, in groups of any size, spread out or packed. */
 static void skewed_estimates_misjudge_no_winner(tokpick_workspace *ws) {
     static const size_t sizes[] = {1, 8, 64};
     scored_row row = scored_row_create();
@@ -175,7 +175,7 @@ static void skewed_estimates_misjudge_no_winner(tokpick_workspace *ws) {
         scored_row_fill(&row, 132 * BLOCK, -INFINITY);
         row.logits[0] = 0;
         for (size_t i = 1; i <= above + 1 + below; i++)
-            row.logits[i * spacing] = (float)(-log(2) * (i <= above + 1 ? high : low));
+            row.logits[i * spacing] = (float)(-log(2) * (i <= above ? high : low));
         bisect_filters(ws, &row, (int32_t)winner);
     }
 }
