@@ -7,8 +7,7 @@
 
 /* The least distance back, from `back` on, of a token that equals the last one; or `span`. */
 static size_t next_occurrence(const int32_t *last, size_t back, size_t span) {
-    for (; back + TP_SKIPPED_AT_ONCE <= span && *(last - back) != *last;
-         back += TP_SKIPPED_AT_ONCE) {
+    for (; back + TP_SKIPPED_AT_ONCE <= span; back += TP_SKIPPED_AT_ONCE) {
         const int32_t *run = last - back - (TP_SKIPPED_AT_ONCE - 1);
         int32_t found = 0;
         for (size_t i = 0; i < TP_SKIPPED_AT_ONCE; i++) /* which compilers vectorise */
@@ -27,13 +26,18 @@ size_t tp_find_repeats(const int32_t *end, size_t span, tp_repeat *repeats) {
     if (span < 2)
         return 0;
     const int32_t *last = end - 1;
-    size_t count = 0, furthest = 0,
-           reach = 0; /* the match that reaches furthest back, and how far */
-    for (size_t back = 1; (back = next_occurrence(last, back, span)) < span; back++, count++) {
-        size_t length =
-            back < reach ? tp_min_size(repeats[count - furthest - 1].length, reach - back) : 1;
-        while (back + length < span && *(last - length) == *(last - length - back))
-            length++;
+    size_t count = 0;
+    size_t furthest = 0, reach = 0; /* the match that reaches furthest back, and how far */
+    for (size_t back = 1; back < span; back++, count++) {
+        if (*(last - back) != *last && (back = next_occurrence(last, back, span)) == span)
+            break;
+        size_t length = back < reach ? repeats[count - furthest - 1].length : 1;
+        /* A branch, where a minimum would make each turn of a looping text wait for the last. */
+        if (back + length >= reach) {
+            length = back < reach ? reach - back : 1;
+            while (back + length < span && *(last - length) == *(last - length - back))
+                length++;
+        }
         if (back + length > reach) {
             furthest = count;
             reach = back + length;
@@ -77,15 +81,14 @@ size_t tp_find_dry_repeats(tp_history *history, const tokpick_params *params,
     if (since_breaker(history, breakers, span, allowed) < allowed)
         return 0;
     size_t found = tp_find_repeats(history->tokens + history->held, span, history->repeats);
+    tp_repeat kept = {0};
     for (size_t i = 0; i < found; i++) {
         tp_repeat repeat = history->repeats[i];
-        tp_repeat *previous = count > 0 ? &history->repeats[count - 1] : NULL;
-        if (previous && previous->next == repeat.next) /* as all through a loop */
-            previous->length = (uint32_t)tp_max_size(previous->length, repeat.length);
-        else if (repeat.length >= allowed && tp_trie_find(breakers, repeat.next) < 0)
-            history->repeats[count++] = repeat;
-        else
+        if (repeat.length < allowed || (repeat.next == kept.next && repeat.length <= kept.length))
+            continue; /* as all through a loop */
+        if (tp_trie_find(breakers, repeat.next) >= 0)
             continue;
+        history->repeats[count++] = kept = repeat;
         longest = tp_max_size(longest, repeat.length);
     }
     size_t limit = count > 0 ? since_breaker(history, breakers, span, longest) : 0;
