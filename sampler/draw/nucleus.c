@@ -6,6 +6,10 @@
 /* Each miss leaves fewer candidates, but past this many the exact nucleus is the safer cost. */
 #define TP_MAX_MISSES 6
 
+/* A miss leaves about 1/e of the mass, so the draws that follow the first get about e^5 nearer. A
+ * nucleus that is a smaller part of what is left will not be reached. */
+#define TP_REACH_OF_MISSES 150
+
 /* Covers the rounding of two approximate masses, the tokens that they skip, and the boundary
  * tolerance. */
 #define TP_APPROXIMATION_SLACK 4e-4
@@ -13,7 +17,12 @@
 /* The tail is weighed this many blocks at a time, until it has put the winner inside. */
 #define TP_TAIL_BLOCKS 48
 
-typedef enum nucleus_verdict { TP_INSIDE, TP_OUTSIDE, TP_TOO_CLOSE } nucleus_verdict;
+typedef enum nucleus_verdict {
+    TP_INSIDE,
+    TP_OUTSIDE,
+    TP_OUT_OF_REACH,
+    TP_TOO_CLOSE
+} nucleus_verdict;
 
 typedef struct nucleus_judge {
     const tp_candidates *set; /* as top-p would see it */
@@ -87,9 +96,12 @@ static nucleus_verdict judge_winner(nucleus_judge *judge, tp_rank_key winner) {
         return TP_INSIDE;
     else
         add_tail(judge, winner.logit, &mass);
-    return is_surely_inside(p, mass.above, mass.rest)    ? TP_INSIDE
-           : is_surely_outside(p, mass.above, mass.rest) ? TP_OUTSIDE
-                                                         : TP_TOO_CLOSE;
+    if (is_surely_inside(p, mass.above, mass.rest))
+        return TP_INSIDE;
+    if (!is_surely_outside(p, mass.above, mass.rest))
+        return TP_TOO_CLOSE;
+    double nucleus = fmax(p * judge->total, 1); /* it holds the top token, of weight 1 */
+    return mass.above > TP_REACH_OF_MISSES * nucleus ? TP_OUT_OF_REACH : TP_OUTSIDE;
 }
 
 static tp_rank_key key_above(tp_rank_key token) {
