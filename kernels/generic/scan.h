@@ -123,7 +123,7 @@ SIMD_INLINE bool scan_runs(const char *logits, tokpick_dtype dtype, const uint32
             lanes[i] = scan_any_block(logits + (first + i) * TP_BLOCK * tp_dtype_size(dtype), dtype,
                                       mask ? mask + (first + i) * TP_BLOCK_WORDS : NULL, &watches);
         for (size_t i = count; i % 4 != 0; i++)
-            lanes[i] = lanes[0];
+            lanes[i] = f_set(-INFINITY);
         for (size_t i = 0; i < count; i += 4)
             f_store_largest(maxima + first + i, lanes[i], lanes[i + 1], lanes[i + 2], lanes[i + 3]);
     }
