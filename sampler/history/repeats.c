@@ -81,7 +81,7 @@ size_t tp_find_dry_repeats(tp_history *history, const tokpick_params *params,
     if (since_breaker(history, breakers, span, allowed) < allowed)
         return 0;
     size_t found = tp_find_repeats(history->tokens + history->held, span, history->repeats);
-    tp_repeat kept = {0};
+    tp_repeat kept = {0, 0};
     for (size_t i = 0; i < found; i++) {
         tp_repeat repeat = history->repeats[i];
         if (repeat.length < allowed || (repeat.next == kept.next && repeat.length <= kept.length))
