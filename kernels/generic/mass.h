@@ -122,7 +122,7 @@ SIMD_INLINE double join_partial_sums(const doubles *partial) {
  * turns a product into a sum, and so its value at 1 is the unit of a fast mass. */
 #define SIMD_FAST_TERMS                                                                            \
     { -11.790456f, 64.421196f, -198.91632f, 291.65784f }
-#define SIMD_FAST_UNIT 146.37225f
+#define SIMD_FAST_UNIT 146.37225341796875 /* in full: s390x does not round a float literal */
 
 /* Adds a group of fast weights to the partial sums of a block.
  *
