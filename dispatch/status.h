@@ -49,13 +49,13 @@ TP_INLINE tokpick_status tp_fail(tokpick_status status, const char *cause) {
 TP_INTERNAL bool tp_read_struct(void *defaults, const void *given, size_t oldest_size);
 
 /* The same for the structs of every step, where a cold memcpy or a slow start would show. If the
- * caller's is of this release, this copies it whole, in pieces that gcc leaves as plain moves. */
+ * caller's is of this release, this copies it whole, in halves that gcc leaves as plain moves. */
 TP_INLINE bool tp_read_current_struct(void *own, const void *given, size_t size) {
     if (!given || memcmp(given, &size, sizeof size) != 0)
         return false;
-    TP_UNROLL
-    for (size_t at = 0; at < size; at += 128)
-        memcpy((char *)own + at, (const char *)given + at, tp_min_size(size - at, 128));
+    size_t half = size / 2;
+    memcpy(own, given, half);
+    memcpy((char *)own + half, (const char *)given + half, size - half);
     return true;
 }
 

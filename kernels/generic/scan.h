@@ -151,9 +151,10 @@ SIMD_INLINE bool scan_rest(const tp_source *row, size_t id, float *maximum) {
     nan_watch watch = nan_start();
     floats lanes = f_set(-INFINITY);
     TP_NO_UNROLL
-    for (size_t step; id < row->length; id += step) {
+    for (size_t step = SIMD_LANES; id < row->length; id += step) {
         floats some = f_set(-INFINITY);
-        step = id + SIMD_LANES <= row->length ? SIMD_LANES : 1;
+        if (id + step > row->length)
+            step = 1;
         if (step > 1)
             some = load_logits((const char *)row->logits, row->dtype, row->mask, id);
         else if (!row->mask || tp_bit(row->mask, id))

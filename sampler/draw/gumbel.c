@@ -121,10 +121,10 @@ static void draw_from_row(draw_state *draw, tp_list live) {
     if (rivals > TP_LAST_ROUND_BLOCKS) {
         const float *chosen = set->ws->chosen_thresholds;
         float least_bound = chosen[set->kernels->find_argmax(chosen, rivals)] - TP_FIRST_ROUND_BITS;
-        for (; rivals > TP_LAST_ROUND_BLOCKS && least_bound > draw->best_bits;
-             least_bound -= TP_ROUND_BITS) {
+        while (rivals > TP_LAST_ROUND_BLOCKS && least_bound > draw->best_bits) {
             open_blocks(draw, live, choose_blocks(draw, live, least_bound));
             rivals = choose_blocks(draw, live, draw->best_bits);
+            least_bound -= TP_ROUND_BITS;
         }
     }
     open_blocks(draw, live, rivals);
