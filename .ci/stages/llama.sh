@@ -8,7 +8,10 @@ export LLAMA_CPP_LIB_PATH=$TOKPICK_LLAMA/bin
 archive=$TOKPICK_LLAMA/llama-cpp-python
 source_dir=$archive/vendor/llama.cpp
 
-PATH=$python_prefix/bin:$PATH retry tools/build-llama.sh "$TOKPICK_LLAMA"
+# Of llama.cpp's C++, only ggml's arithmetic is optimised, which saves minutes of compiling.
+echo 'add_compile_options(-O3)' >"$work/optimise.cmake"
+CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_PROJECT_ggml_INCLUDE=$work/optimise.cmake" \
+    PATH=$python_prefix/bin:$PATH retry tools/build-llama.sh "$TOKPICK_LLAMA"
 [[ -e $TOKPICK_GGUF ]] ||
     retry "$python" examples/llama/convert.py HuggingFaceTB/SmolLM2-135M-Instruct "$TOKPICK_GGUF"
 
