@@ -1,5 +1,6 @@
 # shellcheck shell=bash disable=SC2034 # the stages use these variables
 work=$PWD/build-ci
+summary=$work/summary.txt
 # Set these two to use a Python environment or peers that are already installed.
 python_prefix=${TOKPICK_CI_PYTHON:-$work/python}
 peers_prefix=${TOKPICK_CI_PEERS:-$work/peers}
