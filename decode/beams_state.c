@@ -57,8 +57,18 @@ static tokpick_status create_beams(const tokpick_beam_params *params, tokpick_be
     TP_HAND_OVER(build_beams(beams, &own), beams, tokpick_beams_destroy, out);
 }
 
+static tokpick_status create_new_beams(const tokpick_beam_params *params, tokpick_beams **out) {
+    TP_CLEAR(out, NULL);
+    tokpick_beam_params own = TOKPICK_BEAM_PARAMS_INIT;
+    TP_TRY(read_beam_params(&own, params));
+    /* Only here, since a saved search may have such a setting. */
+    TP_REQUIRE(own.min_tokens <= 0 || own.end_token_count > 0,
+               "min_tokens needs end_tokens to ban");
+    return create_beams(&own, out);
+}
+
 tokpick_status tokpick_beams_create(const tokpick_beam_params *params, tokpick_beams **out) {
-    TP_GUARDED(NULL, create_beams(params, out));
+    TP_GUARDED(NULL, create_new_beams(params, out));
 }
 
 void tokpick_beams_destroy(tokpick_beams *beams) {

@@ -33,6 +33,23 @@ tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, uint32_t *ma
     return TOKPICK_OK;
 }
 
+/* Ids are small, and so are the words of a mask that allows few tokens. But such a mask is as long
+ * as the row needs, give or take a padded vocabulary, and has runs of zeros. */
+tokpick_status tokpick_mask_check(const uint32_t *mask, size_t mask_words, size_t vocab) {
+    TP_REQUIRE(mask || mask_words == 0, "mask is NULL");
+    size_t needed = vocab / 32 + (vocab % 32 > 0), count = mask_words;
+    bool fits = tp_max_size(count, needed) - tp_min_size(count, needed) <= needed / 8;
+    while (count > 0 && mask[count - 1] == UINT32_MAX) /* the -1 after a short list of ids */
+        count--;
+    for (size_t i = 0; i < count; i++)
+        if (mask[i] >= vocab || (fits && i > 0 && mask[i] == mask[i - 1]))
+            return TOKPICK_OK;
+    TP_REQUIRE(count == 0 || (fits && mask_words < 8),
+               "mask looks like token ids or a flag for each token, but must have 32 tokens in "
+               "each word; give ids as allowed_ids");
+    return TOKPICK_OK;
+}
+
 /* Turns the present node's tokens on, or off again, so that a step never costs a whole mask. */
 static void flip_allowed_tokens(tokpick_choice *choice) {
     if (choice->chosen)

@@ -49,6 +49,7 @@ static tokpick_status verify_draft(tokpick_sampler *sampler, tokpick_workspace *
     const tp_history *history = &sampler->history;
     memcpy(tokens, history->tokens + history->held - accepted, accepted * sizeof *tokens);
     *count = accepted;
+    tp_sampler_forget(sampler);
     return TOKPICK_OK;
 }
 

@@ -5,16 +5,43 @@
 
 /* ---- Text --------------------------------------------------------------------------------- */
 
-/* How many bytes at the end of `text` begin a UTF-8 character and do not finish it. */
-static size_t unfinished_utf8(const char *text, size_t length) {
-    for (size_t count = 1; count <= tp_min_size(length, TP_UTF8_MAX_UNFINISHED); count++) {
-        unsigned char byte = (unsigned char)text[length - count];
-        if ((byte & 0xC0) == 0x80)
-            continue;
-        size_t needed = byte < 0xC2 || byte > 0xF4 ? 1 : byte < 0xE0 ? 2 : byte < 0xF0 ? 3 : 4;
-        return count < needed ? count : 0;
+/* How many of the first `left` bytes can begin one UTF-8 character, of the *needed that it has.
+ * The second byte's range rules out overlong forms, surrogates and what is past U+10FFFF. */
+static size_t utf8_prefix(const unsigned char *bytes, size_t left, size_t *needed) {
+    unsigned lead = bytes[0];
+    *needed = lead < 0xC2 ? 1 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+    if ((lead >= 0x80 && lead < 0xC2) || lead > 0xF4)
+        return 0;
+    unsigned lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+    unsigned highest = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+    size_t count = 1;
+    for (; count < tp_min_size(*needed, left) && bytes[count] >= lowest && bytes[count] <= highest;
+         count++) {
+        lowest = 0x80;
+        highest = 0xBF;
     }
-    return 0;
+    return count;
+}
+
+/* Copies whole characters, and U+FFFD for each longest run that began one or cannot, as Python's
+ * and the web's decoders do. Returns how many bytes it took: all but an unfinished character. */
+static size_t copy_valid_utf8(const char *bytes, size_t length, char *text, size_t *text_length) {
+    size_t taken = 0;
+    while (taken < length) {
+        if ((unsigned char)bytes[taken] < 0x80) {
+            text[(*text_length)++] = bytes[taken++];
+            continue;
+        }
+        size_t needed,
+            count = utf8_prefix((const unsigned char *)bytes + taken, length - taken, &needed);
+        if (count < needed && taken + count == length)
+            break;
+        size_t size = count == needed ? count : TP_REPLACEMENT_BYTES;
+        memcpy(text + *text_length, count == needed ? bytes + taken : TP_REPLACEMENT, size);
+        *text_length += size;
+        taken += tp_max_size(count, 1);
+    }
+    return taken;
 }
 
 /* Held bytes move to the front only once as many have been shown. That keeps the copying linear
@@ -52,11 +79,9 @@ static void release_text(tokpick_stopper *stopper, const char **text, size_t *te
     size_t length = stopper->end - stopper->shown;
     if (!stopper->stopped)
         length -= stopper->matcher.states[stopper->state].length;
-    if (!stopper->stopped || stopper->hide_broken)
-        length -= unfinished_utf8(start, length);
+    length = copy_valid_utf8(start, length, stopper->text, text_length);
     stopper->shown = stopper->stopped ? stopper->end : stopper->shown + length;
-    *text = start;
-    *text_length = length;
+    *text = stopper->text;
 }
 
 /* Gives whichever outputs exist the values of a failed call. */

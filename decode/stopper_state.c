@@ -20,7 +20,8 @@ static tokpick_status finish_stopper(tokpick_stopper *stopper, const int32_t *en
     stopper->end_token_count = count;
     size_t most_held = stopper->matcher.longest + TP_UTF8_MAX_UNFINISHED;
     stopper->buffer = (char *)malloc(2 * most_held + TOKPICK_MAX_STOP_BYTES);
-    TP_ALLOCATED(stopper->end_token_list && stopper->buffer, "the stopper");
+    stopper->text = (char *)malloc(TP_REPLACEMENT_BYTES * (most_held + TOKPICK_MAX_STOP_BYTES));
+    TP_ALLOCATED(stopper->end_token_list && stopper->buffer && stopper->text, "the stopper");
     tokpick_stopper_reset(stopper);
     return TOKPICK_OK;
 }
@@ -29,9 +30,7 @@ static tokpick_status build_stopper(tokpick_stopper *stopper, const tokpick_stop
     TP_REQUIRE(params->context_length == 0 || params->prompt_length < params->context_length,
                "prompt_length must be below context_length");
     TP_REQUIRE((uint32_t)params->show_string <= 1, "show_string must be 0 or 1");
-    TP_REQUIRE((uint32_t)params->hide_broken <= 1, "hide_broken must be 0 or 1");
     stopper->show_string = params->show_string;
-    stopper->hide_broken = params->hide_broken;
     stopper->min_tokens = params->min_tokens;
     stopper->max_tokens = params->max_tokens;
     stopper->context_room =
@@ -57,6 +56,7 @@ void tokpick_stopper_destroy(tokpick_stopper *stopper) {
     tp_matcher_free(&stopper->matcher);
     free(stopper->end_token_list);
     free(stopper->buffer);
+    free(stopper->text);
     free(stopper);
 }
 
@@ -76,7 +76,7 @@ static void write_stopper(tp_writer *writer, const void *object) {
     tp_put_ids(writer, stopper->end_token_list, stopper->end_token_count);
     tp_put_ids(writer, stopper->matcher.symbols, stopper->matcher.symbol_count);
     tp_put(writer, stopper->show_string, 1);
-    tp_put(writer, stopper->hide_broken, 1);
+    tp_put(writer, 1, 1); /* not read: the format has a byte for hiding unfinished UTF-8 */
     tp_put(writer, stopper->min_tokens, 8);
     tp_put(writer, stopper->max_tokens, 8);
     tp_put(writer, stopper->context_room, 8);
@@ -101,7 +101,7 @@ static tokpick_status get_stop_conditions(tp_restorer *saved, tokpick_stopper *s
     const int32_t *end_tokens = tp_next_ids(saved, &end_token_count);
     const int32_t *symbols = tp_next_ids(saved, &symbol_count);
     stopper->show_string = tp_get(&saved->fields, 1);
-    stopper->hide_broken = tp_get(&saved->fields, 1);
+    tp_get(&saved->fields, 1);
     stopper->min_tokens = tp_get(&saved->fields, 8);
     stopper->max_tokens = tp_get(&saved->fields, 8);
     stopper->context_room = tp_get(&saved->fields, 8);

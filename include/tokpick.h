@@ -23,7 +23,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TOKPICK_VERSION "1.1.0"
+#define TOKPICK_VERSION "2.0.0"
 
 /* Define TOKPICK_STATIC, and include tokpick.c in a source file, to keep every symbol private to
  * that file. Define TOKPICK_API to choose the linkage yourself. */
@@ -145,13 +145,16 @@ typedef struct tokpick_row {
      * call. The result is exactly that of the full mask. Raw logprobs alone ignore it. */
     tokpick_grammar *grammar;
     void *grammar_context;
+    /* What was subtracted from the model's logits, as by tokpick_row_narrow. The repetition
+     * penalty, finite masks and a batch's scores add it back; other outputs do not. */
+    double shift;
 } tokpick_row;
 
 TOKPICK_API tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dtype,
                                             const void *logits, size_t length);
 
 static inline tokpick_row tokpick_row_of(tokpick_dtype dtype, const void *logits, size_t length) {
-    tokpick_row row = {sizeof(tokpick_row), dtype, logits, length, NULL, 0, NULL, NULL};
+    tokpick_row row = {sizeof(tokpick_row), dtype, logits, length, NULL, 0, NULL, NULL, 0};
     return row;
 }
 static inline tokpick_row tokpick_row_f32(const float *logits, size_t length) {
@@ -167,6 +170,11 @@ static inline tokpick_row tokpick_row_bf16(const void *logits, size_t length) {
 /* Writes the mask that allows exactly `ids`. Each must be from 0 to 32 * mask_words - 1. */
 TOKPICK_API tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, uint32_t *mask,
                                               size_t mask_words);
+
+/* For a binding whose users may pass any integers as a mask: refuses those that look like token
+ * ids, or like a 0 or 1 for each token, rather than the words for a row of `vocab` tokens. */
+TOKPICK_API tokpick_status tokpick_mask_check(const uint32_t *mask, size_t mask_words,
+                                              size_t vocab);
 
 /* ---- Kernels, one at a time --------------------------------------------------------------- */
 
@@ -211,7 +219,8 @@ typedef enum tokpick_order {
     /* top-n-sigma, top-k, temperature, top-p, min-p, typical, epsilon, eta, XTC, Mirostat */
     TOKPICK_ORDER_DEFAULT = 0,
     /* top-n-sigma, top-k, typical, top-p, min-p, epsilon, eta, XTC, temperature, Mirostat.
-     * Presence and frequency count the prompt too. Temperature 0 skips no filter before it. */
+     * Presence and frequency count the prompt too. Temperature 0 skips no filter before it, and
+     * XTC may drop an end token. */
     TOKPICK_ORDER_LLAMA_CPP = 1,
     /* top-n-sigma, temperature, min-p, top-k, top-p, typical, epsilon, eta, XTC, Mirostat.
      * Bad words are matched within the answer alone. */
@@ -269,9 +278,9 @@ typedef struct tokpick_params {
     size_t dry_breakers_length;
 
     /* Bans. Ids past the row's end are skipped. */
-    int64_t min_tokens; /* ban end_tokens until the answer has this many, unless a mask or grammar
-                           leaves nothing else [0] */
-    const int32_t *end_tokens; /* they also end a draft */
+    int64_t min_tokens; /* ban end_tokens, of which there must be some, until the answer has this
+                           many, unless a mask or grammar leaves nothing else [0] */
+    const int32_t *end_tokens; /* they also end a draft, and XTC spares them */
     size_t end_token_count;
     int64_t no_repeat_ngram;  /* no run of this many tokens comes twice; off at 0 or less [0] */
     const int32_t *bad_words; /* sequences that are never completed */
@@ -292,7 +301,7 @@ typedef struct tokpick_params {
     double adaptive_decay;    /* 0 to 0.99: how slowly it forgets earlier tokens [0.9] */
 
     /* If not NULL, the filters to run, as distinct tokpick_stage numbers, in place of those of
-     * `order`. A filter that is not listed is off, the temperature too. */
+     * `order`. Each that is on must be listed; without the temperature's stage, it is 1. */
     const int32_t *stages;
     size_t stage_count;
 
@@ -300,7 +309,7 @@ typedef struct tokpick_params {
      * had forgotten nothing. tokpick_sampler_create has the conditions [0] */
     int64_t endless;
 
-    const int32_t *allowed_ids; /* if there are any, a ban on every other token */
+    const int32_t *allowed_ids; /* if not NULL, a ban on every other token */
     size_t allowed_count;
 } tokpick_params;
 
@@ -344,6 +353,9 @@ typedef struct tokpick_param_info {
     const char *range;               /* in words, such as "from 0 to 1" */
     const char *help;
     const char *const *names; /* of the orders or stages by number, ended by NULL; or NULL */
+    /* The tokpick_stage that it turns on, or -1. A user who names such a parameter, or `stages`,
+     * means to sample, so the temperature should then default to 1. */
+    int32_t stage;
 } tokpick_param_info;
 
 /* NULL past the last. Later releases only append. */
@@ -353,7 +365,10 @@ TOKPICK_API const tokpick_param_info *tokpick_param_at(size_t index);
 
 /* Edits, filters and draws. The token is a pure function of the row, the parameters and
  * `position`, the number of tokens generated so far: a loop must advance it, or every step gets the
- * same noise. The other three calls are at position 0. */
+ * same noise. The other three calls are at position 0. All four refuse what needs a history: the
+ * penalties, DRY, no_repeat_ngram and bad words of several tokens.
+ *
+ * Sequences with one seed get the same noise here, whatever their text. A sampler's do not. */
 TOKPICK_API tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
                                           const tokpick_params *params, uint64_t position,
                                           int32_t *token);
@@ -380,6 +395,9 @@ TOKPICK_API tokpick_status tokpick_logprobs(tokpick_workspace *ws, const tokpick
 
 /* ---- Sampler: one sequence's parameters and history --------------------------------------- */
 
+/* Its noise depends on its seed and on every token so far, prompt and answer alike. So different
+ * texts get independent noise from one seed, and a text that comes back as a prompt goes on as it
+ * would have. */
 typedef struct tokpick_sampler tokpick_sampler;
 
 /* For rows of `vocab` tokens or fewer, and up to `max_history` tokens of prompt and answer.
@@ -417,20 +435,28 @@ TOKPICK_API const tokpick_params *tokpick_sampler_params(const tokpick_sampler *
 TOKPICK_API tokpick_status tokpick_sampler_prompt(tokpick_sampler *sampler, const int32_t *ids,
                                                   size_t count);
 
-/* Appends to the answer. Mirostat and adaptive-p learn from the token last sampled. */
+/* The same for tokens that the noise follows but no edit sees, such as an encoder's input. They
+ * take no room in the history. */
+TOKPICK_API tokpick_status tokpick_sampler_context(tokpick_sampler *sampler, const int32_t *ids,
+                                                   size_t count);
+
+/* Appends to the answer. Mirostat and adaptive-p learn from the token last sampled, if it is this
+ * one. In llama.cpp's order Mirostat learns from it in any case. */
 TOKPICK_API tokpick_status tokpick_sampler_accept(tokpick_sampler *sampler, int32_t token);
 
 /* Takes back the latest `count` accepted tokens, and all that they changed. */
 TOKPICK_API tokpick_status tokpick_sampler_rewind(tokpick_sampler *sampler, size_t count);
 
 /* Starts a chat's next turn: the answer joins the prompt, which may then grow. The noise and what
- * Mirostat or adaptive-p has learnt go on, so no turn repeats an earlier one's draws. */
+ * Mirostat or adaptive-p has learnt go on. */
 TOKPICK_API void tokpick_sampler_new_turn(tokpick_sampler *sampler);
 
-/* Forgets prompt and answer, and starts the noise again. */
+/* Forgets prompt and answer. The seed stays, so the same text gets the same noise again. */
 TOKPICK_API void tokpick_sampler_reset(tokpick_sampler *sampler);
 
-/* Gives the next token the noise of `seed` at `position`, and each later one the next position. */
+/* Changes the seed. Any `position` but TOKPICK_FOLLOW_TEXT also stands in for the text so far: the
+ * next token gets tokpick_sample's noise at that position, and later ones follow the text on. */
+#define TOKPICK_FOLLOW_TEXT UINT64_MAX
 TOKPICK_API void tokpick_sampler_reseed(tokpick_sampler *sampler, uint64_t seed, uint64_t position);
 
 /* The token last sampled, or -1 if the history has changed since. */
@@ -454,11 +480,19 @@ TOKPICK_API tokpick_status tokpick_sampler_logprobs(tokpick_sampler *sampler, to
                                                     float *logprob, size_t top_n, int32_t *top_ids,
                                                     float *top_logprobs, size_t *count);
 
+/* Makes `row`, which has its length and any mask or grammar, an f32 row of float64 `logits`. They
+ * are written to `narrowed`, less a row->shift that keeps the gaps between the best tokens. Those
+ * are the best after the edits of `sampler`, else of `params`; both may be NULL. This asks the
+ * grammar, as the step that follows will again. */
+TOKPICK_API tokpick_status tokpick_row_narrow(tokpick_workspace *ws, tokpick_row *row,
+                                              const double *logits, const tokpick_params *params,
+                                              tokpick_sampler *sampler, float *narrowed);
+
 /* ---- Speculative decoding ----------------------------------------------------------------- */
 
 typedef enum tokpick_acceptance {
     /* Sample as usual, and go on while the draft agrees: the tokens of a run with no draft.
-     * A draft sampled with the same seed and positions shares the noise, and agrees often. */
+     * A draft sampled with the same seed and text shares the noise, and agrees often. */
     TOKPICK_ACCEPT_MATCH = 0,
     /* Accept with probability p / q, otherwise draw from max(p - q, 0): distributed as p. */
     TOKPICK_ACCEPT_RATIO = 1
@@ -469,8 +503,8 @@ typedef struct tokpick_draft {
     tokpick_acceptance acceptance;
     const int32_t *tokens;
     size_t count;
-    /* For RATIO, the distribution that each token was drawn from, as tokpick_filter writes it.
-     * NULL: the draft was greedy. */
+    /* For RATIO alone, the distribution that each token was drawn from, as tokpick_filter writes
+     * it. NULL: the draft was greedy. */
     const float *probs;
     size_t probs_stride;
     size_t probs_length; /* later tokens have no chance; 0: as long as the target's rows */
@@ -505,7 +539,8 @@ typedef struct tokpick_batch {
 
     /* Either a sampler for each row, which accepts its token only if asked to... */
     tokpick_sampler *const *samplers;
-    /* ...or parameters. With a stride of 0 all rows share them, and row r gets seed + r. */
+    /* ...or parameters. With a stride of 0 all rows share them, and row r gets stream r of
+     * their seed. */
     const tokpick_params *params;
     size_t params_stride;
     const uint64_t *positions; /* NULL: all 0 */
@@ -600,11 +635,10 @@ typedef struct tokpick_stop_params {
     size_t prompt_length;  /* below context_length */
     size_t min_tokens;   /* a stop string counts only if it ends in a later token than this many */
     int32_t show_string; /* 1: the stop string is shown too */
-    int32_t hide_broken; /* 1: UTF-8 that is still unfinished at the stop is not shown */
 } tokpick_stop_params;
 
 #define TOKPICK_STOP_PARAMS_INIT                                                                   \
-    { sizeof(tokpick_stop_params), NULL, 0, NULL, NULL, 0, 0, 0, 0, 0, 0, 0 }
+    { sizeof(tokpick_stop_params), NULL, 0, NULL, NULL, 0, 0, 0, 0, 0, 0 }
 
 TOKPICK_API tokpick_status tokpick_stop_params_init(tokpick_stop_params *params, size_t size);
 
@@ -623,9 +657,10 @@ TOKPICK_API tokpick_status tokpick_stopper_restore(const void *bytes, size_t len
                                                    tokpick_stopper **out);
 
 /* Takes a generated token with its bytes, and gives the text that is now safe to show, valid until
- * the next call. What may begin a stop string, or is unfinished UTF-8, is held back, and released
- * when generation stops. A stop string and an end token's bytes are never shown. The stop string
- * that ends first wins, then the longest, so chunking never changes the text.
+ * the next call. What may begin a stop string is held back, and released when generation stops.
+ * The text is valid UTF-8: a character waits for its last byte, and is dropped if that never comes,
+ * and a bad sequence becomes U+FFFD. A stop string and an end token's bytes are never shown. The
+ * stop string that ends first wins, then the longest, so chunking never changes the text.
  * After a stop, pushing is an error until a reset. */
 TOKPICK_API tokpick_status tokpick_stopper_push(tokpick_stopper *stopper, int32_t token,
                                                 const char *bytes, size_t length, const char **text,
@@ -676,7 +711,7 @@ typedef enum tokpick_early_stopping {
 /* A beam's logprobs are made to sum to 1... */
 typedef enum tokpick_renormalize {
     TOKPICK_RENORMALIZE_MASK = 0,  /* after the mask, and before the edits */
-    TOKPICK_RENORMALIZE_NEVER = 1, /* before both: transformers' default */
+    TOKPICK_RENORMALIZE_NEVER = 1, /* before both: the default, as in transformers */
     TOKPICK_RENORMALIZE_ALWAYS = 2 /* again after both: its renormalize_logits */
 } TOKPICK_32_BITS tokpick_renormalize;
 
@@ -703,7 +738,7 @@ typedef struct tokpick_beam_params {
 #define TOKPICK_BEAM_PARAMS_INIT                                                                   \
     {                                                                                              \
         sizeof(tokpick_beam_params), TOKPICK_EARLY_STOPPING_HEURISTIC, 4, 20, 1.0, NULL, 0, NULL,  \
-            0, 0, 0, 1.0, NULL, 0, TOKPICK_RENORMALIZE_MASK                                        \
+            0, 0, 0, 1.0, NULL, 0, TOKPICK_RENORMALIZE_NEVER                                       \
     }
 
 TOKPICK_API tokpick_status tokpick_beam_params_init(tokpick_beam_params *params, size_t size);

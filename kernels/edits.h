@@ -29,6 +29,7 @@ typedef struct tp_edits {
     uint32_t prompt_mask;           /* all ones if presence and frequency count the prompt */
     double divisors[2], factors[2]; /* for a logit of 0 or less, and above; tables save a branch */
     double presence[2], frequency;  /* presence for a count of 0, and above */
+    double shift;                   /* the row's, since the scaling needs the model's own logit */
 } tp_edits;
 
 TP_INLINE bool tp_has_biases(const tp_edits *edits, size_t block) {
@@ -41,7 +42,9 @@ TP_INLINE uint32_t tp_first_seen(const tp_edits *edits, size_t block) {
 
 TP_INLINE double tp_penalised(const tp_edits *edits, const tp_seen *seen, double logit) {
     uint32_t count = seen->in_answer + (seen->in_prompt & edits->prompt_mask);
+    logit += edits->shift;
     logit = tp_product(logit / edits->divisors[logit > 0], edits->factors[logit > 0]);
+    logit -= edits->shift;
     return logit - edits->presence[count > 0] - tp_product(edits->frequency, count);
 }
 

@@ -17,6 +17,7 @@ typedef struct tp_candidates {
     const tp_kernels *kernels;
     size_t vocab;  /* the row's length */
     tp_source row; /* cut short where its mask ends */
+    double shift;  /* what was subtracted from its logits */
     size_t block_count;
     bool may_hold_nan;
     bool edited; /* and so the block maxima are only upper bounds */
@@ -77,7 +78,8 @@ TP_INLINE tp_view tp_view_of_maxima(const tp_candidates *set) {
  * weight, and must not count in statistics either. This is the highest that is taken for a mask, in
  * a row whose top is of an ordinary size. */
 TP_INLINE float tp_highest_masked(const tp_candidates *set) {
-    return fabsf(set->range.first.logit) < 1000 ? -9984 : -INFINITY;
+    return fabs(set->range.first.logit + set->shift) < 1000 ? (float)(-9984 - set->shift)
+                                                            : -INFINITY;
 }
 
 TP_INLINE void tp_fill(float *values, size_t from, size_t to, float value) {

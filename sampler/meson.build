@@ -1,6 +1,7 @@
 library_sources += files(
   'api/batch.c',
   'api/batch_row.c',
+  'api/narrow.c',
   'api/sample.c',
   'api/standalone.c',
   'candidates.c',

@@ -14,6 +14,19 @@ TP_INLINE uint64_t tp_threefry(uint64_t key, uint32_t low, uint32_t high) {
     return (uint64_t)high << 32 | low;
 }
 
+/* A text's position in the noise: 0 for the empty one, and then a hash of each token in turn. It
+ * need only tell texts apart, since the cipher mixes it. A step can be undone, so a rewind needs
+ * only the tokens that it takes back. */
+TP_INLINE uint64_t tp_position_after(uint64_t position, int32_t token) {
+    uint64_t spread = position * 0x9e3779b97f4a7c15u;
+    return (spread << 32 | spread >> 32) ^ ((uint64_t)1 << 32 | (uint32_t)token);
+}
+
+TP_INLINE uint64_t tp_position_before(uint64_t position, int32_t token) {
+    uint64_t swapped = position ^ ((uint64_t)1 << 32 | (uint32_t)token);
+    return (swapped << 32 | swapped >> 32) * 0xf1de83e19937733du; /* the multiplier's inverse */
+}
+
 TP_INLINE tp_noise tp_noise_for(uint64_t seed, uint64_t position, tp_purpose purpose) {
     tp_noise noise = {tp_threefry(seed, (uint32_t)position, (uint32_t)(position >> 32)),
                       2 * (uint32_t)purpose};

@@ -18,6 +18,10 @@ TP_INLINE bool tp_is_number(const double *value) {
     return tp_magnitude_bits(value) <= (uint64_t)0x7ff << 52;
 }
 
+TP_INLINE bool tp_is_finite_double(const double *value) {
+    return tp_magnitude_bits(value) < (uint64_t)0x7ff << 52;
+}
+
 /* For a normal x above 0. Within 2 ULP. */
 TP_INTERNAL double tp_log(double x);
 

@@ -134,7 +134,10 @@ size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32_t *ids, flo
 float tp_score(const tp_candidates *set, tp_scorer scorer, float logit) {
     if (!scorer.as_logits)
         return (float)(tp_log_weight(set, logit) - scorer.log_mass);
-    return set->forced && logit > -INFINITY ? INFINITY : (float)(logit / set->temperature);
+    if (set->forced && logit > -INFINITY)
+        return INFINITY;
+    /* Adaptive-p's logits are its own, and were never shifted. */
+    return (float)((set->list_only ? logit : logit + set->shift) / set->temperature);
 }
 
 size_t tp_write_top_scores(tp_candidates *set, tp_scorer scorer, size_t top_n, int32_t *top_ids,

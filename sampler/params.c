@@ -5,7 +5,7 @@
 
 typedef struct param_entry {
     tokpick_param_info info;
-    const char *cause;
+    const char *cause, *unlisted_cause;
 } param_entry;
 
 static const char *const order_names[] = {"default", "llama.cpp", "vllm", NULL};
@@ -18,12 +18,20 @@ static const tokpick_params default_params = TOKPICK_PARAMS_INIT;
 #define TP_OLDEST_PARAMS TP_SIZE_THROUGH(tokpick_params, min_p)
 
 /* clang-format off */
-#define TP_ENTRY(name, type, field, initial, lowest, highest, range, help, names)                  \
+#define TP_ENTRY(name, type, field, initial, lowest, highest, range, help, names, stage)           \
     {{#name, TOKPICK_PARAM_##type, offsetof(tokpick_params, field), initial, lowest, highest,      \
-      range, help, names}, #name " must be " range}
+      range, help, names, stage}, #name " must be " range,                                         \
+     (stage) < 0 ? NULL : #name " is set, but stages leaves its filter out"}
 #define TP_NUMBER(name, type, initial, lowest, highest, range, help)                               \
-    TP_ENTRY(name, type, name, initial, lowest, highest, range, help, NULL)
+    TP_ENTRY(name, type, name, initial, lowest, highest, range, help, NULL, -1)
 #define TP_SHARE(name, initial, help) TP_NUMBER(name, DOUBLE, initial, 0, 1, "from 0 to 1", help)
+/* The number that turns a filter on. */
+#define TP_FILTER(stage, name, type, initial, lowest, highest, range, help)                        \
+    TP_ENTRY(name, type, name, initial, lowest, highest, range, help, NULL, TOKPICK_STAGE_##stage)
+#define TP_FILTER_SHARE(stage, name, initial, help)                                                \
+    TP_FILTER(stage, name, DOUBLE, initial, 0, 1, "from 0 to 1", help)
+#define TP_FILTER_AMOUNT(stage, name, help)                                                        \
+    TP_FILTER(stage, name, DOUBLE, 0, 0, DBL_MAX, "finite and 0 or more", help)
 #define TP_FINITE(name, help) TP_NUMBER(name, DOUBLE, 0, -DBL_MAX, DBL_MAX, "finite", help)
 #define TP_AT_LEAST(lowest, name, initial, help)                                                   \
     TP_NUMBER(name, DOUBLE, initial, lowest, DBL_MAX, "finite and " #lowest " or more", help)
@@ -35,16 +43,17 @@ static const tokpick_params default_params = TOKPICK_PARAMS_INIT;
 /* The one table of parameters. Saved samplers follow its order, so new rows go at the end. */
 static const param_entry param_table[] = {
     TP_ENTRY(order, ORDER, order, 0, 0, TOKPICK_ORDER_VLLM, "a tokpick_order",
-             "whose order of filters and conventions to follow", order_names),
+             "whose order of filters and conventions to follow", order_names, -1),
     TP_NUMBER(seed, UINT64, 0, 0, 0x1p64, "from 0 to 2^64 - 1",
-              "the same seed gives the same tokens"),
-    TP_AT_LEAST(0, temperature, 0, "divides the logits; 0 picks the top token"),
-    TP_INTEGER(top_k, "keep this many of the best tokens; off at 0"),
-    TP_SHARE(top_p, 1, "keep the best until they total this; off at 1"),
-    TP_SHARE(min_p, 0, "keep tokens this share as likely as the best"),
+              "the same seed and text give the same tokens"),
+    TP_FILTER_AMOUNT(TEMPERATURE, temperature, "divides the logits; 0 picks the top token"),
+    TP_FILTER(TOP_K, top_k, INT64, 0, -0x1p63, 0x1p63, "an integer",
+              "keep this many of the best tokens; off at 0"),
+    TP_FILTER_SHARE(TOP_P, top_p, 1, "keep the best until they total this; off at 1"),
+    TP_FILTER_SHARE(MIN_P, min_p, 0, "keep tokens this share as likely as the best"),
     TP_INTEGER(min_keep, "probability filters leave at least this many"),
     TP_ENTRY(bias, BIAS, bias_ids, 0, 0, 0, "ids inside the row, and values that are not NaN",
-             "add to logits; -inf bans and +inf forces", NULL),
+             "add to logits; -inf bans and +inf forces", NULL, -1),
     TP_NUMBER(repetition_penalty, DOUBLE, 1, DBL_MIN, DBL_MAX, "finite and above 0",
               "scale the logits of seen tokens; off at 1"),
     TP_FINITE(presence_penalty, "subtract this from each token of the answer"),
@@ -60,21 +69,24 @@ static const param_entry param_table[] = {
     TP_IDS(end_tokens, "the tokens that end an answer"),
     TP_INTEGER(no_repeat_ngram, "no run of this many tokens comes twice; off at 0"),
     TP_SEQUENCES(bad_words, "sequences that are never completed"),
-    TP_FINITE(top_n_sigma, "keep logits within this many deviations of the best"),
-    TP_SHARE(typical_p, 1, "keep this mass nearest the entropy; off at 1"),
-    TP_SHARE(epsilon_cutoff, 0, "keep probabilities of at least this"),
-    TP_SHARE(eta_cutoff, 0, "as epsilon, with a lower threshold at high entropy"),
-    TP_SHARE(xtc_probability, 0, "the chance that XTC drops the top choices"),
+    TP_FILTER(TOP_N_SIGMA, top_n_sigma, DOUBLE, 0, -DBL_MAX, DBL_MAX, "finite",
+              "keep logits within this many deviations of the best"),
+    TP_FILTER_SHARE(TYPICAL, typical_p, 1, "keep this mass nearest the entropy; off at 1"),
+    TP_FILTER_SHARE(EPSILON, epsilon_cutoff, 0, "keep probabilities of at least this"),
+    TP_FILTER_SHARE(ETA, eta_cutoff, 0, "as epsilon, with a lower threshold at high entropy"),
+    TP_FILTER_SHARE(XTC, xtc_probability, 0, "the chance that XTC drops the top choices"),
     TP_SHARE(xtc_threshold, 0.1, "how likely one of XTC's top choices is"),
-    TP_AT_LEAST(0, dynatemp_range, 0, "entropy moves the temperature this far each way"),
+    TP_FILTER_AMOUNT(TEMPERATURE, dynatemp_range,
+                     "entropy moves the temperature this far each way"),
     TP_AT_LEAST(0, dynatemp_exponent, 1, "the exponent of that entropy"),
-    TP_AT_LEAST(0, mirostat_tau, 0, "Mirostat 2's target surprisal in bits; off at 0"),
+    TP_FILTER_AMOUNT(MIROSTAT, mirostat_tau, "Mirostat 2's target surprisal in bits; off at 0"),
     TP_AT_LEAST(0, mirostat_eta, 0.1, "Mirostat's learning rate"),
-    TP_SHARE(adaptive_target, 0, "adaptive-p favours tokens this likely; off at 0"),
+    TP_FILTER_SHARE(ADAPTIVE_P, adaptive_target, 0,
+                    "adaptive-p favours tokens this likely; off at 0"),
     TP_NUMBER(adaptive_decay, DOUBLE, 0.9, 0, 0.99, "from 0 to 0.99",
               "how slowly adaptive-p forgets earlier tokens"),
     TP_ENTRY(stages, STAGES, stages, 0, 0, 0, "distinct filters, with Mirostat or adaptive-p last",
-             "the filters to run, in order", stage_names),
+             "the filters to run, in order", stage_names, -1),
     TP_NUMBER(endless, INT64, 0, 0, 1, "0 or 1", "a full history forgets what no window needs"),
     TP_IDS(allowed_ids, "ban every token but these"),
 };
@@ -188,6 +200,53 @@ tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given) 
     return check_biases(own);
 }
 
+/* ---- Settings that cannot act ---- */
+
+static bool turns_filter_on(const tokpick_params *params, const tokpick_param_info *info) {
+    const void *field = (const char *)params + info->offset;
+    if (info->type == TOKPICK_PARAM_INT64)
+        return *(const int64_t *)field > 0;
+    double value = *(const double *)field;
+    if (field == &params->temperature)
+        return value != 0 && value != 1;
+    return info->initial == 1 ? value < 1 : value > 0;
+}
+
+static tokpick_status check_filters_listed(const tokpick_params *params) {
+    uint32_t listed = 0;
+    for (size_t i = 0; i < params->stage_count; i++)
+        listed |= 1u << params->stages[i];
+    for (size_t i = 0; i < TP_COUNT(param_table); i++) {
+        const tokpick_param_info *info = &param_table[i].info;
+        TP_REQUIRE(info->stage < 0 || listed >> info->stage & 1 || !turns_filter_on(params, info),
+                   param_table[i].unlisted_cause);
+    }
+    return TOKPICK_OK;
+}
+
+static tokpick_status check_all_can_act(const tokpick_params *params) {
+    TP_REQUIRE(params->min_tokens <= 0 || params->end_token_count > 0,
+               "min_tokens needs end_tokens to ban");
+    return params->stages ? check_filters_listed(params) : TOKPICK_OK;
+}
+
+#define TP_NEEDS_HISTORY(is_off, name)                                                             \
+    TP_REQUIRE(is_off, name " needs the tokens so far, which only a sampler has")
+
+tokpick_status tp_read_bare_params(tokpick_params *own, const tokpick_params *given) {
+    TP_TRY(tp_read_params(own, given));
+    TP_NEEDS_HISTORY(own->repetition_penalty == 1, "repetition_penalty");
+    TP_NEEDS_HISTORY(own->presence_penalty == 0, "presence_penalty");
+    TP_NEEDS_HISTORY(own->frequency_penalty == 0, "frequency_penalty");
+    TP_NEEDS_HISTORY(own->dry_multiplier == 0, "dry_multiplier");
+    TP_NEEDS_HISTORY(own->no_repeat_ngram <= 0, "no_repeat_ngram");
+    TP_NEEDS_HISTORY(are_sequences(own->bad_words, own->bad_words_length, 1),
+                     "bad_words with a word of several tokens");
+    return check_all_can_act(own);
+}
+
+/* ---- Checks against a vocabulary ---- */
+
 tokpick_status tp_check_bias_ids(const tokpick_params *params, size_t vocab) {
     for (size_t i = 0; i < params->bias_count; i++)
         TP_REQUIRE((size_t)params->bias_ids[i] < vocab, "bias_ids must be inside the row");
@@ -200,22 +259,24 @@ tokpick_status tp_check_vocab(size_t vocab) {
     return TOKPICK_OK;
 }
 
-static tokpick_status check_params(const tokpick_params *params, size_t vocab) {
+tokpick_status tp_check_params(const tokpick_params *params, size_t vocab) {
     tokpick_params own;
     TP_TRY(tp_check_vocab(vocab));
     TP_TRY(tp_read_params(&own, params));
+    TP_TRY(check_all_can_act(&own));
     return tp_check_bias_ids(&own, vocab);
 }
 
 tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab) {
-    TP_GUARDED(NULL, check_params(params, vocab));
+    TP_GUARDED(NULL, tp_check_params(params, vocab));
 }
 
 tokpick_status tokpick_params_init(tokpick_params *params, size_t size) {
     return tp_init_struct(params, size, &default_params, TP_OLDEST_PARAMS);
 }
 
-/* No sequence reaches position 2^64 - 1, so its key is free to make the streams. */
+/* Position 2^64 - 1 is no count of tokens, and as good as no text's, so its key makes the streams.
+ */
 uint64_t tokpick_stream_seed(uint64_t seed, uint64_t stream) {
     return tp_threefry(tp_threefry(seed, UINT32_MAX, UINT32_MAX), (uint32_t)stream,
                        (uint32_t)(stream >> 32));

@@ -8,6 +8,12 @@
  * stay the caller's. */
 TP_INTERNAL tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given);
 
+/* The same for a step without a sampler, which also refuses what cannot act there. */
+TP_INTERNAL tokpick_status tp_read_bare_params(tokpick_params *own, const tokpick_params *given);
+
+/* Refuses all that a new sampler would, but for what depends on its history's length. */
+TP_INTERNAL tokpick_status tp_check_params(const tokpick_params *params, size_t vocab);
+
 /* An array of ids among the parameters: where its pointer is, and its count. */
 TP_INLINE bool tp_is_id_array(const tokpick_param_info *info) {
     return info->type == TOKPICK_PARAM_IDS || info->type == TOKPICK_PARAM_SEQUENCES ||

@@ -26,6 +26,7 @@ tokpick_status tp_read_row(tokpick_row *own, const tokpick_row *given,
     TP_REQUIRE(own->mask || own->mask_words == 0,
                "the row's mask is NULL, but mask_words is not 0");
     TP_REQUIRE((uintptr_t)own->mask % sizeof(uint32_t) == 0, "the row's mask is not aligned");
+    TP_REQUIRE(tp_is_finite_double(&own->shift), "the row's shift must be finite");
     TP_LIMIT(own->length <= ws->max_vocab, "the row is longer than the workspace's max_vocab");
     return TOKPICK_OK;
 }
@@ -47,6 +48,7 @@ void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *r
     set->kernels = ws->kernels;
     set->vocab = row->length;
     set->row = source;
+    set->shift = row->shift;
     set->block_count = tp_block_count(length);
     set->edited = false;
     set->may_hold_nan = set->kernels->scan_row(&set->row, ws->block_maxima);

@@ -37,7 +37,7 @@ tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokp
     tokpick_row own;
     TP_TRY(tp_read_row(&own, row, ws));
     bool is_constrained = own.mask || own.grammar;
-    if (step->params->allowed_count > 0)
+    if (step->params->allowed_ids)
         tp_allow_only(&own, ws, step->params->allowed_ids, step->params->allowed_count);
     const tp_stage *stages[TP_STAGE_COUNT + 1];
     tp_plan_stages(step, stages);

@@ -12,11 +12,20 @@ typedef struct trie_cursor {
 
 static int compare_cursors(const void *left, const void *right) {
     const trie_cursor *a = (const trie_cursor *)left, *b = (const trie_cursor *)right;
-    if (a->node != b->node)
-        return a->node < b->node ? -1 : 1;
     if (*a->next != *b->next)
         return *a->next < *b->next ? -1 : 1;
     return a->word < b->word ? -1 : 1;
+}
+
+/* The cursors come in the order of their nodes, so only those at one node need sorting. */
+static void sort_cursors(trie_cursor *cursors, size_t count) {
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        bool is_sorted = true;
+        for (; end < count && cursors[end].node == cursors[first].node; end++)
+            is_sorted &= compare_cursors(&cursors[end - 1], &cursors[end]) < 0;
+        if (!is_sorted)
+            qsort(cursors + first, end - first, sizeof *cursors, compare_cursors);
+    }
 }
 
 static void append_trie_node(tp_trie *trie, int32_t symbol) {
@@ -27,7 +36,7 @@ static void append_trie_node(tp_trie *trie, int32_t symbol) {
 /* Moves every cursor down one edge, and returns how many have further to go. Sorting makes
  * neighbours of the cursors that share an edge, so each edge is the newest node or a new one. */
 static size_t grow_trie_level(tp_trie *trie, trie_cursor *cursors, size_t count) {
-    qsort(cursors, count, sizeof *cursors, compare_cursors);
+    sort_cursors(cursors, count);
     size_t unfinished = 0;
     for (size_t i = 0; i < count; i++) {
         trie_cursor cursor = cursors[i];

@@ -71,7 +71,7 @@ static void open_pool(job *work) {
 
 static void run_pool(job *work) {
     pool *self = work->state;
-    work->params.seed = work->position * self->batch.row_count;
+    work->params.seed = work->position;
     self->has_work = work->what->threads > 1;
     bench_require(work->what->call == CALL_BATCH
                       ? tokpick_sample_batch(work->ws, &self->batch, 0, self->split,

@@ -120,7 +120,7 @@ static void run_decoder(job *work) {
             work->what->call == CALL_RATIO ? TOKPICK_ACCEPT_RATIO : TOKPICK_ACCEPT_MATCH;
         draft.tokens = self->drafted;
         draft.count = 1;
-        draft.probs = work->values;
+        draft.probs = work->what->call == CALL_RATIO ? work->values : NULL;
         bench_require(tokpick_sampler_verify(self->sampler, work->ws, rows, sizeof *rows, &draft,
                                              tokens, &work->rows_per_call));
     }

@@ -35,6 +35,12 @@ static tokpick_status check_strided_rows(batch_run *run) {
 
 static tokpick_status check_batch(batch_run *run) {
     const tokpick_batch *batch = &run->batch;
+    if (run->outputs.top_n > TOKPICK_MAX_VOCAB) {
+        run->outputs.top_n = 0; /* no array can be that long, so those are not cleared */
+        return tp_fail(TOKPICK_TOO_LARGE, "top_n is past TOKPICK_MAX_VOCAB");
+    }
+    TP_REQUIRE((unsigned)run->outputs.scores <= TOKPICK_PROCESSED_LOGITS,
+               "scores is not a tokpick_scores");
     TP_TRY(batch->row_stride
                ? tp_check_row_array(batch->first_row, batch->row_stride, batch->row_count)
                : check_strided_rows(run));
@@ -112,9 +118,11 @@ static tokpick_status read_sequence_settings(const batch_run *run, size_t first,
         return tp_sampler_check_room(batch->samplers[first],
                                      run->outputs.accept || end > first + 1 ? end - first : 0);
     const void *given = (const char *)batch->params + first * batch->params_stride;
-    TP_TRY(tp_read_params(params, (const tokpick_params *)given));
-    params->seed += batch->params_stride == 0 ? first : 0;
-    params->seed = batch->seeds ? batch->seeds[first] : params->seed;
+    TP_TRY(tp_read_bare_params(params, (const tokpick_params *)given));
+    if (batch->seeds)
+        params->seed = batch->seeds[first];
+    else if (batch->params_stride == 0)
+        params->seed = tokpick_stream_seed(params->seed, first);
     return TOKPICK_OK;
 }
 
@@ -140,6 +148,8 @@ static void run_sequence(batch_run *run, size_t first, size_t end) {
     if (pushed > 0 && !run->outputs.accept) {
         tp_sampler_pop(sampler, pushed);
         sampler->progress = after_first;
+    } else if (pushed > 0) {
+        tp_sampler_forget(sampler);
     }
 }
 
@@ -155,9 +165,6 @@ static tokpick_status run_batch(tokpick_workspace *ws, const tokpick_batch *batc
     TP_REQUIRE(tp_read_struct(&run.outputs, outputs, TP_OLDEST_OUTPUTS),
                "outputs is NULL or did not start from TOKPICK_OUTPUTS_INIT");
     TP_REQUIRE(run.outputs.tokens, "tokens is NULL");
-    TP_REQUIRE((unsigned)run.outputs.scores <= TOKPICK_PROCESSED_LOGITS,
-               "scores is not a tokpick_scores");
-    TP_LIMIT(run.outputs.top_n <= TOKPICK_MAX_VOCAB, "top_n is past TOKPICK_MAX_VOCAB");
 
     tokpick_status of_all = check_batch(&run);
     while (begin < end && follows_previous(&run.batch, begin))

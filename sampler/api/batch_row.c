@@ -82,6 +82,7 @@ static tokpick_status open_unfiltered(tp_candidates *set, tokpick_workspace *ws,
     tp_step step = job->step;
     tokpick_row row = *job->row;
     params.stages = &no_stages;
+    params.stage_count = 0;
     step.params = &params;
     row.grammar = NULL; /* as for raw scores, and so that no id is asked twice */
     return tp_run_step(set, ws, &row, &step, NULL);
@@ -93,11 +94,12 @@ tokpick_status tp_run_batch_row(tokpick_workspace *ws, const tp_batch_row *job,
     bool raw = outputs->scores == TOKPICK_RAW_LOGPROBS || outputs->scores == TOKPICK_RAW_LOGITS;
     bool needs_set = scored && !raw && !reports_unfiltered(job->step.params);
     int32_t token = job->given;
+    tp_sampled sampled = {-1, 0};
     tp_candidates set;
     if (job->given == TOKPICK_DRAW) {
         TP_TRY(draw_token(&set, ws, job, needs_set, &token, &passed));
         if (job->sampler)
-            tp_sampler_note(job->sampler, &set, token);
+            sampled = tp_sampled_from(&set, &job->step, token);
     } else if (needs_set) {
         TP_TRY(tp_run_step(&set, ws, job->row, &job->step, NULL));
     }
@@ -105,6 +107,8 @@ tokpick_status tp_run_batch_row(tokpick_workspace *ws, const tp_batch_row *job,
         TP_TRY(raw ? reopen_raw(&set, ws, job) : open_unfiltered(&set, ws, job));
     if (scored)
         write_scores(&set, token, outputs, job->index);
+    if (sampled.token >= 0)
+        job->sampler->progress.sampled = sampled;
     outputs->tokens[job->index] = token;
     *goes_on = job->draft && passed && token == job->draft->tokens[job->index] &&
                !tp_is_end_token(job->step.params, token);

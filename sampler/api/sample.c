@@ -19,10 +19,13 @@ static tokpick_status run_call(const step_call *call, tp_candidates *set, int32_
     if (call->takes_sampler) {
         TP_REQUIRE(call->sampler, "sampler is NULL");
         tp_step step = tp_sampler_step(call->sampler);
-        return tp_run_step(set, call->ws, call->row, &step, token);
+        TP_TRY(tp_run_step(set, call->ws, call->row, &step, token));
+        if (token)
+            call->sampler->progress.sampled = tp_sampled_from(set, &step, *token);
+        return TOKPICK_OK;
     }
     tokpick_params params;
-    TP_TRY(tp_read_params(&params, call->params));
+    TP_TRY(tp_read_bare_params(&params, call->params));
     tp_step step = tp_bare_step(&params, call->position);
     return tp_run_step(set, call->ws, call->row, &step, token);
 }
@@ -30,10 +33,7 @@ static tokpick_status run_call(const step_call *call, tp_candidates *set, int32_
 static tokpick_status call_sample(const step_call *call, int32_t *token) {
     TP_CLEAR(token, -1);
     tp_candidates set;
-    TP_TRY(run_call(call, &set, token));
-    if (call->sampler)
-        tp_sampler_note(call->sampler, &set, *token);
-    return TOKPICK_OK;
+    return run_call(call, &set, token);
 }
 
 static tokpick_status call_filter(const step_call *call, float *probs) {

@@ -129,7 +129,8 @@ bool tp_run_constrained(tp_candidates *set, const tp_step *step, const tp_stage 
         self.monotone[i] = *stages;
         narrows |= (*stages)->run != tp_temperature || step->params->temperature == 0;
     }
-    bool only_draws = token && !*stages;
+    /* Mirostat learns from the exact set, even where a temperature of 0 has spared it running. */
+    bool only_draws = token && !*stages && tp_steering_stage(step->params) < 0;
     if (!(narrows || only_draws) || set->range.first.logit == INFINITY)
         return false;
 

@@ -19,6 +19,8 @@ tokpick_status tp_read_draft(tokpick_draft *own, const tokpick_draft *given, siz
     TP_REQUIRE((unsigned)own->acceptance <= TOKPICK_ACCEPT_RATIO,
                "acceptance is not a tokpick_acceptance");
     TP_REQUIRE(own->tokens || own->count == 0, "the draft's tokens are NULL");
+    TP_REQUIRE(!own->probs || own->acceptance == TOKPICK_ACCEPT_RATIO,
+               "the draft's probs need acceptance by ratio");
     size_t length = own->probs_length ? own->probs_length : vocab;
     TP_REQUIRE(
         !own->probs || own->count <= 1 ||

@@ -5,7 +5,7 @@
 
 #include "sampler/params.h"
 
-static tp_edits edits_of(const tp_step *step) {
+static tp_edits edits_of(const tp_step *step, double shift) {
     const tokpick_params *params = step->params;
     tp_edits edits = {step->biases->tokens,
                       step->biases->count > 0 ? step->biases->first_token : NULL,
@@ -16,7 +16,8 @@ static tp_edits edits_of(const tp_step *step) {
                       {params->repetition_penalty, 1},
                       {0, params->presence_penalty},
                       /* its product with any count stays finite, so no edit makes a NaN */
-                      tp_clamp(params->frequency_penalty, -1e300, 1e300)};
+                      tp_clamp(params->frequency_penalty, -1e300, 1e300),
+                      params->repetition_penalty == 1 ? 0 : shift};
     return edits;
 }
 
@@ -35,8 +36,9 @@ static void raise_maxima(tp_candidates *set, const tp_step *step) {
                        : tp_round_edit(*maximum, *maximum + raises[i].amount);
     }
     const tokpick_params *params = step->params;
+    /* Adding a shift and taking it away again may round upward. */
     if (params->repetition_penalty >= 1 && params->presence_penalty >= 0 &&
-        params->frequency_penalty >= 0)
+        params->frequency_penalty >= 0 && set->ws->edits.shift == 0)
         return;
     for (size_t i = 0; i < step->history->seen_count; i++) {
         const tp_seen *seen = &step->history->seen[i];
@@ -74,7 +76,7 @@ static tokpick_status apply_sampler_edits(tp_candidates *set, const tp_step *ste
     const tp_biases *biases = step->biases;
     TP_REQUIRE(biases->count == 0 || (size_t)biases->tokens[biases->count - 1].id < set->vocab,
                "bias_ids must be inside the row");
-    set->ws->edits = edits_of(step);
+    set->ws->edits = edits_of(step, set->shift);
     if (set->ws->edits.first_bias || set->ws->edits.first_seen) {
         set->row.edits = &set->ws->edits;
         set->edited = true;

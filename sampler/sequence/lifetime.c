@@ -25,8 +25,9 @@ static void *grow_array(void *array, size_t *room, size_t bytes, size_t kept, bo
 static tp_rooms rooms_for(const tokpick_sampler *like) {
     const tokpick_params *params = &like->settings.params;
     size_t vocab = like->history.vocab, capacity = like->capacity;
-    /* An item more, since an empty allocation may be NULL. */
-    tp_rooms rooms = {like->settings.bytes, (capacity + 1) * sizeof(int32_t), 0, 0, 0, 0};
+    /* An endless sampler's longest draft may lie past its capacity. No allocation is empty. */
+    size_t most_held = capacity + (params->endless ? capacity / 2 : 0) + 1;
+    tp_rooms rooms = {like->settings.bytes, most_held * sizeof(int32_t), 0, 0, 0, 0};
     uint64_t window = tp_counting_for(params).window;
     if (window > 0) {
         bool outlives_tokens = params->endless || like->history.forgotten > 0;
@@ -38,7 +39,7 @@ static tp_rooms rooms_for(const tokpick_sampler *like) {
     if (params->dry_multiplier > 0 || params->no_repeat_ngram > 1)
         rooms.repeats = (tp_min_size(capacity, like->settings.lookback) + 1) * sizeof(tp_repeat);
     if (like->steered)
-        rooms.drifts = (capacity + 1) * sizeof(double);
+        rooms.drifts = most_held * sizeof(double);
     return rooms;
 }
 
@@ -81,7 +82,7 @@ static tokpick_status adopt_settings(tokpick_sampler *sampler, const tp_settings
     bool starts_anew = (steering == TOKPICK_STAGE_ADAPTIVE_P) !=
                        (tp_steering_stage(&sampler->settings.params) == TOKPICK_STAGE_ADAPTIVE_P);
     if (starts_anew || like.steered != sampler->steered) {
-        sampler->progress.drift = sampler->progress.pending_drift = 0;
+        sampler->progress.drift = sampler->progress.sampled.drift = 0;
         for (size_t i = tp_first_held_answer(history); i < history->held; i++)
             sampler->drifts[i] = 0;
     }
@@ -97,7 +98,6 @@ static tokpick_status adopt_settings(tokpick_sampler *sampler, const tp_settings
 }
 
 static tokpick_status set_params(tokpick_sampler *sampler, const tokpick_params *params) {
-    TP_REQUIRE(sampler, "sampler is NULL");
     tp_settings settings;
     TP_TRY(tp_settings_create(&settings, params, sampler->history.vocab));
     tokpick_status status = adopt_settings(sampler, &settings);
@@ -106,8 +106,14 @@ static tokpick_status set_params(tokpick_sampler *sampler, const tokpick_params 
     return status;
 }
 
+static tokpick_status change_params(tokpick_sampler *sampler, const tokpick_params *params) {
+    TP_REQUIRE(sampler, "sampler is NULL");
+    TP_TRY(tp_check_params(params, sampler->history.vocab));
+    return set_params(sampler, params);
+}
+
 tokpick_status tokpick_sampler_set_params(tokpick_sampler *sampler, const tokpick_params *params) {
-    TP_GUARDED(sampler, set_params(sampler, params));
+    TP_GUARDED(sampler, change_params(sampler, params));
 }
 
 const tokpick_params *tokpick_sampler_params(const tokpick_sampler *sampler) {
@@ -171,13 +177,20 @@ tokpick_status tp_sampler_create(const tokpick_params *params, size_t vocab, siz
     TP_ALLOCATED(sampler, "the sampler");
     sampler->history.vocab = vocab;
     sampler->capacity = capacity;
-    sampler->progress.pending = -1;
+    sampler->progress.sampled.token = -1;
     TP_HAND_OVER(set_params(sampler, params), sampler, tokpick_sampler_destroy, out);
+}
+
+static tokpick_status create_checked(const tokpick_params *params, size_t vocab, size_t capacity,
+                                     tokpick_sampler **out) {
+    TP_CLEAR(out, NULL);
+    TP_TRY(tp_check_params(params, vocab));
+    return tp_sampler_create(params, vocab, capacity, out);
 }
 
 tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab,
                                       size_t max_history, tokpick_sampler **out) {
-    TP_GUARDED(NULL, tp_sampler_create(params, vocab, max_history, out));
+    TP_GUARDED(NULL, create_checked(params, vocab, max_history, out));
 }
 
 static tokpick_status clone_sampler(const tokpick_sampler *sampler, tokpick_sampler **out) {

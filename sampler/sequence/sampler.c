@@ -13,14 +13,14 @@ tp_step tp_sampler_step(tokpick_sampler *sampler) {
     return step;
 }
 
-void tp_sampler_note(tokpick_sampler *sampler, tp_candidates *set, int32_t token) {
-    tp_step step = tp_sampler_step(sampler);
-    int32_t steering = tp_steering_stage(step.params);
-    sampler->progress.pending = token;
-    sampler->progress.pending_drift =
-        steering == TOKPICK_STAGE_MIROSTAT     ? tp_mirostat_learn(set, &step, token)
-        : steering == TOKPICK_STAGE_ADAPTIVE_P ? tp_adaptive_p_learn(set, &step, token)
-                                               : step.drift;
+tp_sampled tp_sampled_from(tp_candidates *set, const tp_step *step, int32_t token) {
+    int32_t steering = tp_steering_stage(step->params);
+    tp_sampled sampled = {token, step->drift};
+    if (steering == TOKPICK_STAGE_MIROSTAT)
+        sampled.drift = tp_mirostat_learn(set, step, token);
+    else if (steering == TOKPICK_STAGE_ADAPTIVE_P)
+        sampled.drift = tp_adaptive_p_learn(set, step, token);
+    return sampled;
 }
 
 /* ---- Room ---- */
@@ -31,15 +31,15 @@ static size_t spare_of(const tokpick_sampler *sampler) {
     return (sampler->capacity - sampler->settings.lookback) / 2;
 }
 
-static void make_room(tokpick_sampler *sampler) {
-    if (sampler->history.held < sampler->capacity)
-        return;
-    TP_ASSERT(sampler->settings.params.endless);
-    size_t kept = sampler->settings.lookback + spare_of(sampler),
-           dropped = sampler->capacity - kept;
-    tp_history_forget(&sampler->history, dropped);
-    if (sampler->steered)
-        memmove(sampler->drifts, sampler->drifts + dropped, kept * sizeof(double));
+void tp_sampler_forget(tokpick_sampler *sampler) {
+    while (sampler->history.held > sampler->capacity) {
+        TP_ASSERT(sampler->settings.params.endless);
+        size_t dropped = sampler->capacity - sampler->settings.lookback - spare_of(sampler);
+        tp_history_forget(&sampler->history, dropped);
+        if (sampler->steered)
+            memmove(sampler->drifts, sampler->drifts + dropped,
+                    sampler->history.held * sizeof(double));
+    }
 }
 
 tokpick_status tp_sampler_check_room(const tokpick_sampler *sampler, size_t count) {
@@ -52,48 +52,64 @@ tokpick_status tp_sampler_check_room(const tokpick_sampler *sampler, size_t coun
 
 /* ---- Tokens ---- */
 
-static tokpick_status append_prompt(tokpick_sampler *sampler, const int32_t *ids, size_t count) {
-    TP_TRY(tp_sampler_check_room(sampler, sampler && sampler->settings.params.endless ? 0 : count));
+static tokpick_status append_prompt(tokpick_sampler *sampler, const int32_t *ids, size_t count,
+                                    bool is_held) {
+    bool needs_room = is_held && sampler && !sampler->settings.params.endless;
+    TP_TRY(tp_sampler_check_room(sampler, needs_room ? count : 0));
     TP_LIMIT(count <= TOKPICK_MAX_HISTORY, "count is past TOKPICK_MAX_HISTORY");
     TP_REQUIRE(ids || count == 0, "ids is NULL");
     TP_REQUIRE(tp_answer_length(&sampler->history) == 0, "the prompt must come before the answer");
+    uint64_t position = sampler->progress.position;
     for (size_t i = 0; i < count; i++) {
-        make_room(sampler);
-        tp_history_push(&sampler->history, ids[i], true);
+        position = tp_position_after(position, ids[i]);
+        if (is_held)
+            tp_history_push(&sampler->history, ids[i], true);
+        if (sampler->history.held > sampler->capacity)
+            tp_sampler_forget(sampler);
     }
-    sampler->progress.pending = -1;
+    sampler->progress.position = position;
+    sampler->progress.sampled.token = -1;
     return TOKPICK_OK;
 }
 
+tokpick_status tokpick_sampler_context(tokpick_sampler *sampler, const int32_t *ids, size_t count) {
+    return tp_note_failure(sampler, append_prompt(sampler, ids, count, false));
+}
+
 tokpick_status tokpick_sampler_prompt(tokpick_sampler *sampler, const int32_t *ids, size_t count) {
-    return tp_note_failure(sampler, append_prompt(sampler, ids, count));
+    return tp_note_failure(sampler, append_prompt(sampler, ids, count, true));
 }
 
 void tp_sampler_push(tokpick_sampler *sampler, int32_t token) {
     tp_progress *progress = &sampler->progress;
-    make_room(sampler);
     if (sampler->steered)
         sampler->drifts[sampler->history.held] = progress->drift;
-    if (token >= 0 && token == progress->pending)
-        progress->drift = progress->pending_drift;
+    /* llama.cpp's Mirostat learns as it draws, and so also where a draft's token is taken. */
+    const tokpick_params *params = &sampler->settings.params;
+    bool always_learns = params->order == TOKPICK_ORDER_LLAMA_CPP && params->mirostat_tau > 0;
+    if (progress->sampled.token >= 0 && (token == progress->sampled.token || always_learns))
+        progress->drift = progress->sampled.drift;
     tp_history_push(&sampler->history, token, false);
-    progress->position++;
-    progress->pending = -1;
+    progress->position = tp_position_after(progress->position, token);
+    progress->sampled.token = -1;
 }
 
 tokpick_status tokpick_sampler_accept(tokpick_sampler *sampler, int32_t token) {
     TP_TRY(tp_note_failure(sampler, tp_sampler_check_room(sampler, 1)));
     tp_sampler_push(sampler, token);
+    tp_sampler_forget(sampler);
     return TOKPICK_OK;
 }
 
 void tp_sampler_pop(tokpick_sampler *sampler, size_t count) {
+    tp_history *history = &sampler->history;
+    tp_progress *progress = &sampler->progress;
     for (; count > 0; count--) {
-        tp_history_pop(&sampler->history);
-        sampler->progress.position--;
-        sampler->progress.pending = -1;
+        tp_history_pop(history);
+        progress->position = tp_position_before(progress->position, history->tokens[history->held]);
+        progress->sampled.token = -1;
         if (sampler->steered)
-            sampler->progress.drift = sampler->drifts[sampler->history.held];
+            progress->drift = sampler->drifts[history->held];
     }
 }
 
@@ -117,13 +133,13 @@ void tokpick_sampler_new_turn(tokpick_sampler *sampler) {
     if (!sampler)
         return;
     tp_history_end_turn(&sampler->history);
-    sampler->progress.pending = -1;
+    sampler->progress.sampled.token = -1;
 }
 
 void tokpick_sampler_reset(tokpick_sampler *sampler) {
     if (!sampler)
         return;
-    const tp_progress start = {0, 0, -1, 0};
+    const tp_progress start = {0, 0, {-1, 0}};
     tp_history_clear(&sampler->history);
     sampler->progress = start;
 }
@@ -132,11 +148,12 @@ void tokpick_sampler_reseed(tokpick_sampler *sampler, uint64_t seed, uint64_t po
     if (!sampler)
         return;
     sampler->settings.params.seed = seed;
-    sampler->progress.position = position;
+    if (position != TOKPICK_FOLLOW_TEXT)
+        sampler->progress.position = position;
 }
 
 int32_t tokpick_sampler_pending(const tokpick_sampler *sampler) {
-    return sampler ? sampler->progress.pending : -1;
+    return sampler ? sampler->progress.sampled.token : -1;
 }
 
 uint64_t tokpick_sampler_position(const tokpick_sampler *sampler) {

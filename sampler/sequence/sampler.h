@@ -6,13 +6,17 @@
 #include "sampler/candidates.h"
 #include "sampler/sequence/settings.h"
 
+/* A token that was sampled, and what the drift becomes if it is accepted. */
+typedef struct tp_sampled {
+    int32_t token;
+    double drift;
+} tp_sampled;
+
 /* Where a sequence stands, apart from its history. */
 typedef struct tp_progress {
-    uint64_t position; /* of the next token's noise */
+    uint64_t position; /* of the next token's noise, from tp_position_after */
     double drift;
-    /* The token last sampled at this position, or -1, and the drift if it is accepted. */
-    int32_t pending;
-    double pending_drift;
+    tp_sampled sampled; /* since the history last changed; its token is -1 if none was */
 } tp_progress;
 
 /* The bytes allocated for each array. An array is allocated only once a parameter needs it, and is
@@ -37,6 +41,7 @@ struct tokpick_sampler {
 
 /* ---- lifetime.c ---- */
 
+/* Takes settings that cannot act, since a saved sampler may have them. */
 TP_INTERNAL tokpick_status tp_sampler_create(const tokpick_params *params, size_t vocab,
                                              size_t capacity, tokpick_sampler **out);
 
@@ -56,14 +61,16 @@ TP_INLINE size_t tp_first_held_answer(const tp_history *history) {
 
 TP_INTERNAL tp_step tp_sampler_step(tokpick_sampler *sampler);
 
-/* Remembers that `token` came from `set`. */
-TP_INTERNAL void tp_sampler_note(tokpick_sampler *sampler, tp_candidates *set, int32_t token);
+/* What a step learns from drawing `token` from `set`. */
+TP_INTERNAL tp_sampled tp_sampled_from(tp_candidates *set, const tp_step *step, int32_t token);
 
 /* Fails unless the answer can take `count` more tokens, and give back all but the last of them. */
 TP_INTERNAL tokpick_status tp_sampler_check_room(const tokpick_sampler *sampler, size_t count);
 
-/* Accepting and rewinding, unchecked. */
+/* Accepting and rewinding, unchecked. An endless sampler holds pushed tokens past its capacity, so
+ * that popping them leaves no trace. Once they are to stay, tp_sampler_forget must follow. */
 TP_INTERNAL void tp_sampler_push(tokpick_sampler *sampler, int32_t token);
 TP_INTERNAL void tp_sampler_pop(tokpick_sampler *sampler, size_t count);
+TP_INTERNAL void tp_sampler_forget(tokpick_sampler *sampler);
 
 #endif

@@ -1,10 +1,12 @@
-/* A sampler as bytes. docs/sequences.md gives the format, and tests/core/saved keeps a sample. */
+/* A sampler as bytes. docs/sequences.md gives the format, and tests/core keeps a sample of each. */
 #include <stdlib.h>
 
 #include "dispatch/guard.h"
 #include "sampler/sequence/codec.h"
 #include "sampler/sequence/sampler.h"
 #include "sampler/stages/stages.h"
+
+#define TP_SAMPLER_FORMAT 2
 
 /* Far more tokens than any sequence has, and far short of overflow. */
 #define TP_MAX_FORGOTTEN ((uint64_t)1 << 62)
@@ -14,12 +16,18 @@ static bool counts_forgotten(const tp_history *history) {
     return history->counting.window == TP_ALL_TOKENS && history->forgotten > 0;
 }
 
+/* Whether an empty list differs from none, and so a byte says which it is. */
+static bool may_be_absent(const tokpick_param_info *info, uint32_t format) {
+    return info->type == TOKPICK_PARAM_STAGES ||
+           (info->offset == offsetof(tokpick_params, allowed_ids) && format >= 2);
+}
+
 /* ---- Writing ---- */
 
 static void write_param(tp_writer *writer, tokpick_params *params, const tokpick_param_info *info) {
     if (tp_is_id_array(info)) {
-        if (info->type == TOKPICK_PARAM_STAGES)
-            tp_put(writer, params->stages != NULL, 1);
+        if (may_be_absent(info, TP_SAMPLER_FORMAT))
+            tp_put(writer, *tp_param_ids(params, info) != NULL, 1);
         tp_put_ids(writer, *tp_param_ids(params, info), *tp_param_count(params, info));
     } else if (info->type == TOKPICK_PARAM_BIAS) {
         tp_put_ids(writer, params->bias_ids, params->bias_count);
@@ -65,8 +73,8 @@ static void write_sampler(tp_writer *writer, const void *object) {
     const tp_progress *progress = &sampler->progress;
     tp_put(writer, progress->position, 8);
     tp_put_double(writer, progress->drift);
-    tp_put(writer, (uint32_t)progress->pending, 4);
-    tp_put_double(writer, progress->pending >= 0 ? progress->pending_drift : 0);
+    tp_put(writer, (uint32_t)progress->sampled.token, 4);
+    tp_put_double(writer, progress->sampled.token >= 0 ? progress->sampled.drift : 0);
 
     tp_put(writer, sampler->steered, 1);
     tp_put(writer, history->forgotten, 8);
@@ -81,7 +89,7 @@ static void write_sampler(tp_writer *writer, const void *object) {
         write_counts(writer, history, block);
 }
 
-static const tp_saved_kind saved_sampler = {'S', 1, write_sampler};
+static const tp_saved_kind saved_sampler = {'S', TP_SAMPLER_FORMAT, write_sampler};
 
 tokpick_status tokpick_sampler_save(const tokpick_sampler *sampler, void *bytes, size_t capacity,
                                     size_t *length) {
@@ -101,10 +109,10 @@ static const int32_t *read_pooled_ids(tp_reader *reader, double **pool, size_t c
 static void read_param(tp_reader *reader, tokpick_params *params, const tokpick_param_info *info,
                        double **pool) {
     if (tp_is_id_array(info)) {
-        bool is_given = info->type != TOKPICK_PARAM_STAGES || tp_get(reader, 1);
+        bool is_given = may_be_absent(info, reader->format) && tp_get(reader, 1);
         size_t count = *tp_param_count(params, info) = tp_get_count(reader, 4);
         const int32_t *ids = read_pooled_ids(reader, pool, count);
-        *tp_param_ids(params, info) = is_given ? ids : NULL;
+        *tp_param_ids(params, info) = is_given || count > 0 ? ids : NULL;
     } else if (info->type == TOKPICK_PARAM_BIAS) {
         params->bias_count = tp_get_count(reader, 12);
         params->bias_ids = read_pooled_ids(reader, pool, params->bias_count);
@@ -164,16 +172,25 @@ static tokpick_status read_counts(tp_reader *reader, tp_history *history) {
     return TOKPICK_OK;
 }
 
+/* Format 1 saved a count of tokens as the noise's position. Its sampler goes on as one that was
+ * given the same text; where it had forgotten some, their number stands in for them. */
+static uint64_t position_of_held_text(const tp_history *history) {
+    uint64_t position = history->forgotten;
+    for (size_t i = 0; i < history->held; i++)
+        position = tp_position_after(position, history->tokens[i]);
+    return position;
+}
+
 static tokpick_status read_state(tp_reader *reader, tokpick_sampler *sampler) {
     tp_progress *progress = &sampler->progress;
     progress->position = tp_get(reader, 8);
     TP_TRY(read_drift(reader, &progress->drift));
-    progress->pending = (int32_t)(uint32_t)tp_get(reader, 4);
-    TP_TRY(read_drift(reader, &progress->pending_drift));
+    progress->sampled.token = (int32_t)(uint32_t)tp_get(reader, 4);
+    TP_TRY(read_drift(reader, &progress->sampled.drift));
 
     tp_history *history = &sampler->history;
     uint64_t steered = tp_get(reader, 1);
-    TP_INTACT(steered <= 1 && steered >= sampler->steered && progress->pending >= -1);
+    TP_INTACT(steered <= 1 && steered >= sampler->steered && progress->sampled.token >= -1);
     sampler->steered = steered;
     history->forgotten = tp_get(reader, 8);
     history->prompt_length = tp_get(reader, 8);
@@ -184,6 +201,8 @@ static tokpick_status read_state(tp_reader *reader, tokpick_sampler *sampler) {
     tp_get_ids(reader, history->tokens, history->held = held);
     for (size_t i = tp_first_held_answer(history); steered && i < held; i++)
         TP_TRY(read_drift(reader, &sampler->drifts[i]));
+    if (reader->format == 1)
+        progress->position = position_of_held_text(history);
     tp_history_recount(history, history->counting);
     TP_TRY(read_counts(reader, history));
     return tp_close_saved(reader);

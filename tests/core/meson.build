@@ -6,8 +6,8 @@ cases = custom_target(
 isa_tests += {'cases': executable('test_cases', 'test_cases.c', cases, dependencies: test_deps)}
 
 foreach name : [
-  'batch', 'draw', 'engines', 'errors', 'golden', 'grammar', 'hosts', 'kernels', 'outputs',
-  'properties', 'sampler', 'saved', 'sequences',
+  'batch', 'defaults', 'draw', 'engines', 'errors', 'golden', 'grammar', 'hosts', 'kernels',
+  'outputs', 'properties', 'sampler', 'saved', 'sequences', 'text_noise',
 ]
   isa_tests += {name: executable('test_' + name, 'test_' + name + '.c', dependencies: test_deps)}
 endforeach

@@ -3,6 +3,7 @@
 
 #include "guard.h"
 #include "harness.h"
+#include "reference.h"
 #include "scenario.h"
 
 enum { ROWS = 6, LENGTH = 700, STRIDE = 777, WORDS = (LENGTH + 31) / 32 };
@@ -72,13 +73,16 @@ static void rows_with_their_own_parameters(tokpick_workspace *ws) {
     guarded_destroy(f->memory);
 }
 
-static void shared_parameters_give_each_row_its_seed(tokpick_workspace *ws) {
+static void shared_parameters_give_each_row_a_stream(tokpick_workspace *ws) {
     fixture *f = open_fixture();
     f->batch.params_stride = f->batch.mask_stride = 0;
     int32_t tokens[ROWS];
     assert_ok(tokpick_sample_batch(ws, &f->batch, 0, ROWS, tokens, NULL));
-    for (size_t r = 0; r < ROWS; r++, f->params[0].seed++)
-        assert_int_equal(tokens[r], alone(f, ws, r, f->params, 0));
+    for (size_t r = 0; r < ROWS; r++) {
+        tokpick_params own = f->params[0];
+        own.seed = tokpick_stream_seed(own.seed, r);
+        assert_int_equal(tokens[r], alone(f, ws, r, &own, 0));
+    }
     guarded_destroy(f->memory);
 }
 
@@ -95,7 +99,8 @@ static void rows_with_samplers(tokpick_workspace *ws) {
     f->batch.params = NULL;
     assert_ok(tokpick_sample_batch(ws, &f->batch, 0, ROWS, tokens, NULL));
     for (size_t r = 0; r < ROWS; r++) {
-        assert_int_equal(tokens[r], alone(f, ws, r, &f->params[r], 1));
+        assert_int_equal(tokens[r],
+                         alone(f, ws, r, &f->params[r], reference_position((int32_t[]){0}, 1)));
         tokpick_sampler_destroy(samplers[r]);
     }
     guarded_destroy(f->memory);
@@ -128,7 +133,7 @@ static void a_bad_row_spoils_no_other(tokpick_workspace *ws) {
 
 int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(rows_with_their_own_parameters),
-                              ISA_TEST(shared_parameters_give_each_row_its_seed),
+                              ISA_TEST(shared_parameters_give_each_row_a_stream),
                               ISA_TEST(rows_with_samplers), ISA_TEST(a_bad_row_spoils_no_other)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

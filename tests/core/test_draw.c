@@ -168,8 +168,8 @@ static void real_rows_fit_each_recipe(tokpick_workspace *ws) {
     for (const embedded_file *file = embedded_files; file->name; file++) {
         logits_table table;
         logits_error error;
-        assert_true(logits_parse(file->bytes, file->size, &table, &error));
-        logits_narrow(&table, table.row_count - 1, 0, logits);
+        assert_true(logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error));
+        logits_narrow(&table, table.row_count - 1, logits);
         tokpick_row row = tokpick_row_f32(logits, table.length);
         for (size_t r = 0; r < COUNT(recipes); r++, params.seed++) {
             params.temperature = recipes[r][0];

@@ -104,7 +104,8 @@ static void bad_rows_change_no_output(tokpick_workspace *ws) {
     const float with_nan[] = {1, NAN};
     const uint32_t none[] = {0xfffffff0};
     const size_t size = sizeof(tokpick_row);
-    assert_every_call_fails(NULL, &(tokpick_row){size, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL},
+    assert_every_call_fails(NULL,
+                            &(tokpick_row){size, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL, 0},
                             TOKPICK_BAD_ARGUMENT, "ws");
     assert_every_call_fails(ws, NULL, TOKPICK_BAD_ARGUMENT, "row");
     const struct {
@@ -112,13 +113,16 @@ static void bad_rows_change_no_output(tokpick_workspace *ws) {
         tokpick_status status;
         const char *words;
     } rows[] = {
-        {{0, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL}, TOKPICK_BAD_ARGUMENT, "tokpick_row_f32"},
-        {{size, (tokpick_dtype)3, four, 4, NULL, 0, NULL, NULL}, TOKPICK_BAD_ARGUMENT, "dtype"},
+        {{0, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL, 0},
+         TOKPICK_BAD_ARGUMENT,
+         "tokpick_row_f32"},
+        {{size, (tokpick_dtype)3, four, 4, NULL, 0, NULL, NULL, 0}, TOKPICK_BAD_ARGUMENT, "dtype"},
+        {{size, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL, NAN}, TOKPICK_BAD_ARGUMENT, "shift"},
         {tokpick_row_f16(four, 0), TOKPICK_BAD_ARGUMENT, "empty"},
         {tokpick_row_bf16(NULL, 4), TOKPICK_BAD_ARGUMENT, "logits"},
-        {{size, TOKPICK_F32, four, 4, NULL, 1, NULL, NULL}, TOKPICK_BAD_ARGUMENT, "mask"},
-        {{size, TOKPICK_F32, four, 4, none, 1, NULL, NULL}, TOKPICK_NO_CANDIDATE, "masked"},
-        {{size, TOKPICK_F32, four, 4, none, 0, NULL, NULL}, TOKPICK_NO_CANDIDATE, "masked"},
+        {{size, TOKPICK_F32, four, 4, NULL, 1, NULL, NULL, 0}, TOKPICK_BAD_ARGUMENT, "mask"},
+        {{size, TOKPICK_F32, four, 4, none, 1, NULL, NULL, 0}, TOKPICK_NO_CANDIDATE, "masked"},
+        {{size, TOKPICK_F32, four, 4, none, 0, NULL, NULL, 0}, TOKPICK_NO_CANDIDATE, "masked"},
         {tokpick_row_f32(with_nan, 2), TOKPICK_NAN_LOGIT, "NaN"},
         {tokpick_row_f32(four, TEST_MAX_VOCAB + 1), TOKPICK_TOO_LARGE, "max_vocab"}};
     for (size_t i = 0; i < COUNT(rows); i++)

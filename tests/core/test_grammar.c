@@ -82,7 +82,7 @@ static void every_filter_gives_the_full_masks_answer(tokpick_workspace *ws) {
         scenario_fill_row(&random, logits, length);
         scenario_start(&step, tokpick_row_f32(logits, length), logits);
         scenario_add_filters(&step, &random);
-        if (rng_one_in(&random, 12) && step.params.mirostat_tau == 0)
+        if (rng_one_in(&random, 12) && step.params.mirostat_tau == 0 && !step.params.stages)
             step.params.adaptive_target = 0.3;
         if (rng_one_in(&random, 3))
             scenario_add_edits(&step, &random);
@@ -111,9 +111,9 @@ static void few_legal_tokens_need_few_questions(tokpick_workspace *ws) {
     for (const embedded_file *file = embedded_files; file->name; file++) {
         logits_table table;
         logits_error error;
-        assert_true(logits_parse(file->bytes, file->size, &table, &error));
+        assert_true(logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error));
         for (size_t round = 0; round < 8 * table.row_count; round++) {
-            logits_narrow(&table, round % table.row_count, 0, logits);
+            logits_narrow(&table, round % table.row_count, logits);
             tokpick_row masked = tokpick_row_f32(logits, table.length),
                         row = asking(masked, grammar);
             int32_t best[16], legal[6], token, expected;

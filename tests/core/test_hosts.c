@@ -112,7 +112,9 @@ static void invent_step(scenario *step, rng *random, float *logits, void *stored
     shape_store(dtype, logits, length, stored);
     scenario_start(step, tokpick_row_of(dtype, stored, length), logits);
     scenario_add_filters(step, random);
-    step->params.temperature *= !tiny ? 1 : rng_one_in(random, 4) ? 1e-320 : 1e-38;
+    step->params.temperature *= !tiny || step->params.stages ? 1
+                                : rng_one_in(random, 4)      ? 1e-320
+                                                             : 1e-38;
     if (rng_one_in(random, 3))
         scenario_add_edits(step, random);
 }

@@ -174,8 +174,13 @@ static void drafts_in_a_batch_are_verified_as_alone(tokpick_workspace *ws) {
                                  : tokpick_sampler_create(&params, 4, 9, &samplers[r]));
             assert_ok(follows[r] ? TOKPICK_OK : tokpick_sampler_clone(samplers[r], &alone[r]));
         }
-        tokpick_draft draft = {
-            sizeof draft, (tokpick_acceptance)(round % 2), drafted, ROWS, q[0], sizeof q[0], 0};
+        tokpick_draft draft = {sizeof draft,
+                               (tokpick_acceptance)(round % 2),
+                               drafted,
+                               ROWS,
+                               round % 2 ? q[0] : NULL,
+                               sizeof q[0],
+                               0};
         tokpick_batch batch = batch_of(rows);
         batch.samplers = samplers;
         batch.follows = follows;
@@ -193,7 +198,7 @@ static void drafts_in_a_batch_are_verified_as_alone(tokpick_workspace *ws) {
             int32_t tokens[ROWS];
             float probs[2][4];
             draft.tokens = drafted + first;
-            draft.probs = q[first];
+            draft.probs = round % 2 ? q[first] : NULL;
             draft.count = firsts[s + 1] - first - 1;
             assert_ok(tokpick_sampler_verify(alone[first], ws, rows + first, sizeof *rows, &draft,
                                              tokens, &count));

@@ -106,9 +106,9 @@ static void real_rows(tokpick_workspace *ws) {
     for (const embedded_file *file = embedded_files; file->name; file++) {
         logits_table table;
         logits_error error;
-        assert_true(logits_parse(file->bytes, file->size, &table, &error));
+        assert_true(logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error));
         for (size_t round = 0; round < scaled(4 * table.row_count); round++) {
-            logits_narrow(&table, round % table.row_count, 0, rig.logits);
+            logits_narrow(&table, round % table.row_count, rig.logits);
             check_row(&rig, table.length, &random, 3);
         }
         logits_free(&table);

@@ -188,6 +188,7 @@ static void a_history_of_the_whole_vocabulary(tokpick_workspace *ws) {
     params.bias_ids = ids;
     params.bias_values = biases;
     params.bias_count = LENGTH;
+    params.frequency_penalty = 0;
     assert_ok(tokpick_sampler_filter(sampler, ws, &row, by_penalty));
     assert_ok(tokpick_filter(ws, &row, &params, by_bias));
     assert_memory_equal(by_penalty, by_bias, LENGTH * sizeof(float));

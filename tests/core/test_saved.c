@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "harness.h"
+#include "reference.h"
 #include "resealing.h"
 #include "saved_sampler.h"
 
@@ -17,7 +18,8 @@ static int32_t advance(tokpick_sampler *sampler, tokpick_workspace *ws) {
     return token;
 }
 
-/* The sampler of the sample, which has a use for every field of the format. */
+/* The sampler of the samples, which has a use for every field. Its text was drawn at positions that
+ * count the answer, as format 1's were. It has forgotten 15 tokens, which stand in its noise. */
 static tokpick_sampler *make_sample(tokpick_workspace *ws) {
     static const int32_t ids[] = {1, 2, -1, 7}, allowed[] = {0, 1, 2, 3, 4, 5};
     static const int32_t stages[] = {TOKPICK_STAGE_TEMPERATURE, TOKPICK_STAGE_MIROSTAT};
@@ -42,17 +44,23 @@ static tokpick_sampler *make_sample(tokpick_workspace *ws) {
     tokpick_sampler *sampler;
     assert_ok(tokpick_sampler_create(&params, VOCAB, 10, &sampler));
     assert_ok(tokpick_sampler_prompt(sampler, ids, COUNT(ids)));
-    for (size_t step = 0; step < 20; step++)
-        advance(sampler, ws);
+    uint64_t position = 15;
+    for (size_t step = 0; step < 20; step++) {
+        tokpick_sampler_reseed(sampler, params.seed, step);
+        int32_t token = advance(sampler, ws);
+        if (COUNT(ids) + step >= 15)
+            position = reference_next_position(position, token);
+    }
+    tokpick_sampler_reseed(sampler, params.seed, position);
     return sampler;
 }
 
-static void the_sample_opens_whole(tokpick_workspace *ws) {
+static void check_sample(tokpick_workspace *ws, const unsigned char *sample, size_t size) {
     tokpick_sampler *made = make_sample(ws), *restored;
     unsigned char bytes[2][2 * SIZE];
     size_t lengths[2];
     assert_ok(tokpick_sampler_save(made, bytes[0], sizeof bytes[0], &lengths[0]));
-    assert_ok(tokpick_sampler_restore(saved_sampler_1, SIZE, &restored));
+    assert_ok(tokpick_sampler_restore(sample, size, &restored));
     assert_ok(tokpick_sampler_save(restored, bytes[1], sizeof bytes[1], &lengths[1]));
     assert_int_equal(lengths[0], lengths[1]);
     assert_memory_equal(bytes[0], bytes[1], lengths[0]);
@@ -65,6 +73,11 @@ static void the_sample_opens_whole(tokpick_workspace *ws) {
     assert_too_large(tokpick_sampler_save(made, bytes[0], lengths[0] - 1, &lengths[1]), "capacity");
     tokpick_sampler_destroy(made);
     tokpick_sampler_destroy(restored);
+}
+
+static void each_formats_sample_opens_whole(tokpick_workspace *ws) {
+    check_sample(ws, saved_sampler_1, sizeof saved_sampler_1);
+    check_sample(ws, saved_sampler_2, sizeof saved_sampler_2);
 }
 
 static void damage_is_refused_with_its_cause(tokpick_workspace *ws) {
@@ -94,7 +107,7 @@ static void damage_is_refused_with_its_cause(tokpick_workspace *ws) {
 }
 
 int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(the_sample_opens_whole),
+    const isa_test tests[] = {ISA_TEST(each_formats_sample_opens_whole),
                               ISA_TEST(damage_is_refused_with_its_cause)};
     return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -142,7 +142,7 @@ static void an_endless_sampler_refuses_what_it_cannot_do(tokpick_workspace *ws) 
     tokpick_sampler_destroy(sampler);
 }
 
-static void a_new_turn_is_a_longer_prompt_with_later_noise(tokpick_workspace *ws) {
+static void a_new_turn_is_a_longer_prompt(tokpick_workspace *ws) {
     float logits[VOCAB] = {0};
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     rng random = {92};
@@ -159,7 +159,6 @@ static void a_new_turn_is_a_longer_prompt_with_later_noise(tokpick_workspace *ws
                                        : tokpick_sampler_prompt(chat, &text[i], 1));
         }
         assert_ok(tokpick_sampler_prompt(fresh, text, COUNT(text)));
-        tokpick_sampler_reseed(fresh, params.seed, 10);
         for (size_t step = 0; step < 6; step++) {
             fill_repetitive_row(&random, logits);
             int32_t token = assert_alike(ws, chat, fresh, &row);
@@ -199,6 +198,9 @@ static void many_biases_agree_with_the_reference(tokpick_workspace *ws) {
         if (fault)
             fail_msg("round %zu: %s", round, fault);
 
+        if (round % 2) /* those edits need a sampler */
+            continue;
+
         tokpick_sampler *sampler;
         assert_ok(tokpick_sampler_create(&step.params, LENGTH, 64, &sampler));
         tokpick_status status = tokpick_sampler_filter(sampler, ws, &step.row, probs[0]);
@@ -225,6 +227,7 @@ static void adaptive_p_follows_its_definition(tokpick_workspace *ws) {
     for (uint64_t position = 0; position < 400; position++) {
         shape_fill(SHAPE_FLAT, &random, logits, VOCAB);
         logits[position % VOCAB] = position % 50 ? logits[position % VOCAB] : INFINITY;
+        tokpick_sampler_reseed(sampler, 0, position);
         assert_ok(tokpick_filter(ws, &row, &plain, before));
         assert_ok(tokpick_sampler_filter(sampler, ws, &row, after));
         double aim = fmin(1, fmax(0, 2 * 0.35 - sum / weight)), weights[VOCAB], total = 0, best = 0;
@@ -261,7 +264,7 @@ static void streams_follow_their_definition(tokpick_workspace *ws) {
 int main(int argc, char **argv) {
     const isa_test tests[] = {ISA_TEST(forgetting_changes_no_token),
                               ISA_TEST(an_endless_sampler_refuses_what_it_cannot_do),
-                              ISA_TEST(a_new_turn_is_a_longer_prompt_with_later_noise),
+                              ISA_TEST(a_new_turn_is_a_longer_prompt),
                               ISA_TEST(many_biases_agree_with_the_reference),
                               ISA_TEST(adaptive_p_follows_its_definition),
                               ISA_TEST(streams_follow_their_definition)};

@@ -26,7 +26,7 @@ static sequence best_of(tokpick_workspace *ws, const tokpick_beam_params *params
     return best;
 }
 
-static void a_mask_renormalizes_unless_told_not_to(tokpick_workspace *ws) {
+static void a_mask_renormalizes_only_if_told_to(tokpick_workspace *ws) {
     const float first[] = {logf(.6f), logf(.4f)}, rising[] = {logf(.1f), logf(.9f)},
                 falling[] = {logf(.9f), logf(.1f)};
     const uint32_t only_0 = 1;
@@ -36,9 +36,9 @@ static void a_mask_renormalizes_unless_told_not_to(tokpick_workspace *ws) {
     rows[1].mask_words = 1;
     tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
     params.width = params.max_tokens = 2;
-    assert_memory_equal(best_of(ws, &params, rows, 1).tokens, ((int32_t[]){0, 0}), 8);
-    params.renormalize = TOKPICK_RENORMALIZE_NEVER;
     assert_memory_equal(best_of(ws, &params, rows, 1).tokens, ((int32_t[]){1, 0}), 8);
+    params.renormalize = TOKPICK_RENORMALIZE_MASK;
+    assert_memory_equal(best_of(ws, &params, rows, 1).tokens, ((int32_t[]){0, 0}), 8);
 }
 
 static void a_ban_on_all_but_a_trace_loses_no_precision(tokpick_workspace *ws) {
@@ -134,7 +134,7 @@ static void end_tokens_crowd_out_no_live_beam(tokpick_workspace *ws) {
 }
 
 int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(a_mask_renormalizes_unless_told_not_to),
+    const isa_test tests[] = {ISA_TEST(a_mask_renormalizes_only_if_told_to),
                               ISA_TEST(a_ban_on_all_but_a_trace_loses_no_precision),
                               ISA_TEST(infinite_logits_share_all_the_probability),
                               ISA_TEST(scores_have_the_same_bits_on_every_host),

@@ -102,7 +102,7 @@ static tokpick_beam_params invent_params(rng random, bool edits, int32_t spread,
         return params;
     params.prompt = ids->prompt;
     params.prompt_length = rng_below(&random, LONGEST_PROMPT + 1);
-    params.min_tokens = (int64_t)rng_below(&random, 5);
+    params.min_tokens = (int64_t)rng_below(&random, params.end_token_count ? 5 : 1);
     params.no_repeat_ngram = (int64_t)rng_below(&random, 4);
     params.repetition_penalty = penalties[rng_below(&random, COUNT(penalties))];
     params.bad_words = ids->bad_words;

@@ -92,11 +92,16 @@ static void check_mode(tokpick_workspace *ws, tokpick_acceptance acceptance) {
         tokpick_sampler *sampler, *plain;
         assert_ok(tokpick_sampler_create(&params, VOCAB, 99, &sampler));
         assert_ok(tokpick_sampler_clone(sampler, &plain));
+        uint64_t position = 0;
         for (int rounds = 0; rounds < 6; rounds++) {
             draft_round(round, sampler, ws, &random);
-            tokpick_draft draft = {
-                sizeof draft,       acceptance, round->drafted, DRAFTED, round->q[0],
-                sizeof round->q[0], 0};
+            tokpick_draft draft = {sizeof draft,
+                                   acceptance,
+                                   round->drafted,
+                                   DRAFTED,
+                                   acceptance == TOKPICK_ACCEPT_RATIO ? round->q[0] : NULL,
+                                   sizeof round->q[0],
+                                   0};
             int32_t tokens[DRAFTED + 1], expected;
             size_t count, i = 0;
             assert_ok(tokpick_sampler_verify(sampler, ws, round->rows, sizeof(tokpick_row), &draft,
@@ -107,10 +112,11 @@ static void check_mode(tokpick_workspace *ws, tokpick_acceptance acceptance) {
                 assert_ok(tokpick_sampler_sample(plain, ws, &round->rows[i], &expected));
                 passed = i < DRAFTED && expected == round->drafted[i];
                 if (acceptance == TOKPICK_ACCEPT_RATIO && i < DRAFTED)
-                    expected = plain_ratio(p, round->q[i], round->drafted[i], seed,
-                                           tokpick_sampler_position(plain), &passed);
+                    expected =
+                        plain_ratio(p, round->q[i], round->drafted[i], seed, position, &passed);
                 assert_true(i < count && tokens[i] == expected);
                 assert_ok(tokpick_sampler_accept(plain, expected));
+                position = reference_next_position(position, expected);
             }
             assert_int_equal(count, i);
             lengths[count]++;

@@ -43,25 +43,25 @@ static void worked_examples(tokpick_workspace *ws) {
                   TOKPICK_STOP_MAX_TOKENS, -1);
     assert_stream((with){STRINGS(1, "bc"), .max_tokens = 2}, "ab|c|d", "a||", TOKPICK_STOP_STRING,
                   0);
-    assert_stream((with){.context_length = 7, .prompt_length = 5}, "a|\xc3|b", "a|\xc3|",
+    assert_stream((with){.context_length = 7, .prompt_length = 5}, "a|\xc3|b", "a||",
                   TOKPICK_STOP_CONTEXT, -1);
     assert_stream((with){STRINGS(1, "\n"), .min_tokens = 4}, "a|\n|a|a|\n|a", "a|\n|a|a||",
                   TOKPICK_STOP_STRING, 0);
     assert_stream((with){.end_tokens = ends, .end_token_count = 2, .min_tokens = 4}, "a|b|c",
                   "a|b||", TOKPICK_STOP_END_TOKEN, 1);
-    assert_stream((with){.max_tokens = 1, .hide_broken = 1}, "hi\xf0\x9f", "hi|",
-                  TOKPICK_STOP_MAX_TOKENS, -1);
+    assert_stream((with){.max_tokens = 1}, "hi\xf0\x9f", "hi|", TOKPICK_STOP_MAX_TOKENS, -1);
+    assert_stream((with){0}, "\xf0\x9f|b", "|\357\277\275b|", TOKPICK_STOP_NONE, -1);
     assert_stream((with){STRINGS(1, "bc"), .show_string = 1}, "ab|cd", "a|bc|", TOKPICK_STOP_STRING,
                   0);
 }
 
 static void chunking_never_changes_the_text(tokpick_workspace *ws) {
     (void)ws;
-    static const char alphabet[] = "aab\0\xc3\xa9\xe2\xf0";
+    static const char alphabet[] = "aab\0\xc3\xa9\xe2\xf0\x9f\xed\xff";
     rng random = {81};
     for (size_t round = 0; round < scaled(20000); round++) {
         char bytes[4 * 8 + 60];
-        size_t letters = 2 + rng_below(&random, 7), lengths[4];
+        size_t letters = 2 + rng_below(&random, 10), lengths[4];
         for (size_t i = 0; i < sizeof bytes; i++)
             bytes[i] = alphabet[1 + rng_below(&random, letters - 1)];
         for (size_t i = 0; i < 4; i++)

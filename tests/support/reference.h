@@ -34,6 +34,8 @@ reference_set reference_filter(const scenario *step, ranked_token *ranking, size
 enum { FOR_DRAW, FOR_ACCEPTANCE, FOR_RECOVERY, FOR_XTC };
 
 uint64_t reference_threefry(uint64_t key, uint64_t counter);
+uint64_t reference_next_position(uint64_t position, int32_t id);
+uint64_t reference_position(const int32_t *text, size_t length);
 double reference_coin(uint64_t seed, uint64_t position, int purpose);
 double reference_time(uint64_t seed, uint64_t position, int purpose, int32_t id);
 

@@ -60,9 +60,9 @@ static double dry_penalty(const scenario *step, int32_t id) {
 static bool is_banned(const scenario *step, int32_t id, bool keeps_minimum) {
     const tokpick_params *p = &step->params;
     const tokpick_row *row = &step->row;
-    bool banned = p->allowed_count > 0;
-    for (size_t i = 0; i < p->allowed_count; i++)
-        banned &= p->allowed_ids[i] != id;
+    bool banned = p->allowed_ids != NULL;
+    for (size_t i = 0; banned && i < p->allowed_count; i++)
+        banned = p->allowed_ids[i] != id;
     banned |=
         row->mask && ((size_t)id / 32 >= row->mask_words || !(row->mask[id / 32] >> id % 32 & 1));
     for (size_t i = 0; i < p->bias_count; i++)

@@ -109,10 +109,13 @@ static rank_range typical(const survivors *s, double nudge, double shift) {
 static rank_range xtc(const survivors *s, double nudge) {
     const scenario *step = s->step;
     size_t choices = reaching(s, log(s->params->xtc_threshold), nudge);
-    double coin =
-        reference_coin(s->params->seed, step->history_length - step->prompt_length, FOR_XTC);
+    double coin = reference_coin(s->params->seed,
+                                 reference_position(step->history, step->history_length), FOR_XTC);
     bool acts = coin < s->params->xtc_probability && choices >= 2 &&
                 (int64_t)(s->count - choices + 1) >= s->params->min_keep;
+    for (size_t i = 0; s->params->order != TOKPICK_ORDER_LLAMA_CPP && i + 1 < choices; i++)
+        for (size_t end = 0; end < s->params->end_token_count; end++)
+            acts &= s->tokens[i].id != s->params->end_tokens[end];
     return (rank_range){acts ? choices - 1 : 0, s->count};
 }
 

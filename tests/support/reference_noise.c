@@ -17,6 +17,18 @@ uint64_t reference_threefry(uint64_t key, uint64_t counter) {
     return (uint64_t)b << 32 | a;
 }
 
+uint64_t reference_next_position(uint64_t position, int32_t id) {
+    const uint64_t word = 0x100000000, product = position * 0x9e3779b97f4a7c15;
+    return (product % word * word + product / word) ^ (word + (uint32_t)id);
+}
+
+uint64_t reference_position(const int32_t *text, size_t length) {
+    uint64_t position = 0;
+    for (size_t i = 0; i < length; i++)
+        position = reference_next_position(position, text[i]);
+    return position;
+}
+
 static uint64_t bits(uint64_t seed, uint64_t position, int purpose, int level, int32_t index) {
     uint64_t counter = (uint64_t)(2 * purpose + level) << 32 | (uint32_t)index;
     return reference_threefry(reference_threefry(seed, position), counter);

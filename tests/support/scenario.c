@@ -13,15 +13,27 @@ void scenario_start(scenario *self, tokpick_row row, const float *logits) {
     *self = (scenario){.row = row, .logits = logits, .params = TOKPICK_PARAMS_INIT};
 }
 
-/* Some of the filters, shuffled, and perhaps Mirostat after them. */
+static void turn_off(tokpick_params *params, int32_t stage) {
+    tokpick_params off = TOKPICK_PARAMS_INIT;
+    off.temperature = params->temperature > 0;
+    const tokpick_param_info *info;
+    for (size_t i = 0; (info = tokpick_param_at(i)); i++)
+        if (info->stage == stage)
+            memcpy((char *)params + info->offset, (char *)&off + info->offset, sizeof(double));
+}
+
+/* Some of the filters, shuffled, and perhaps Mirostat after them. The others are turned off. */
 static void add_own_order(scenario *self, rng *random) {
     size_t count = 0, entry = 0;
     while (tokpick_param_at(entry)->type != TOKPICK_PARAM_STAGES)
         entry++;
     for (int32_t stage = 0; tokpick_param_at(entry)->names[stage]; stage++) {
         if (stage == TOKPICK_STAGE_MIROSTAT || stage == TOKPICK_STAGE_ADAPTIVE_P ||
-            rng_one_in(random, 5))
+            rng_one_in(random, 5)) {
+            if (stage != TOKPICK_STAGE_MIROSTAT)
+                turn_off(&self->params, stage);
             continue;
+        }
         size_t at = rng_below(random, count + 1);
         self->stages[count++] = self->stages[at];
         self->stages[at] = stage;
@@ -29,10 +41,14 @@ static void add_own_order(scenario *self, rng *random) {
     self->stages[count] = TOKPICK_STAGE_MIROSTAT;
     self->params.stages = self->stages;
     self->params.stage_count = count + rng_below(random, 2);
+    if (self->params.stage_count == count)
+        turn_off(&self->params, TOKPICK_STAGE_MIROSTAT);
 }
 
-/* Adaptive-p replaces the logits that the reference ranks, so it has a test of its own. */
+/* Adaptive-p replaces the logits that the reference ranks, so it has a test of its own. A number
+ * that would need a history, or end tokens, is left as it was. */
 static void vary_any_number(tokpick_params *params, rng *random) {
+    const tokpick_params before = *params;
     size_t count = 0;
     while (tokpick_param_at(count))
         count++;
@@ -43,6 +59,10 @@ static void vary_any_number(tokpick_params *params, rng *random) {
         memcpy((char *)params + info->offset, &value, sizeof value);
     if (info->type == TOKPICK_PARAM_INT64)
         memcpy((char *)params + info->offset, &whole, sizeof whole);
+    if (params->repetition_penalty != 1 || params->presence_penalty != 0 ||
+        params->frequency_penalty != 0 || params->dry_multiplier != 0 ||
+        params->no_repeat_ngram > 0 || params->min_tokens > 0)
+        *params = before;
 }
 
 void scenario_add_filters(scenario *self, rng *random) {
@@ -79,9 +99,9 @@ void scenario_add_filters(scenario *self, rng *random) {
     if (rng_one_in(random, 10))
         p->mirostat_tau = PICK(random, 0.1, 2, 5);
     if (rng_one_in(random, 4))
-        add_own_order(self, random);
-    if (rng_one_in(random, 4))
         vary_any_number(p, random);
+    if (rng_one_in(random, 4))
+        add_own_order(self, random);
 }
 
 /* A handful of ids, the best among them, so that edits meet each other and the top. */
@@ -160,8 +180,8 @@ void scenario_add_edits(scenario *self, rng *random) {
         p->no_repeat_ngram = 1 + (int64_t)rng_below(random, 4);
     p->bad_words = self->bad_words;
     p->bad_words_length = rng_one_in(random, 4) ? fill_sequences(&pool, self->bad_words) : 0;
-    p->allowed_ids = self->allowed_ids;
-    p->allowed_count = rng_one_in(random, 8) ? rng_below(random, SCENARIO_MAX_IDS) : 0;
+    p->allowed_ids = rng_one_in(random, 8) ? self->allowed_ids : NULL;
+    p->allowed_count = p->allowed_ids ? rng_below(random, SCENARIO_MAX_IDS) : 0;
     for (size_t i = 0; i < p->allowed_count; i++)
         self->allowed_ids[i] =
             i < 3 ? pool_id(&pool) : (int32_t)rng_below(random, self->row.length + 2);

@@ -91,7 +91,7 @@ static const char *check_logprobs(trial *t) {
 /* XTC's coin follows the seed, so only without it can another seed draw from the same set. */
 static const char *check_draws(trial *t, size_t draws) {
     tokpick_params params = t->step->params;
-    uint64_t position = tokpick_sampler_position(t->sampler);
+    uint64_t position = reference_position(t->step->history, t->step->history_length);
     for (size_t draw = 0; draw < draws; draw++, params.seed += params.xtc_probability == 0) {
         int32_t token;
         REQUIRE(!tokpick_sampler_set_params(t->sampler, &params));
