@@ -10,6 +10,7 @@
 
 typedef struct options {
     text_list logits;
+    logits_labels labels;
     const char *engine;
     tokpick_isa isa;
     const suite *suite;
@@ -27,6 +28,7 @@ static const char *flag_suite(const char *text, void *field) {
 static const flag bench_flags[] = {
     {0, "logits", NULL, "FILE", flag_texts, offsetof(options, logits),
      "time your own rows, from .npy; repeatable"},
+    {0, "labels", NULL, "WHAT", logits_labels_flag, offsetof(options, labels), LOGITS_LABELS_HELP},
     {0, "engine", NULL, "LIBRARY", flag_text, offsetof(options, engine),
      "check and time your own sampler; see tokpick_engine.h"},
     {0, "isa", NULL, "NAME", flag_isa, offsetof(options, isa),
@@ -155,7 +157,7 @@ int main(int argc, char **argv) {
                            .isa = resolve_isa(opts.isa),
                            .only_that_isa = opts.isa != TOKPICK_ISA_AUTO,
                            .guest = opts.engine ? &guest_engine : NULL};
-    choice.set_count = rows_list(opts.logits.items, opts.logits.count, &choice.sets);
+    choice.set_count = rows_list(opts.logits.items, opts.logits.count, opts.labels, &choice.sets);
     const guest_library *guest = opts.engine ? guest_load(opts.engine) : NULL;
     FILE *out = prints ? stdout : stderr;
     describe_run(choice.isa, out);

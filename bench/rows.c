@@ -33,7 +33,7 @@ static row_set real_rows(const char *name, logits_table *table) {
         describe_rows(name, ON_GRID | ON_REAL | ON_SWEEP, table->length, table->row_count);
     float *logits = allocate_form(&set, AS_F32);
     for (size_t r = 0; r < set.count; r++)
-        logits_narrow(table, r, logits_shift(table, r), logits + r * set.stride);
+        logits_narrow(table, r, logits + r * set.stride);
     logits_free(table);
     return set;
 }
@@ -58,11 +58,12 @@ static bool is_name_taken(const char *name, const row_set *sets, size_t count) {
 }
 
 /* Files of one name, from different folders, become NAME, NAME-2 and so on. */
-static row_set rows_of_file(const char *path, const row_set *earlier, size_t earlier_count) {
+static row_set rows_of_file(const char *path, logits_labels labels, const row_set *earlier,
+                            size_t earlier_count) {
     logits_table table;
     logits_error error;
     bench_subject(path);
-    if (!logits_read(path, &table, &error))
+    if (!logits_read(path, labels, &table, &error))
         bench_fail("%s", error.message);
     char stem[48];
     name_of_file(path, stem, sizeof stem);
@@ -90,19 +91,20 @@ static unsigned uses_of_everyday(row_shape shape, size_t length) {
     return uses;
 }
 
-size_t rows_list(const char *const *paths, size_t path_count, row_set **sets) {
+size_t rows_list(const char *const *paths, size_t path_count, logits_labels labels,
+                 row_set **sets) {
     static const size_t lengths[] = {32000, 50257, FEATURE_VOCAB, 151936, 262144};
     row_set *list = *sets = bench_allocate((path_count + MOST_BUILT_IN) * sizeof *list);
     size_t count = 0;
     for (; count < path_count; count++)
-        list[count] = rows_of_file(paths[count], list, count);
+        list[count] = rows_of_file(paths[count], labels, list, count);
     if (count > 0)
         return count;
 
     for (const embedded_file *file = embedded_files; file->name; file++) {
         logits_table table;
         logits_error error;
-        if (!logits_parse(file->bytes, file->size, &table, &error))
+        if (!logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error))
             bench_fail("%s: %s", file->name, error.message);
         list[count] = real_rows(file->name, &table);
         list[count++].uses |= strcmp(file->name, "gpt2") == 0 ? ON_HEADLINE : 0;

@@ -2,6 +2,7 @@
 #ifndef TOKPICK_BENCH_ROWS_H
 #define TOKPICK_BENCH_ROWS_H
 
+#include "logits.h"
 #include "shapes.h"
 #include "support.h"
 
@@ -35,7 +36,7 @@ typedef struct row_set {
 } row_set;
 
 /* The rows in `paths` or, with none, the embedded and invented ones. Real rows come first. */
-size_t rows_list(const char *const *paths, size_t path_count, row_set **sets);
+size_t rows_list(const char *const *paths, size_t path_count, logits_labels labels, row_set **sets);
 
 row_set rows_invent(row_shape shape, unsigned uses, size_t length);
 

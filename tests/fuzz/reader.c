@@ -16,16 +16,22 @@ static void require(bool condition) {
 static void check_reading(const void *bytes, size_t size) {
     logits_table table;
     logits_error error = {""};
-    if (!logits_parse(bytes, size, &table, &error)) {
+    logits_labels labels = size % 2 ? LOGITS_LABELS_UNSAID : (logits_labels)(size / 2 % 4);
+    if (!logits_parse(bytes, size, labels, &table, &error)) {
         require(error.message[0]);
         for (const char *c = error.message; *c; c++)
             require(!iscntrl((unsigned char)*c));
         return;
     }
-    require(table.row_count > 0 && table.length > 0 && table.row_count * table.length <= size);
+    require(table.row_count > 0 && table.length > 0);
+    if (table.row_count * table.length > size) { /* only ids make a row longer than its text */
+        require(labels == LOGITS_LABELS_IDS);
+        logits_free(&table);
+        return;
+    }
     float *row = malloc(table.length * sizeof *row);
     for (size_t r = 0; r < table.row_count; r++) {
-        logits_narrow(&table, r, logits_shift(&table, r), row);
+        logits_narrow(&table, r, row);
         for (size_t id = 0; id < table.length; id++)
             require(!isfinite(row[id]) == !isfinite(logits_value(&table, r, id)));
     }

@@ -183,7 +183,7 @@ class UsersEngine(InFolder):
         self.assertEqual(self.timed_recipes(report), RECIPES)
 
     def test_ties_may_go_either_way_and_a_recipe_may_be_declined(self):
-        (self.folder / "rows.txt").write_text(" ".join(str(id % 7) for id in range(3000)))
+        (self.folder / "rows.txt").write_text(" ".join(str(id % 7 / 1) for id in range(3000)))
         ties = ("logits[id] <= best", "logits[id] < best"), ("weight < logits", "weight <= logits")
         report = self.with_example(*ties, takes=f"{GREEDY} || recipe->top_k").stdout
         self.assertIn("top-p: declined at 3000 tokens", report)

@@ -142,15 +142,77 @@ class Command(unittest.TestCase):
         text = csv([[i / 2, i] for i in range(8)])
         self.assertEqual(rows("sample -", text), rows("sample -", csv([[i / 2] for i in range(8)])))
 
-    def test_a_run_that_may_be_logits_is_kept(self):
-        doubtful = ["0\n2.5\n1.5", "0,1,2\n2.5,1.5,0.5", "0 2.5\n1 1.5\n2 0.5"]
-        plain = ["0 1 2", "[[0, 1], [0.5, 2]]", csv([list(range(8)), list(range(8, 16))])]
-        shapes = [(1, 3), (2, 3), (3, 2), (1, 3), (2, 2), (2, 8)]
-        for text, shape in zip(doubtful + plain, shapes, strict=True):
+    def test_numbers_as_people_type_them_are_logits(self):
+        shapes = {
+            "0 1.5 2.5": (1, 3),
+            "0 1 2 3 4 5 6 7 8 9": (1, 10),
+            "0.0\n2.5\n1.5": (1, 3),
+            "2 1 0\n0.5 1.5 2.5": (2, 3),
+            "[[0, 1], [0.5, 2]]": (2, 2),
+            str([list(range(8)), list(range(8, 16))]): (2, 8),
+        }
+        for text, shape in shapes.items():
             with self.subTest(text):
                 got = rows("filter -", text)
                 self.assertEqual((len(got), len(got[0]["probs"])), shape)
-                self.assertEqual(b"may be ids" in run("filter -", text).stderr, text in doubtful)
+                self.assertEqual(run("filter -", text).stderr, b"")
+
+    def test_what_may_be_ids_is_refused_until_a_flag_settles_it(self):
+        logits = [9.5 if i == 7 else i * 37 % 101 / 16 - 4.03 for i in range(1000)]
+        pairs = [[i, logit] for i, logit in enumerate(logits)]
+        whole = [[i, int(logit)] for i, logit in pairs]
+
+        def by_logit(table):
+            return sorted(table, key=lambda pair: -pair[1])
+
+        files = [
+            ("skip", csv([[logit] for logit in logits], header=True)),
+            ("skip", csv([[logit] for _, logit in whole], header=True)),
+            ("skip", csv([logits], index=True)),
+            ("skip", csv([[5, *logits]])),
+            ("skip", csv([[i + 1, logit] for i, logit in pairs])),
+            ("skip", csv([list(range(1, 1001)), logits])),
+            ("skip", csv([[logit for _, logit in whole]], header=True)),
+            ("ids", csv([list(range(1, 1000)), logits[1:]])),
+            ("ids", csv(by_logit(pairs))),
+            ("ids", csv(by_logit(pairs)[:5])),
+            ("ids", csv(by_logit(pairs), index=True)),
+            ("ids", csv(by_logit(whole))),
+            ("ids", csv([pair[::-1] for pair in by_logit(pairs)])),
+            ("ids", csv([[f"{x:e}" for x in pair] for pair in by_logit(pairs)])),
+            ("ids", "token_id,logit\n" + csv(by_logit(pairs)[:3])),
+            ("ids", str([tuple(pair) for pair in by_logit(pairs)[:5]])),
+            ("ids", csv(pairs[:3] + pairs[4:])),
+            ("ids", csv(whole)),
+            ("ids", csv(whole, header=True)),
+            ("ids", csv(pairs, header=True, index=True)),
+            ("ids", csv([[i, i, logit] for i, logit in by_logit(pairs)])),
+            ("ids", "7: 2.5\n2: 1.5"),
+            ("logits", csv([[0, *logits[1:]]])),
+        ]
+        for labels, text in files:
+            with self.subTest(text[:60]):
+                self.assert_refused("sample -", text, f"--labels {labels}")
+                self.assertEqual(
+                    [r["token"] for r in rows(f"sample - --labels {labels}", text)], [7]
+                )
+
+    def test_labels_that_cannot_act_are_refused(self):
+        self.assert_probs("-t 1 --labels ids", "3,0.5\n1,0.5", [0, 0.5, 0, 0.5])
+        self.assert_refused("sample - --labels skip", "2.5 1.5", "--labels needs")
+        self.assert_refused("sample - --labels ids", "0\n2.5\n1.5", "one id for each")
+        self.assert_refused("sample - --labels ids", npy([2, 1, 0], (3,)), "is for text")
+        self.assert_refused("sample - --labels ids --raw float16", "ab", "is for text")
+        self.assert_refused("filter - -n 2", "2 1 0", "--num")
+
+    def test_a_finite_mask_survives_the_shift(self):
+        text = "-30.1 -30.6 -33.1 -34.1 -10000"
+        self.assert_probs("-t 1 --top-nsigma 1", text, [0.622459, 0.377541, 0, 0, 0])
+
+    def test_a_filter_with_no_temperature_samples(self):
+        self.assert_probs("-k 2", "2 1 0", [0.731059, 0.268941, 0])
+        self.assert_probs("-k 2 -t 0", "2 1 0", [1, 0, 0])
+        self.assert_probs("-l 0-5", "2 1 0", [0, 1, 0])
 
     def test_raw_floats(self):
         for name, code in (("float16", "e"), ("float32", "f"), ("float64", "d")):
@@ -191,12 +253,13 @@ class Command(unittest.TestCase):
             ("NA\n2\n1", "'NA' is not a number"),
             ("oops 1 0\n2 1 0", "'oops' is not a number"),
             ("log([2, 1])", "'log' is not a number"),
-            ("token_id,logit\n1,2.5\n0,1.5", "ids 0, 1, 2"),
+            ("token_id,logit\n1,2.5\n1,1.5", "one column of logits"),
             ("token_id,logit,prob\n0,2.5,0.7\n1,1.5,0.3", "one column of logits"),
             ("logit\nunknown\n2\n1", "title"),
             (",0,1\n2.5,1.5,\n", "labels"),
-            ("token_id,logit\n" + "".join(f"{i},\n" for i in range(8)), "one column of logits"),
-            ("0: 2.5\n2: 1.5", "ids 0, 1, 2"),
+            ("token_id,logit\n" + "".join(f"{i},\n" for i in (3, 1, 2)), "more columns"),
+            ("token_id\n" + "".join(f"{9 - i}\n" for i in range(8)), "--labels logits"),
+            ('{"model": "m", "logits": [2, 1, 0]}', "['logits'], float))\" FILE"),
             ("1 nan", "token 1 is NaN"),
             ("-inf -inf", "banned"),
             (npy([1, 2], (2,))[:-1], "truncated"),
@@ -220,7 +283,10 @@ class Command(unittest.TestCase):
             ("-t 0,8", "comma"),
             ("-k x", "--top-k"),
             ("--bogus", "bogus"),
-            ("--seed -2", "--seed"),
+            ("--seed 1.5", "--seed"),
+            ("--mirostat-ent 3", "--mirostat 2"),
+            ("--min-tokens 2", "end_tokens"),
+            ("-k 1 --stages temperature", "--top-k is set"),
             ("--raw int8", "float32"),
             ("--length 3", "--raw"),
             ("-n 0", "--num"),
@@ -266,7 +332,6 @@ class Command(unittest.TestCase):
             "--allowed-ids 1,3": "13",
             "-k 3 -p 0.8 --stages top-k,top_p,temperature": "01",
             "-k 3 -p 0.8 --stages top_p;top_k;temperature": "012",
-            "-k 1 --stages temperature": "0123",
             "-k 1 --repetition-penalty 2.5 --prompt 0": "1",
         }
         for flags, ids in kept.items():
@@ -280,15 +345,20 @@ class Command(unittest.TestCase):
 
     def test_every_released_flag_is_still_taken(self):
         names = RELEASED_FLAGS.split()
-        rows("sample - " + " ".join(f"--{name} 1" for name in names) + " -t 1 -k 1 -p 1 -s 1 -n 1")
+        rows(
+            "sample - "
+            + " ".join(f"--{name} 1" for name in names)
+            + " -t 1 -k 1 -p 1 -s 1 -n 1 --mirostat 2"
+        )
         listed = re.findall(r"--([a-z-]+)", run("--help").stdout.decode())
         self.assertLessEqual(set(names), set(listed))
 
-    def test_sampling_is_greedy_by_default_and_row_r_gets_seed_plus_r(self):
+    def test_sampling_is_greedy_by_default_and_no_two_seeds_share_a_row(self):
         self.assertEqual(rows("sample -", "1 2 3 0")[0]["token"], 2)
-        first, second = rows("sample - -t 1 --seed 4 -n 40", "0 0 0\n0 0 0")
-        self.assertNotEqual(first["tokens"], second["tokens"])
-        self.assertEqual([second], rows("sample - -t 1 --seed 5 -n 40 --isa scalar", "0 0 0"))
+        drawn = [rows(f"sample - -t 1 --seed {s} -n 40", "0 0 0\n" * 4) for s in (0, 1, -2)]
+        self.assertEqual(len({tuple(row["tokens"]) for four in drawn for row in four}), 12)
+        same = rows(f"sample - -t 1 --seed {2**64 - 2} -n 40 --isa scalar", "0 0 0\n" * 4)
+        self.assertEqual(drawn[2], same)
 
     def test_a_seed_of_minus_one_is_fresh(self):
         first, second = (rows("sample - -t 1 --seed -1 -n 64", "0 0") for _ in range(2))

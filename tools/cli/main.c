@@ -14,6 +14,7 @@ enum { EXIT_USAGE = 2 };
 typedef struct options {
     uint64_t draws, show, length;
     logits_type raw; /* or 0 */
+    logits_labels labels;
     id_list prompt, answer;
     tokpick_isa isa;
     bool json, help, version;
@@ -38,6 +39,7 @@ static const flag program_flags[] = {
      "the prompt's token ids, such as 15,7,42"},
     {0, "answer", "answer-ids", "IDS", flag_ids, offsetof(options, answer),
      "the ids generated so far"},
+    {0, "labels", NULL, "WHAT", logits_labels_flag, offsetof(options, labels), LOGITS_LABELS_HELP},
     {0, "raw", NULL, "TYPE", read_raw_type, offsetof(options, raw),
      "FILE is bare float16, float32 or float64"},
     {0, "length", NULL, "N", flag_unsigned, offsetof(options, length),
@@ -54,7 +56,7 @@ static const char usage[] =
     "Usage: tokpick sample FILE [OPTION]...   draw a token from each row\n"
     "       tokpick filter FILE [OPTION]...   show what the filters keep\n"
     "       tokpick info                      show the version and the instruction sets\n\n"
-    "FILE is .npy, text or raw floats; - is standard input. Row r gets seed + r.\n"
+    "FILE is .npy, text or raw floats; - is standard input.\n"
     "Example: echo 2 1 0 | tokpick filter - -t 0.5 -p 0.9";
 
 __attribute__((format(printf, 2, 3))) static int complain(int status, const char *format, ...) {
@@ -84,53 +86,36 @@ typedef struct trial {
     tokpick_workspace *ws;
     tokpick_sampler *sampler;
     size_t draws, show;
-    bool may_shift; /* the present row */
+    double *wide;
     float *row, *probs, *shown_logits;
     int32_t *shown_ids, *tokens;
 } trial;
 
-/* A float64 row is narrowed relative to its best logit, where float32 is finest. Edits and filters
- * may remove that token and leave the next best far away, with the gaps between them rounded off.
- * So the shift follows the best candidate: each round gains 24 bits, and a few are enough. */
-static tokpick_status follow_best_candidate(trial *s, size_t r, double first_shift, double *shift) {
-    enum { NEAR = 16, MOST_ROUNDS = 8 };
-    tokpick_row row = tokpick_row_f32(s->row, s->table.length);
-    for (int round = 0; s->may_shift && round < MOST_ROUNDS; round++) {
-        int32_t best;
-        float edited;
-        size_t count;
-        tokpick_status status =
-            tokpick_sampler_shortlist(s->sampler, s->ws, &row, 1, &best, &edited, NULL, &count);
-        bool is_far = !status && (edited < -NEAR || (edited > NEAR && *shift != first_shift));
-        if (!is_far || isinf(edited))
-            return status;
-        *shift = logits_value(&s->table, r, (size_t)best) + ((double)edited - s->row[best]);
-        logits_narrow(&s->table, r, *shift, s->row);
-    }
-    return TOKPICK_OK;
+/* The shift follows the best token, which each draw may change. */
+static tokpick_status narrow_row(trial *s, tokpick_row *row) {
+    *row = tokpick_row_f32(s->row, s->table.length);
+    return tokpick_row_narrow(s->ws, row, s->wide, NULL, s->sampler, s->row);
 }
 
 static tokpick_status try_row(trial *s, row_report *report) {
-    /* The repetition penalty depends on a logit's sign and size, so it forbids a shift. */
-    s->may_shift = s->params.repetition_penalty == 1 && !logits_fit_float32(&s->table, report->row);
-    double first_shift = s->may_shift ? logits_shift(&s->table, report->row) : 0,
-           shift = first_shift;
-    logits_narrow(&s->table, report->row, shift, s->row);
+    for (size_t id = 0; id < s->table.length; id++)
+        s->wide[id] = logits_value(&s->table, report->row, id);
+    uint64_t seed = s->params.seed;
+    tokpick_sampler_reseed(s->sampler,
+                           s->table.row_count > 1 ? tokpick_stream_seed(seed, report->row) : seed,
+                           TOKPICK_FOLLOW_TEXT);
 
-    tokpick_params params = s->params;
-    params.seed += report->row;
-    tokpick_row row = tokpick_row_f32(s->row, s->table.length);
+    tokpick_row row = {0};
     size_t generated = (size_t)tokpick_sampler_position(s->sampler) - s->opts->answer.count;
     tokpick_status status = tokpick_sampler_rewind(s->sampler, generated);
-    status = status ? status : tokpick_sampler_set_params(s->sampler, &params);
-    status = status ? status : follow_best_candidate(s, report->row, first_shift, &shift);
-    report->shift = shift;
+    status = status ? status : narrow_row(s, &row);
+    report->shift = row.shift;
     status = status ? status : tokpick_sampler_filter(s->sampler, s->ws, &row, s->probs);
     status = status ? status
                     : tokpick_sampler_shortlist(s->sampler, s->ws, &row, s->show, s->shown_ids,
                                                 s->shown_logits, NULL, &report->shown);
     for (size_t i = 0; !status && i < s->draws; i++) {
-        status = follow_best_candidate(s, report->row, first_shift, &shift);
+        status = i > 0 && s->table.type == LOGITS_F64 ? narrow_row(s, &row) : TOKPICK_OK;
         status = status ? status : tokpick_sampler_sample(s->sampler, s->ws, &row, &s->tokens[i]);
         status = status ? status : tokpick_sampler_accept(s->sampler, s->tokens[i]);
     }
@@ -139,7 +124,7 @@ static tokpick_status try_row(trial *s, row_report *report) {
 
 static int complain_of_row(const trial *s, size_t row, tokpick_status status) {
     for (size_t id = 0; status == TOKPICK_NAN_LOGIT && id < s->table.length; id++)
-        if (isnan(s->row[id]))
+        if (isnan(s->wide[id]))
             return complain(EXIT_FAILURE, "%s: row %zu: token %zu is NaN", s->file_name, row, id);
     return complain(EXIT_FAILURE, "%s: row %zu: %s", s->file_name, row, tokpick_last_error());
 }
@@ -173,12 +158,13 @@ static int run_trial(trial *s) {
         tokpick_sampler_accept(s->sampler, answer->ids[i]);
 
     s->show = s->opts->show < length ? (size_t)s->opts->show : length;
+    s->wide = malloc(length * sizeof(double));
     s->row = malloc(length * sizeof(float));
     s->probs = malloc(length * sizeof(float));
     s->shown_logits = malloc((s->show + 1) * sizeof(float));
     s->shown_ids = malloc((s->show + 1) * sizeof(int32_t));
     s->tokens = malloc((s->draws + 1) * sizeof(int32_t));
-    if (!s->row || !s->probs || !s->shown_logits || !s->shown_ids || !s->tokens)
+    if (!s->wide || !s->row || !s->probs || !s->shown_logits || !s->shown_ids || !s->tokens)
         return complain(EXIT_FAILURE, "out of memory");
     return report_rows(s);
 }
@@ -188,6 +174,10 @@ static int try_file(const char *path, bool samples, const options *opts, tokpick
         return complain(EXIT_USAGE, "--num must be from 1 to %d", TOKPICK_MAX_HISTORY);
     if (opts->length && (!opts->raw || opts->length > TOKPICK_MAX_VOCAB))
         return complain(EXIT_USAGE, "--length needs --raw, and at most %d", TOKPICK_MAX_VOCAB);
+    if (opts->draws > 1 && !samples)
+        return complain(EXIT_USAGE, "--num is for sample; filter draws nothing");
+    if (opts->labels && opts->raw)
+        return complain(EXIT_USAGE, "--labels is for text, not for --raw");
     if (tokpick_params_check(&params, TOKPICK_MAX_VOCAB))
         return complain_of_settings();
     trial s = {.opts = opts,
@@ -196,14 +186,13 @@ static int try_file(const char *path, bool samples, const options *opts, tokpick
                .draws = samples ? (size_t)opts->draws : 0};
     logits_error error;
     if (!(opts->raw ? logits_read_raw(path, opts->raw, (size_t)opts->length, &s.table, &error)
-                    : logits_read(path, &s.table, &error)))
+                    : logits_read(path, opts->labels, &s.table, &error)))
         return complain(EXIT_FAILURE, "%s: %s", s.file_name, error.message);
-    if (s.table.warning)
-        complain(EXIT_SUCCESS, "%s: warning: %s", s.file_name, s.table.warning);
     int status = run_trial(&s);
     logits_free(&s.table);
     tokpick_workspace_destroy(s.ws);
     tokpick_sampler_destroy(s.sampler);
+    free(s.wide);
     free(s.row);
     free(s.probs);
     free(s.shown_logits);
@@ -258,6 +247,8 @@ int main(int argc, char **argv) {
         flags_print_help(groups, 2);
     } else if (opts.version) {
         printf("tokpick %s\n", tokpick_version());
+    } else if (sampling_settings_flaw(&settings)) {
+        status = complain(EXIT_USAGE, "%s", sampling_settings_flaw(&settings));
     } else {
         status =
             run_command(argv + first, argc - first, &opts, sampling_settings_params(&settings));

@@ -55,11 +55,11 @@ static const char *read_stages(const char *text, void *field) {
     return NULL;
 }
 
-/* -1 asks for a fresh seed, as in llama.cpp. */
+/* -1 asks for a fresh seed, as in llama.cpp. Other negative seeds count back from 2^64. */
 static const char *read_seed(const char *text, void *field) {
     if (strcmp(text, "-1") == 0)
         return getentropy(field, sizeof(uint64_t)) == 0 ? NULL : "a source of entropy";
-    return flag_unsigned(text, field) ? "a whole number from 0 to 2^64 - 1, or -1" : NULL;
+    return *text == '-' ? flag_integer(text, field) : flag_unsigned(text, field);
 }
 
 static const char *read_mirostat(const char *text, void *field) {
@@ -102,7 +102,8 @@ static const struct {
     const char *param;
     flag flag;
 } special_flags[] = {
-    {"temperature",        {'t', "temp", .alias = "temperature"}},
+    {"temperature",        {'t', "temp", .alias = "temperature",
+                            .help = "divides the logits; 0 picks the top token [0, or 1 with a filter]"}},
     {"top_k",              {.letter = 'k'}},
     {"top_p",              {.letter = 'p'}},
     {"repetition_penalty", {.alias = "repeat-penalty"}},
@@ -198,10 +199,29 @@ const char *sampling_flag_of(const char *field, size_t length) {
 /* ---- Settings ----------------------------------------------------------------------------- */
 
 sampling_settings sampling_settings_default(void) {
-    return (sampling_settings){.params = TOKPICK_PARAMS_INIT,
-                               .repeat_last_n = NOT_GIVEN,
-                               .dry_penalty_last_n = NOT_GIVEN,
-                               .mirostat_tau = 5};
+    sampling_settings settings = {.params = TOKPICK_PARAMS_INIT,
+                                  .repeat_last_n = NOT_GIVEN,
+                                  .dry_penalty_last_n = NOT_GIVEN,
+                                  .mirostat_tau = NAN};
+    settings.params.temperature = NAN;
+    return settings;
+}
+
+const char *sampling_settings_flaw(const sampling_settings *settings) {
+    return settings->mirostat || isnan(settings->mirostat_tau)
+               ? NULL
+               : "--mirostat-ent needs --mirostat 2";
+}
+
+/* A user who sets a filter means to sample. */
+static double implied_temperature(const tokpick_params *params) {
+    const tokpick_params unset = TOKPICK_PARAMS_INIT;
+    const tokpick_param_info *param;
+    for (size_t i = 0; (param = tokpick_param_at(i)); i++)
+        if (param->stage >= 0 && memcmp((const char *)params + param->offset,
+                                        (const char *)&unset + param->offset, sizeof(double)) != 0)
+            return 1;
+    return params->stages != NULL;
 }
 
 void sampling_settings_free(sampling_settings *settings) {
@@ -235,6 +255,11 @@ tokpick_params sampling_settings_params(const sampling_settings *settings) {
         params.dry_window = settings->dry_penalty_last_n;
     if (settings->dry_penalty_last_n == 0)
         params.dry_multiplier = 0;
-    params.mirostat_tau = settings->mirostat ? settings->mirostat_tau : 0;
+    if (settings->mirostat)
+        params.mirostat_tau = isnan(settings->mirostat_tau) ? 5 : settings->mirostat_tau;
+    if (isnan(params.temperature)) {
+        params.temperature = 0;
+        params.temperature = implied_temperature(&params);
+    }
     return params;
 }

@@ -18,7 +18,7 @@ typedef struct sampling_settings {
     bias_list biases;
     id_list lists[MAX_PARAMS];                 /* by the parameter's index in tokpick_param_at */
     int64_t repeat_last_n, dry_penalty_last_n; /* as in llama.cpp: 0 is off, -1 is everything */
-    double mirostat_tau;
+    double mirostat_tau;                       /* NaN until it is given, as the temperature is */
     bool mirostat;
 } sampling_settings;
 
@@ -26,6 +26,9 @@ const flag *sampling_flags(void);
 
 sampling_settings sampling_settings_default(void);
 void sampling_settings_free(sampling_settings *settings);
+
+/* A message about a flag that could not act, or NULL. */
+const char *sampling_settings_flaw(const sampling_settings *settings);
 
 /* What the flags asked for. Its arrays belong to `settings`. */
 tokpick_params sampling_settings_params(const sampling_settings *settings);

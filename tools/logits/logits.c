@@ -15,10 +15,6 @@
 
 #define MAX_FILE_BYTES ((size_t)LOGITS_MAX_FILE_MIB << 20)
 
-#define CONVERT_WITH(modules, array)                                                               \
-    "; convert it with: python -c \"import sys, numpy as np" modules                               \
-    "; np.save('rows.npy', " array ")\" FILE"
-
 static bool has_at(const char *bytes, size_t size, size_t offset, const char *magic) {
     return size >= offset + strlen(magic) && memcmp(bytes + offset, magic, strlen(magic)) == 0;
 }
@@ -29,16 +25,16 @@ static const char *advice_for(const char *bytes, size_t size) {
     bool is_zip = size > ZIP_NAME_AT && has_at(bytes, size, 0, "PK\3\4");
     size_t name_end = is_zip ? ZIP_NAME_AT + (unsigned char)bytes[ZIP_NAME_LENGTH_AT] : 0;
     if (is_zip && has_at(bytes, size, name_end - strlen(".npy"), ".npy"))
-        return "a .npz archive" CONVERT_WITH("", "[*np.load(sys.argv[1]).values()]");
+        return "a .npz archive" LOGITS_CONVERT_WITH("", "[*np.load(sys.argv[1]).values()]");
     if ((is_zip && has_at(bytes, size, name_end - strlen(".pkl"), ".pkl")) ||
         has_at(bytes, size, 0, "\x80\x02\x8a\x0a"))
-        return "a .pt file" CONVERT_WITH(
+        return "a .pt file" LOGITS_CONVERT_WITH(
             ", torch", "torch.load(sys.argv[1], map_location='cpu').detach().float()");
     if (has_at(bytes, size, 0, "PK\3\4"))
         return "a zip archive; save a spreadsheet as CSV, and an array of a .npz with numpy.save";
     if (has_at(bytes, size, SAFETENSORS_HEADER_AT, "{") && bytes[SAFETENSORS_HEADER_AT - 1] == 0 &&
         bytes[SAFETENSORS_HEADER_AT - 2] == 0)
-        return "a .safetensors file" CONVERT_WITH(
+        return "a .safetensors file" LOGITS_CONVERT_WITH(
             ", safetensors.torch as st",
             "[t.float().numpy() for t in st.load_file(sys.argv[1]).values()]");
     return NULL;
@@ -50,13 +46,16 @@ static bool within_limit(uintmax_t size, logits_error *error) {
                        LOGITS_MAX_FILE_MIB);
 }
 
-bool logits_parse(const void *bytes, size_t size, logits_table *table, logits_error *error) {
+bool logits_parse(const void *bytes, size_t size, logits_labels labels, logits_table *table,
+                  logits_error *error) {
     if (!within_limit(size, error))
         return false;
     if (has_at(bytes, size, 0, NPY_MAGIC))
-        return logits_parse_npy(bytes, size, table, error);
+        return labels ? LOGITS_FAIL(error, "--labels is for text, and this is .npy")
+                      : logits_parse_npy(bytes, size, table, error);
     const char *advice = advice_for(bytes, size);
-    return advice ? LOGITS_FAIL(error, "%s", advice) : logits_parse_text(bytes, size, table, error);
+    return advice ? LOGITS_FAIL(error, "%s", advice)
+                  : logits_parse_text(bytes, size, labels, table, error);
 }
 
 /* Stops one byte past the limit, since a pipe may never end. */
@@ -86,11 +85,11 @@ static bool read_file(const char *path, char **bytes, size_t *size, logits_error
     return ok;
 }
 
-bool logits_read(const char *path, logits_table *table, logits_error *error) {
+bool logits_read(const char *path, logits_labels labels, logits_table *table, logits_error *error) {
     char *bytes = NULL;
     size_t size = 0;
     bool ok = read_file(path, &bytes, &size, error) &&
-              logits_parse(bytes ? bytes : "", size, table, error);
+              logits_parse(bytes ? bytes : "", size, labels, table, error);
     free(bytes);
     return ok;
 }
@@ -108,7 +107,7 @@ static bool adopt_raw(char *bytes, size_t size, logits_type type, size_t length,
     if (length > TOKPICK_MAX_VOCAB)
         return LOGITS_FAIL(error, "a row of %zu logits is past the limit of %d", length,
                            TOKPICK_MAX_VOCAB);
-    *table = (logits_table){type, count / length, length, bytes, NULL};
+    *table = (logits_table){type, count / length, length, bytes};
     return true;
 }
 
@@ -120,4 +119,15 @@ bool logits_read_raw(const char *path, logits_type type, size_t length, logits_t
         return true;
     free(bytes);
     return false;
+}
+
+const char *logits_labels_flag(const char *text, void *field) {
+    static const char *const names[] = {"ids", "skip", "logits", NULL};
+    for (size_t i = 0; names[i]; i++) {
+        if (strcmp(text, names[i]) == 0) {
+            *(logits_labels *)field = (logits_labels)(LOGITS_LABELS_IDS + i);
+            return NULL;
+        }
+    }
+    return "ids, skip or logits";
 }

@@ -24,4 +24,9 @@ __attribute__((format(printf, 4, 5))) void logits_report(logits_error *error, co
 #define LOGITS_FAIL_AT(...) (logits_report(__VA_ARGS__), false)
 #define LOGITS_FAIL(error, ...) LOGITS_FAIL_AT(error, NULL, NULL, __VA_ARGS__)
 
+/* The end of a message about a format that is not read here. */
+#define LOGITS_CONVERT_WITH(modules, array)                                                        \
+    "; convert it with: python -c \"import sys, numpy as np" modules                               \
+    "; np.save('rows.npy', " array ")\" FILE"
+
 #endif

@@ -27,33 +27,9 @@ double logits_value(const logits_table *table, size_t row, size_t id) {
     return ((const double *)table->values)[i];
 }
 
-static float saturate(double value) {
-    return (float)(fabs(value) > FLT_MAX ? copysign(FLT_MAX, value) : value);
-}
-
-bool logits_fit_float32(const logits_table *table, size_t row) {
-    for (size_t id = 0; table->type == LOGITS_F64 && id < table->length; id++) {
-        double value = logits_value(table, row, id);
-        if (isfinite(value) && saturate(value) != value)
-            return false;
-    }
-    return true;
-}
-
-double logits_shift(const logits_table *table, size_t row) {
-    if (logits_fit_float32(table, row))
-        return 0;
-    double largest = -INFINITY;
+void logits_narrow(const logits_table *table, size_t row, float *out) {
     for (size_t id = 0; id < table->length; id++) {
         double value = logits_value(table, row, id);
-        largest = isfinite(value) ? fmax(largest, value) : largest;
-    }
-    return largest;
-}
-
-void logits_narrow(const logits_table *table, size_t row, double shift, float *out) {
-    for (size_t id = 0; id < table->length; id++) {
-        double value = logits_value(table, row, id);
-        out[id] = isfinite(value) ? saturate(value - shift) : (float)value;
+        out[id] = (float)(isfinite(value) ? fmax(-FLT_MAX, fmin(value, FLT_MAX)) : value);
     }
 }

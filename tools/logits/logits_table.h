@@ -13,21 +13,22 @@ typedef struct logits_table {
     logits_type type;
     size_t row_count;
     size_t length;
-    void *values;        /* row after row, in this machine's byte order */
-    const char *warning; /* what else the file may have meant, or NULL */
+    void *values; /* row after row, in this machine's byte order */
 } logits_table;
+
+/* What the user says of a text's first line, or its first or last column. */
+typedef enum logits_labels {
+    LOGITS_LABELS_UNSAID,
+    LOGITS_LABELS_IDS,
+    LOGITS_LABELS_SKIP,
+    LOGITS_LABELS_LOGITS
+} logits_labels;
 
 void logits_free(logits_table *table);
 
 double logits_value(const logits_table *table, size_t row, size_t id);
 
-bool logits_fit_float32(const logits_table *table, size_t row);
-
-/* What to subtract from a row so that float32 keeps the gaps between its best values: its largest
- * finite value, or 0 if float32 already holds the whole row exactly. */
-double logits_shift(const logits_table *table, size_t row);
-
-/* Writes the row less `shift` into table->length floats. Finite values stay finite. */
-void logits_narrow(const logits_table *table, size_t row, double shift, float *out);
+/* Rounds the row to table->length floats. Finite values stay finite. */
+void logits_narrow(const logits_table *table, size_t row, float *out);
 
 #endif

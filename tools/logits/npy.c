@@ -146,6 +146,6 @@ bool logits_parse_npy(const char *bytes, size_t size, logits_table *table, logit
         memcpy(values, bytes + offset, size - offset);
     for (size_t i = 0; array.swapped && i < count; i++)
         reverse(values + i * array.type, array.type);
-    *table = (logits_table){array.type, count / array.length, array.length, values, NULL};
+    *table = (logits_table){array.type, count / array.length, array.length, values};
     return true;
 }

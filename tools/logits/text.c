@@ -31,7 +31,7 @@ typedef struct parser {
     size_t nesting;
 
     const char *row_at, *label; /* the row's first number; its first word or empty cell */
-    size_t row_size, label_length;
+    size_t row_size, label_length, label_cells;
     size_t separator_count; /* since the latest number */
     char separator;
     bool row_has_semicolons, first_has_point;
@@ -62,6 +62,7 @@ static bool add_label(parser *p, size_t length, bool suits_header) {
         p->label = p->at;
         p->label_length = length;
     }
+    p->label_cells = p->separator_count + 1;
     return (suits_header && p->grid.length == 0 && p->nesting == 0) || refuse_label(p);
 }
 
@@ -70,8 +71,8 @@ static bool end_row(parser *p) {
     if (p->label) {
         if (!logits_count_up(grid->values, p->row_size, 1))
             return refuse_label(p);
-        *grid = (logits_grid){grid->values, .header_lines = grid->header_lines + 1,
-                              .header_ids = p->row_size};
+        *grid = (logits_grid){grid->values, grid->is_bare, .header_lines = grid->header_lines + 1,
+                              .header_cells = p->label_cells, .header_ids = p->row_size};
     } else if (grid->length == 0) {
         grid->length = p->row_size;
     } else if (p->row_size != 0 && p->row_size != grid->length) {
@@ -84,8 +85,22 @@ static bool end_row(parser *p) {
     return true;
 }
 
-static bool add_number(parser *p, double value, bool has_point) {
+static bool make_room(parser *p) {
     logits_grid *grid = &p->grid;
+    if (grid->count < p->capacity)
+        return true;
+    p->capacity = 2 * p->capacity + 64;
+    double *values = realloc(grid->values, p->capacity * sizeof *values);
+    grid->values = values ? values : grid->values;
+    bool *is_bare = realloc(grid->is_bare, p->capacity * sizeof *is_bare);
+    grid->is_bare = is_bare ? is_bare : grid->is_bare;
+    return (values && is_bare) || LOGITS_FAIL(p->error, "out of memory");
+}
+
+/* The number is written in the `length` bytes at p->at. */
+static bool add_number(parser *p, double value, size_t length) {
+    logits_grid *grid = &p->grid;
+    bool has_point = memchr(p->at, '.', length) && isfinite(value);
     const bracket *inside = &p->open[p->nesting];
     bool after_semicolon = p->separator_count > 0 && p->separator == ';';
     if (grid->count == 0) {
@@ -101,12 +116,9 @@ static bool add_number(parser *p, double value, bool has_point) {
                        "semicolons are mixed with other separators; give each row a line");
     if ((grid->length == 1 && grid->depth == 0 ? grid->count : p->row_size) > TOKPICK_MAX_VOCAB)
         return FAIL_AT(p, p->at, "the row is past the limit of %d logits", TOKPICK_MAX_VOCAB);
-    if (grid->count == p->capacity) {
-        double *grown = realloc(grid->values, (p->capacity = 2 * p->capacity + 64) * sizeof value);
-        if (!grown)
-            return LOGITS_FAIL(p->error, "out of memory");
-        grid->values = grown;
-    }
+    if (!make_room(p))
+        return false;
+    grid->is_bare[grid->count] = strspn(p->at, "0123456789") >= length;
     grid->has_fractions |= value > floor(value) || (has_point && !p->first_has_point);
     grid->values[grid->count++] = inside->negates ? -value : value;
     if (p->row_size++ == 0)
@@ -120,12 +132,17 @@ static bool read_cell(parser *p, const char *word, size_t length) {
     char *end;
     errno = 0;
     double value = strtod(word, &end);
+    if (*word == '{')
+        return LOGITS_FAIL(
+            p->error,
+            "a JSON object" LOGITS_CONVERT_WITH(
+                ", json", "np.array(json.load(open(sys.argv[1], 'rb'))['logits'], float)"));
     if (end == word + length && errno == ERANGE && isinf(value))
         return FAIL_AT(p, word, "'%s' is too large for float64", logits_quote(word, length).text);
     if (end == word + length)
-        return add_number(p, value, memchr(word, '.', length));
+        return add_number(p, value, length);
     if (is_named(word, length, "inf \u221e "))
-        return add_number(p, *word == '-' ? -INFINITY : INFINITY, false);
+        return add_number(p, *word == '-' ? -INFINITY : INFINITY, length);
     if (is_named(word, length, "... \u2026 "))
         return FAIL_AT(p, word, "'...' stands for logits that were not printed; use numpy.save");
     bool is_missing = is_named(word, length, "NA N/A n/a None null NULL ");
@@ -212,12 +229,14 @@ static bool read_rows(parser *p) {
            (p->grid.length > 0 || LOGITS_FAIL(p->error, "there are no numbers in it"));
 }
 
-bool logits_parse_text(const char *bytes, size_t size, logits_table *table, logits_error *error) {
+bool logits_parse_text(const char *bytes, size_t size, logits_labels labels, logits_table *table,
+                       logits_error *error) {
     parser p = {.error = error};
     bool ok = logits_plain_text(bytes, size, &p.text, error) && read_rows(&p) &&
-              logits_drop_labels(p.grid, table, error);
+              logits_drop_labels(p.grid, labels, table, error);
     if (!ok)
         free(p.grid.values);
+    free(p.grid.is_bare);
     free(p.text);
     return ok;
 }

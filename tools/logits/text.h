@@ -5,6 +5,7 @@
 #include "logits_error.h"
 #include "logits_table.h"
 
-bool logits_parse_text(const char *bytes, size_t size, logits_table *table, logits_error *error);
+bool logits_parse_text(const char *bytes, size_t size, logits_labels labels, logits_table *table,
+                       logits_error *error);
 
 #endif
