@@ -13,7 +13,7 @@ ANNOTATIONS = [
     "int",
     "int | None",
     "{names}",
-    "Sequence[int]",
+    "Sequence[int] | None",
     "Sequence[Sequence[int]]",
     "Sequence[{names}] | None",
     "Mapping[int, float]",

@@ -28,9 +28,7 @@ sampler = tokpick.Sampler(
     model.config.vocab_size, temperature=args.temperature, top_p=0.95, seed=args.seed
 )
 sampler.prompt(ids)
-stopper = tokpick.Stopper(
-    [args.stop], end_tokens=[tokenizer.eos_token_id], max_tokens=200, hide_broken=True
-)
+stopper = tokpick.Stopper([args.stop], end_tokens=[tokenizer.eos_token_id], max_tokens=200)
 
 cache, reason = None, tokpick.StopReason.NONE
 while not reason:

@@ -51,8 +51,8 @@ export interface Logprobs {
   topLogprobs: Float32Array;
 }
 
-/** Draws a token, with no history. Without a `seed`, every call has fresh noise. With one, a loop
- * must pass the number of tokens so far as `position`, or every step gets the same noise. */
+/** Draws a token, with no history. Without a `seed`, every call has fresh noise. A seed needs
+ * `position`, the number of tokens so far. */
 export function sample(
   logits: Logits,
   options?: Params & RowOptions & { position?: number | bigint | undefined },
@@ -63,8 +63,8 @@ export function filter(logits: Logits, options?: Params & RowOptions): Float32Ar
 
 export function shortlist(logits: Logits, n: number, options?: Params & RowOptions): Shortlist;
 
-/** Natural log-probabilities of `token` and of the best `topN`: in the raw row behind its mask or,
- * given a parameter other than `seed`, `order` or `endless`, in the distribution of `sample`. */
+/** Natural log-probabilities of `token` and of the best `topN`, after the mask, edits and filters.
+ * The temperature is 1 unless it is given, so with none of those they are raw. */
 export function logprobs(
   logits: Logits,
   token: number | bigint,
@@ -78,7 +78,7 @@ export function maskAllow(ids: Ids, vocab: number): Uint32Array;
 /** One sequence's parameters and history. */
 export class Sampler {
   /** Takes rows of up to `vocab` tokens, and `max_history` tokens of prompt and answer [32,768].
-   * Without a `seed`, it gets a fresh one. */
+   * Without a `seed`, it gets a fresh one. Its noise follows its text. */
   constructor(vocab: number, options?: Params & { max_history?: number | undefined });
 
   /** The number of tokens in the answer. */
@@ -86,6 +86,8 @@ export class Sampler {
 
   /** Appends to the prompt, which comes before the first accepted token of a turn. */
   prompt(ids: Ids): void;
+  /** The same for tokens that the noise follows but no edit sees, such as an encoder's input. */
+  context(ids: Ids): void;
   /** Draws a token, and does not accept it. */
   sample(logits: Logits, options?: RowOptions): number;
   /** Appends to the answer. */
@@ -102,9 +104,9 @@ export class Sampler {
   rewind(count: number): void;
   /** Starts a chat's next turn: the answer joins the prompt, and the noise goes on. */
   newTurn(): void;
-  /** Forgets prompt and answer, and starts the same noise again. */
+  /** Forgets prompt and answer. A sampler that was given no seed takes a fresh one. */
   reset(): void;
-  /** Gives the next token the noise of `seed` [a fresh one] at `position` [0]. */
+  /** Changes the seed [to a fresh one]. A `position` stands in for the text so far. */
   reseed(seed?: number | bigint, position?: number | bigint): void;
 
   clone(): Sampler;

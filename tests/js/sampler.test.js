@@ -41,23 +41,37 @@ test("update keeps the other parameters and the history, and a refusal changes n
   assert.equal(sampler.filter(LOGITS)[0], 1);
 });
 
-test("the noise follows reset, reseed and newTurn", () => {
+test("the noise follows the seed and the text", () => {
   const noise = (seed, position) => sample(LOGITS, { temperature: 1, seed, position });
-  const sampler = new Sampler(VOCAB, { temperature: 1, seed: 5 });
-  assert.deepEqual(generate(sampler, 2), [noise(5, 0), noise(5, 1)]);
+  const [sampler, other] = [0, 1].map(() => new Sampler(VOCAB, { temperature: 1, seed: 5 }));
+  const text = generate(sampler, 4);
+  other.context(text.slice(0, 1));
+  other.prompt(text.slice(1));
+  other.reseed(5);
   sampler.newTurn();
-  sampler.prompt([1]);
-  sampler.update({ top_k: 0 });
-  assert.deepEqual([sampler.position, ...generate(sampler, 1)], [0, noise(5, 2)]);
+  assert.deepEqual(generate(other, 9), generate(sampler, 9));
   sampler.reset();
-  assert.deepEqual(generate(sampler, 1), [noise(5, 0)]);
+  assert.deepEqual(generate(sampler, 4), text);
   sampler.reseed(8, 100);
-  assert.deepEqual(generate(sampler, 1), [noise(8, 100)]);
+  assert.deepEqual([text[0], ...generate(sampler, 1)], [noise(5, 0), noise(8, 100)]);
 });
 
-test("samplers without a seed differ", () => {
-  const [first, second] = [0, 1].map(() => generate(new Sampler(VOCAB, { temperature: 1 }), 20));
-  assert.notDeepEqual(first, second);
+test("without a seed, each sampler and each reset has fresh noise", () => {
+  const samplers = [{}, { seed: -1 }].map((seed) => new Sampler(VOCAB, { top_p: 0.99, ...seed }));
+  const texts = [...samplers, ...samplers, samplers[0].clone()].map((sampler) => {
+    sampler.reset();
+    return generate(sampler, 20).join();
+  });
+  assert.equal(new Set(texts).size, 5);
+});
+
+test("a filter brings a temperature to a sampler that was given none", () => {
+  const kept = [{}, { temperature: 0 }].map((params) => {
+    const sampler = new Sampler(VOCAB, params);
+    sampler.update({ top_k: 3 });
+    return sampler.shortlist(LOGITS, 9).ids.length;
+  });
+  assert.deepEqual(kept, [3, 1]);
 });
 
 test("only an endless sampler outlives its history", () => {

@@ -40,15 +40,18 @@ test("logprobs are raw behind the mask, unless a parameter shapes them", () => {
   assertNear([raw.logprob, ...raw.topLogprobs], [1 / 6, 3 / 6, 2 / 6].map(Math.log));
   assert.deepEqual(raw.topIds, Int32Array.of(3, 2));
   assert.equal(logprobs(LOGITS, 0n, 0, { temperature: 1, top_k: 2 }).logprob, -Infinity);
+  for (const options of [{ top_p: 1 }, { bias: {} }])
+    assertNear([logprobs(LOGITS, 0, 0, options).logprob], [Math.log(0.1)]);
 });
 
 test("a seed and a position fix the token; without a seed each call is fresh", () => {
   const distinct = (options) =>
     new Set([0, 1, 2, 3, 4, 5].map((n) => sample(FLAT, { temperature: 1, ...options(n) }))).size;
-  assert.equal(distinct((n) => ({ seed: n % 2 ? 7 : 7n })), 1);
+  assert.equal(distinct((n) => ({ seed: n % 2 ? 7 : 7n, position: 0 })), 1);
+  assert.equal(distinct((n) => ({ seed: n % 2 ? -2 : 2n ** 64n - 2n, position: 0 })), 1);
   assert.equal(distinct((n) => ({ seed: 7, position: BigInt(n) << 32n })), 6);
-  assert.equal(distinct((n) => ({ seed: 2n ** 64n - 1n - BigInt(n) })), 6);
-  assert.ok(distinct(() => ({})) > 2);
+  assert.equal(distinct((n) => ({ seed: 2n ** 64n - 1n - BigInt(n), position: 0 })), 6);
+  assert.ok(distinct(() => ({})) > 2 && distinct(() => ({ seed: -1 })) > 2);
 });
 
 test("lists, biases and masks take their usual forms", () => {
@@ -56,7 +59,7 @@ test("lists, biases and masks take their usual forms", () => {
   assert.deepEqual(keptIds({ bias: new Map([[2, Infinity]]) }), [2]);
   assert.deepEqual(keptIds({ allowed_ids: BigInt64Array.of(0n, 2n) }), [2, 0]);
   assert.deepEqual(keptIds({ bad_words: [[1], Uint32Array.of(2)], end_tokens: [] }), [3, 0]);
-  assert.deepEqual(keptIds({ stages: ["top_k"], top_k: 3, top_p: 0.1 }), [1, 3, 2]);
+  assert.deepEqual(keptIds({ stages: ["top_k"], top_k: 3, temperature: null }), [1, 3, 2]);
   assert.deepEqual(keptIds({ mask: Int32Array.of(0, -3).subarray(1) }), [3, 2, 0]);
   assert.deepEqual(maskAllow([0, 31, 32], 33), Uint32Array.of(0x80000001, 1));
 });
@@ -110,6 +113,11 @@ test("the library's refusals have their status and cause", () => {
   const refusals = [
     [1, /top_p must be from 0 to 1/, () => sample(LOGITS, { top_p: 2 })],
     [1, /bad_words/, () => sample(LOGITS, { bad_words: [[]] })],
+    [1, /position/, () => sample(LOGITS, { top_p: 0.9, seed: 7 })],
+    [1, /min_tokens/, () => sample(LOGITS, { min_tokens: 1, end_tokens: [0] })],
+    [1, /presence_penalty/, () => sample(LOGITS, { presence_penalty: 1 })],
+    [1, /allowed_ids/, () => sample(LOGITS.subarray(1), { mask: Int32Array.of(1, 1, 1) })],
+    [3, /masked/, () => sample(LOGITS, { allowed_ids: [] })],
     [1, /empty|length/, () => sample(new Float32Array(0))],
     [2, /NaN/, () => sample(Float32Array.of(1, NaN))],
     [3, /masked/, () => sample(LOGITS, { mask: maskAllow([], 4) })],
@@ -141,7 +149,7 @@ test("a value that WebAssembly would change is refused by name", () => {
     RangeError: [
       { top_k: 1.5 },
       { top_k: 2 ** 63 },
-      { seed: -1 },
+      { seed: -(2n ** 63n) - 1n },
       { seed: 2n ** 64n },
       { position: NaN },
       { order: "hf" },

@@ -32,8 +32,8 @@ def test_arrays_dicts_and_samplers_give_each_rows_own_token():
         tokpick.sample(ROWS[r], position=r % 3, min_p=0.01, **params_of(r)) for r in range(COUNT)
     ]
     samplers = make_samplers(min_p=0.01)
-    for sampler, position in zip(samplers, positions, strict=True):
-        sampler.accept([0] * position)
+    for sampler, seed, position in zip(samplers, COLUMNS["seed"], positions, strict=True):
+        sampler.reseed(seed, position)
     dicts = [params_of(r) for r in range(COUNT)]
     for batch in (
         tokpick.step_batch(ROWS, positions=positions, min_p=0.01, **COLUMNS),
@@ -45,7 +45,9 @@ def test_arrays_dicts_and_samplers_give_each_rows_own_token():
 
 def test_one_seed_gives_streams_and_none_gives_new_noise():
     flat = np.zeros((50, 10_000), np.float32)
-    seeded = [tokpick.step_batch(flat, temperature=1, seed=seed).tokens for seed in (0, 1)]
+    seeded = [
+        tokpick.step_batch(flat, temperature=1, seed=seed, positions=0).tokens for seed in (0, 1)
+    ]
     assert list(seeded[0]) == list(tokpick.default_rng(0).sample(flat, temperature=1))
     assert len({*seeded[0], *seeded[1]}) > 95
     assert len({tokpick.step_batch(flat, temperature=1).tokens.tobytes() for _ in range(3)}) == 3
@@ -53,7 +55,9 @@ def test_one_seed_gives_streams_and_none_gives_new_noise():
 
 @pytest.mark.parametrize("scores", ["raw", "processed", "raw_logits", "processed_logits"])
 def test_scores_and_ranks(scores):
-    batch = tokpick.step_batch(ROWS, top_n=5, ranks=True, scores=scores, bias={3: 4}, **COLUMNS)
+    batch = tokpick.step_batch(
+        ROWS, top_n=5, ranks=True, scores=scores, bias={3: 4}, positions=0, **COLUMNS
+    )
     for r, token in enumerate(batch.tokens):
         row, params = ROWS[r].double(), params_of(r)
         if scores.startswith("processed"):
@@ -91,18 +95,22 @@ def test_only_some_rows_have_a_mask_or_a_grammar():
 
 
 def test_a_bad_request_spoils_no_other():
-    settings = [{}, {"seed": -1}, {"top_k": None}, {"top_p": 2}, {"tpo_p": 1}, {"order": "x"}, {}]
+    settings = [{}, {"seed": 0.5}, {"top_k": None}, {"top_p": 2}, {"tpo_p": 1}, {"order": "x"}, {}]
     rows = np.tile([0.0, 1.0], (7, 1))
     rows[6, 0] = math.nan
-    tokens, errors = tokpick.sample_batch(rows, settings)
-    assert (tokens.tolist(), errors[0]) == ([1] + [-1] * 6, None)
+    tokens, *_, errors = tokpick.step_batch(rows, settings, raise_errors=False)
+    assert (tokens.tolist(), sorted(errors)) == ([1] + [-1] * 6, [1, 2, 3, 4, 5, 6])
     for error, cause in zip(
-        errors[1:], ["seed", "top_k", "top_p", "tpo_p", "order", "NaN"], strict=True
+        map(errors.get, range(1, 7)),
+        ["seed", "top_k", "top_p", "tpo_p", "order", "NaN"],
+        strict=True,
     ):
         assert isinstance(error, tokpick.Error)
         assert cause in str(error)
 
-    batch = tokpick.step_batch(rows[:4], seed=[0, -1, 0, 0], top_p=[1, 1, None, 2])
+    batch = tokpick.step_batch(
+        rows[:4], seed=[0, 2**64, 0, 0], top_p=[0, 1, None, 2], positions=0, raise_errors=False
+    )
     assert (batch.tokens.tolist(), sorted(batch.errors)) == ([1, -1, -1, -1], [1, 2, 3])
 
 
@@ -116,7 +124,9 @@ def test_a_grammar_that_raises_changes_no_sampler():
     asked = []
     rows = np.tile(ROWS[:2].float().numpy(), 40)
     samplers = [tokpick.Sampler(rows.shape[1], temperature=1, typical_p=0.5) for _ in rows]
-    batch = tokpick.step_batch(rows, samplers, grammar=[tiring, None], accept=True, top_n=1)
+    batch = tokpick.step_batch(
+        rows, samplers, grammar=[tiring, None], accept=True, top_n=1, raise_errors=False
+    )
     assert isinstance(batch.errors[0].__cause__, KeyError)
     assert (batch.tokens[0], batch.logprobs[0], batch.top_ids[0, 0]) == (-1, -math.inf, -1)
     assert [sampler.position for sampler in samplers] == [0, 1]
@@ -127,11 +137,15 @@ def test_a_grammar_that_raises_changes_no_sampler():
 def test_drafts_give_the_tokens_of_a_run_without_them(threads, with_samplers):
     params = {"temperature": 2, "seed": 5}
     plain = [tokpick.sample(ROWS[r], position=r, **params) for r in range(4)]
+    alone = tokpick.Sampler(VOCAB, **params)
+    for r in range(4 if with_samplers else 0):
+        plain[r] = alone.sample(ROWS[r])
+        alone.accept(plain[r])
     # The first draft is right throughout, the second goes wrong at once, and the third is empty.
     rows, follows = ROWS[[0, 1, 2, 3, 0, 1, 2, 0]], [0, 1, 1, 1, 0, 1, 1, 0]
     draft = [*plain[:3], -1, plain[0] + 1, plain[1], -1, -1]
     a, b, c = samplers = [tokpick.Sampler(VOCAB, **params) for _ in range(3)]
-    how = {"temperature": 2, "seed": [5] * 8}
+    how = {"temperature": 2, "seed": [5] * 8, "positions": 0}
     if with_samplers:
         how = {"settings": [a, a, a, a, b, b, b, c], "accept": True}
     batch = tokpick.step_batch(rows, follows=follows, draft=draft, threads=threads, **how)
@@ -168,9 +182,11 @@ def test_torchs_threads_take_rows():
 
 
 def test_out_is_filled():
-    expected = tokpick.step_batch(ROWS, top_n=2, **COLUMNS)
+    expected = tokpick.step_batch(ROWS, top_n=2, positions=0, **COLUMNS)
     tokens, top_ids = torch.full((COUNT + 1,), 777, dtype=torch.int32), np.zeros((COUNT, 2), "i4")
-    batch = tokpick.step_batch(ROWS, top_n=2, out=tokpick.Batch(tokens, top_ids=top_ids), **COLUMNS)
+    batch = tokpick.step_batch(
+        ROWS, top_n=2, out=tokpick.Batch(tokens, top_ids=top_ids), positions=0, **COLUMNS
+    )
     assert tokens.tolist() == [*expected.tokens, 777]
     assert top_ids.tolist() == expected.top_ids.tolist()
     assert np.shares_memory(tokpick.step_batch(ROWS, top_n=2, out=batch).logprobs, batch.logprobs)
@@ -219,8 +235,7 @@ def test_an_array_of_any_integers_is_read_as_its_list(dtype):
 
 
 def test_a_number_that_does_not_fit_is_never_wrapped():
-    for column in ({"seed": np.array([1, -1])}, {"top_k": np.array([1, 2**63], "u8")}):
-        assert list(tokpick.step_batch(ROWS[:2], **column).errors) == [1]
-    assert list(tokpick.step_batch(ROWS[:2], top_k=np.array([1.5, 2.5])).errors) == [0, 1]
+    for top_k, failed in [(np.array([1, 2**63], "u8"), [1]), (np.array([1.5, 2.5]), [0, 1])]:
+        assert list(tokpick.step_batch(ROWS[:2], top_k=top_k, raise_errors=False).errors) == failed
     with pytest.raises(TypeError, match="given"):
         tokpick.step_batch(ROWS[:2], given=np.array([1, 2**32]))

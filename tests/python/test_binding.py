@@ -17,7 +17,9 @@ GOLDEN = Path(__file__).resolve().parents[1] / "golden/vectors.txt"
 
 
 def draws(logits, **params):
-    return [tokpick.sample(logits, position=p, temperature=1.5, **params) for p in range(30)]
+    return [
+        tokpick.sample(logits, position=p, seed=0, temperature=1.5, **params) for p in range(30)
+    ]
 
 
 def test_every_container_gives_the_same_tokens():
@@ -87,7 +89,7 @@ def test_array_parameters():
         HALVES,
         temperature=1,
         bias={0: -math.inf},
-        bad_words=[[1], [0, 3]],
+        bad_words=[[1], [7]],
         min_tokens=1,
         end_tokens=[2],
     )
@@ -102,7 +104,7 @@ def test_array_parameters():
         (lambda: tokpick.sample([]), "BAD_ARGUMENT", "empty"),
         (lambda: tokpick.sample([1], top_p=95), "BAD_ARGUMENT", "top_p"),
         (lambda: tokpick.sample([1], bad_words=[[0, -1, 0]]), "BAD_ARGUMENT", "bad_words"),
-        (lambda: tokpick.sample(np.zeros((1, 2, 3))), "BAD_ARGUMENT", "dimensions"),
+        (lambda: tokpick.sample(1.5), "BAD_ARGUMENT", "shape"),
         (lambda: tokpick.top_p(np.zeros((2, 3)), 1, 1), "BAD_ARGUMENT", "one row"),
         (lambda: tokpick.Sampler(3).filter(np.zeros((2, 3))), "BAD_ARGUMENT", "one row"),
         (lambda: tokpick.sample(torch.zeros(1, device="meta")), "BAD_ARGUMENT", "cpu"),
@@ -127,15 +129,11 @@ def test_wrong_types():
 
 def test_batches():
     rows = np.tile(ROW, (3, 1))
-    alone = [tokpick.sample(ROW, temperature=3, seed=5 + r, position=2) for r in range(3)]
+    seeds = tokpick.default_rng(5).seeds(3)
+    alone = [tokpick.sample(ROW, temperature=3, seed=seed, position=2) for seed in seeds]
     assert list(tokpick.sample(rows, temperature=3, seed=5, position=2)) == alone
     masks = np.stack([tokpick.mask_allow([r + 40], 3000) for r in range(3)])
     assert list(tokpick.sample(rows, mask=torch.from_numpy(masks.view(np.int32)))) == [40, 41, 42]
-
-    settings = [{"temperature": 3, "seed": 5}, {"top_p": 2}, {}]
-    tokens, errors = tokpick.sample_batch(rows, settings, positions=[2, 0, 0])
-    assert list(tokens) == [alone[0], -1, ROW.argmax()]
-    assert [error and str(error) for error in errors] == [None, "top_p must be from 0 to 1", None]
 
 
 def test_a_sampler_keeps_its_history():
@@ -181,12 +179,11 @@ def test_filters_run_in_the_order_given():
     for stages, kept in [
         (["min_p", "temperature"], warm[:2]),
         (["temperature", "min_p"], warm),
-        (["min_p"], HALVES[:2]),
-        ([], HALVES),
         (None, warm),
     ]:
         probs = tokpick.filter(HALVES, temperature=4, min_p=0.4, stages=stages)
         np.testing.assert_allclose(probs[probs > 0], np.exp(kept) / np.exp(kept).sum(), rtol=1e-5)
+    np.testing.assert_allclose(tokpick.filter(HALVES, stages=[]), np.exp(HALVES), rtol=1e-5)
     with pytest.raises(tokpick.Error, match="stages must be 'top_n_sigma', 'top_k'"):
         tokpick.sample(HALVES, stages=["top-k"])
 
@@ -209,16 +206,25 @@ def test_the_stoppers_options():
     steps = [late.push(0, piece) for piece in "a\naa\n"]
     assert [bool(reason) for _, reason in steps] == [False] * 4 + [True]
     assert b"".join(text for text, _ in steps) == b"a\naa\n"
-    for hide_broken, shown in [(False, b"hi\xf0\x9f"), (True, b"hi")]:
-        assert (
-            tokpick.Stopper(max_tokens=1, hide_broken=hide_broken).push(0, b"hi\xf0\x9f")[0]
-            == shown
+
+
+def test_shown_text_is_what_pythons_decoder_gives():
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        text = (
+            bytes(random.choice(list(b"a\x80\x9f\xa0\xc3\xe0\xed\xf0\xf4\xff"), 12).tolist()) + b"."
         )
+        stopper = tokpick.Stopper()
+        shown = [stopper.push(0, text[at : at + 2])[0].decode() for at in range(0, len(text), 2)]
+        assert "".join(shown) == text.decode(errors="replace")
 
 
-@pytest.mark.parametrize(("renormalize", "best"), [(None, [0, 0]), (True, [0, 0]), (False, [1, 0])])
+@pytest.mark.parametrize(
+    ("renormalize", "best"),
+    [({"renormalize": "mask"}, [0, 0]), ({"renormalize": True}, [0, 0]), ({}, [1, 0])],
+)
 def test_beams_renormalize_as_asked(renormalize, best):
-    beams = tokpick.Beams(2, 2, renormalize=renormalize)
+    beams = tokpick.Beams(2, 2, **renormalize)
     beams.step(np.log([0.6, 0.4]))
     beams.step(np.log([[0.1, 0.9], [0.9, 0.1]]), mask=[[True, False], [True, True]])
     assert beams.results()[0].tokens == best

@@ -14,8 +14,7 @@ CLOSE = [1000.00001, 1000.00002, 0]
 def test_a_row_is_narrowed_whatever_its_neighbours_are():
     samplers = [tokpick.Sampler(3), tokpick.Sampler(3, repetition_penalty=1.5)]
     samplers[1].prompt([0])
-    tokens, _ = tokpick.sample_batch([CLOSE, [1.4, 1.1, 0.1]], samplers)
-    assert list(tokens) == [1, 1]
+    assert list(tokpick.step_batch([CLOSE, [1.4, 1.1, 0.1]], samplers).tokens) == [1, 1]
 
 
 @pytest.mark.parametrize("top", [1e3, 1e9, 1e30, 1e300])
@@ -33,8 +32,8 @@ def test_a_row_is_narrowed_whatever_its_neighbours_are():
 )
 def test_removing_the_top_of_a_float64_row_loses_no_gap(top, removal):
     row = [top, 0.1, 0.100001]
-    assert tokpick.sample(row, **removal) == 2
-    assert tokpick.step_batch([row], **removal).tokens[0] == 2
+    assert tokpick.sample(row, position=0, **removal) == 2
+    assert tokpick.step_batch([row], positions=0, **removal).tokens[0] == 2
     np.testing.assert_allclose(tokpick.shortlist(row, 1, **removal).logits, row[2:], atol=1e-7)
 
 
@@ -57,7 +56,7 @@ def test_masks_of_bools(form):
 
 @pytest.mark.parametrize(("vocab", "length"), [(5, 5), (1000, 1000), (1000, 990)])
 def test_a_number_for_each_token_is_not_taken_for_words(vocab, length):
-    with pytest.raises(tokpick.Error, match="0 or 1 for each token"):
+    with pytest.raises(tokpick.Error, match="flag for each token"):
         tokpick.sample(ROWS[0, :vocab], mask=np.ones(length, "i4"))
 
 
@@ -95,9 +94,12 @@ def test_a_seed_alone_asks_for_no_filter(params):
 
 
 def test_a_position_for_each_row():
-    alone = [tokpick.sample(ROWS[r], temperature=5, seed=r, position=r + 7) for r in range(3)]
+    seeds = tokpick.default_rng(0).seeds(3)
+    alone = [
+        tokpick.sample(ROWS[r], temperature=5, seed=seeds[r], position=r + 7) for r in range(3)
+    ]
     for positions in ([7, 8, 9], np.arange(7, 10), torch.arange(7, 10)):
-        assert list(tokpick.sample(ROWS, temperature=5, position=positions)) == alone
+        assert list(tokpick.sample(ROWS, temperature=5, seed=0, position=positions)) == alone
     with pytest.raises(tokpick.Error, match="position needs an item for each of the 3 rows"):
         tokpick.sample(ROWS, position=[1, 2])
 
@@ -127,7 +129,7 @@ def test_draft_probs_in_any_form():
         ("max_tokens", lambda: tokpick.Stopper(max_tokens=None)),
         ("labels", lambda: tokpick.Choice([1], 2)),
         ("width", lambda: tokpick.Beams("4")),
-        ("seed", lambda: tokpick.default_rng(-1)),
+        ("seed", lambda: tokpick.default_rng(2**64)),
     ],
 )
 def test_a_wrong_argument_is_named(name, call):
@@ -150,7 +152,9 @@ def test_a_grammar_gives_what_its_mask_gives_and_is_asked_once(rows, params):
         settings = {"temperature": 0.8, "seed": seed, **params}
         sampler, row = tokpick.Sampler(1000, **settings), rows[seed % 3]
         for call in (
-            lambda row=row, settings=settings, **how: tokpick.sample(row, **settings, **how),
+            lambda row=row, settings=settings, **how: tokpick.sample(
+                row, position=0, **settings, **how
+            ),
             lambda row=row, sampler=sampler, **how: sampler.sample(row, **how),
             lambda row=row, sampler=sampler, **how: sampler.filter(row, **how).tolist(),
             lambda row=row, sampler=sampler, **how: sampler.shortlist(row, 3, **how).ids.tolist(),

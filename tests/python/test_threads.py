@@ -10,7 +10,7 @@ import pytest
 import tokpick
 
 ROWS = np.random.default_rng(6).normal(0, 2.5, (16, 3000)).astype(np.float32)
-PARAMS = {"temperature": 1.5, "top_p": 0.9, "seed": 3}
+PARAMS = {"temperature": 1.5, "top_p": 0.9, "seed": 3, "positions": 0}
 
 
 def in_threads(work, count=4):

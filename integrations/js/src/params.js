@@ -4,11 +4,12 @@ import * as values from "./values.js";
 
 /** @typedef {import("../tokpick.js").Parameter} Parameter */
 /** @typedef {import("./native.js").Scratch} Scratch */
+/** @typedef {{ parameter: Parameter, offset: number, isFilter: boolean }} Field */
 
 /** @type {Parameter["type"][]} By tokpick_param_type. */
 const TYPES = ["number", "integer", "integer", "name", "ids", "sequences", "names", "bias"];
 
-/** @type {Map<string, { parameter: Parameter, offset: number }> | undefined} */
+/** @type {Map<string, Field> | undefined} */
 let table;
 
 /** Reads a tokpick_param_info. @param {number} info @returns {Parameter} */
@@ -30,7 +31,11 @@ function fields() {
   if (!table) {
     const read = new Map();
     for (let info; (info = c.tokpick_param_at(read.size)); )
-      read.set(textAt(wordAt(info)), { parameter: parameterAt(info), offset: wordAt(info + 8) });
+      read.set(textAt(wordAt(info)), {
+        parameter: parameterAt(info),
+        offset: wordAt(info + 8),
+        isFilter: wordAt(info + 52) >= 0,
+      });
     table = read;
   }
   return table;
@@ -66,7 +71,7 @@ function writeField(scratch, address, { name, type, lowest, names }, value) {
     case "number":
       return heap().setFloat64(address, values.double(value, name), true);
     case "integer": {
-      const convert = lowest === 0 ? values.uint64 : values.int64;
+      const convert = lowest === 0 ? values.seed : values.int64;
       return heap().setBigInt64(address, convert(value, name), true);
     }
     case "boolean":
@@ -95,11 +100,19 @@ function writeField(scratch, address, { name, type, lowest, names }, value) {
   }
 }
 
+/** Whether a filter is named, which means to sample. @param {Record<string, unknown>} given */
+export function namesFilter(given) {
+  return Object.keys(given).some(
+    (name) => given[name] != null && (name === "stages" || fields().get(name)?.isFilter),
+  );
+}
+
 /**
  * Lays `given` over the tokpick_params at `base`; or over the defaults, with a fresh seed.
+ * Unless there is a temperature, a filter brings one of 1.
  * @param {Scratch} scratch @param {Record<string, unknown>} given
  */
-export function writeParams(scratch, given, base = 0) {
+export function writeParams(scratch, given, base = 0, hasTemperature = false) {
   const params = scratch.own(c.new_params(base));
   /** @param {string} name @param {unknown} value */
   const write = (name, value) => {
@@ -107,7 +120,8 @@ export function writeParams(scratch, given, base = 0) {
     if (!field) throw new TypeError(`${name} is not a parameter; parameters() lists them`);
     if (value != null) writeField(scratch, params + field.offset, field.parameter, value);
   };
+  if (base === 0) write("seed", -1);
+  if (!hasTemperature && namesFilter(given)) write("temperature", 1);
   for (const name of Object.keys(given)) write(name, given[name]);
-  if (base === 0 && given.seed == null) write("seed", values.freshSeed());
   return params;
 }

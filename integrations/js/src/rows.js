@@ -60,6 +60,7 @@ export function writeRow(scratch, logits, dtype, mask) {
     replaceWorkspace(scratch, Math.max(values.size(length, "a row's length"), 1), workspace.isa);
   const words = /** @type {Uint32Array | undefined} */ (mask);
   const bits = words ? scratch.copy(words) : 0;
+  if (words) check(c.tokpick_mask_check(bits, words.length, length));
   const address = inPlace ? byteOffset : scratch.copy(array);
   const row = scratch.own(c.new_row(type, address, length, bits, words?.length ?? 0));
   return { ws: workspace.address, row, length };

@@ -9,6 +9,7 @@ import * as values from "./values.js";
 /** @typedef {import("./rows.js").Row} Row */
 
 const DEFAULT_HISTORY = 32768;
+const FOLLOW_TEXT = 0xffffffffffffffffn;
 
 /** @type {FinalizationRegistry<number>} */
 const unfreed = new FinalizationRegistry((address) => c.tokpick_sampler_destroy(address));
@@ -34,11 +35,17 @@ function create(vocab, options) {
 /** @implements {Declared} */
 export class Sampler {
   #address;
+  // Whether the user gave these. Saved bytes hold both either way.
+  #isSeeded = true;
+  #hasTemperature = true;
 
-  /** @param {number | Existing} vocab */
+  /** @param {number | Existing} vocab @param {import("../tokpick.js").Params} options */
   constructor(vocab, options = {}) {
     this.#address = (vocab instanceof Existing ? vocab : create(vocab, options)).address;
     unfreed.register(this, this.#address, this);
+    if (vocab instanceof Existing) return;
+    this.#isSeeded = values.isSeed(options.seed);
+    this.#hasTemperature = options.temperature != null;
   }
 
   get #self() {
@@ -61,12 +68,20 @@ export class Sampler {
     return Number(c.tokpick_sampler_position(this.#self));
   }
 
+  /** @param {unknown} ids @param {(...args: number[]) => number} append */
+  #append(ids, append) {
+    const tokens = values.ids(ids, "the prompt");
+    Scratch.during((scratch) => check(append(this.#self, scratch.copy(tokens), tokens.length)));
+  }
+
   /** @type {Declared["prompt"]} */
   prompt(ids) {
-    const prompt = values.ids(ids, "the prompt");
-    Scratch.during((scratch) =>
-      check(c.tokpick_sampler_prompt(this.#self, scratch.copy(prompt), prompt.length)),
-    );
+    this.#append(ids, c.tokpick_sampler_prompt);
+  }
+
+  /** @type {Declared["context"]} */
+  context(ids) {
+    this.#append(ids, c.tokpick_sampler_context);
   }
 
   /** @type {Declared["sample"]} */
@@ -112,9 +127,12 @@ export class Sampler {
   update(params) {
     const given = values.record(params, "params");
     Scratch.during((scratch) => {
-      const merged = writeParams(scratch, given, c.tokpick_sampler_params(this.#self));
+      const present = c.tokpick_sampler_params(this.#self);
+      const merged = writeParams(scratch, given, present, this.#hasTemperature);
       check(c.tokpick_sampler_set_params(this.#self, merged));
     });
+    if (given.seed != null) this.#isSeeded = values.isSeed(given.seed);
+    this.#hasTemperature ||= given.temperature != null;
   }
 
   /** @type {Declared["rewind"]} */
@@ -128,17 +146,22 @@ export class Sampler {
 
   reset() {
     c.tokpick_sampler_reset(this.#self);
+    if (!this.#isSeeded) this.reseed();
   }
 
   /** @type {Declared["reseed"]} */
-  reseed(seed = values.freshSeed(), position = 0) {
-    const at = values.uint64(position, "position");
-    c.tokpick_sampler_reseed(this.#self, values.uint64(seed, "seed"), at);
+  reseed(seed, position) {
+    const at = values.uint64(position ?? FOLLOW_TEXT, "position");
+    c.tokpick_sampler_reseed(this.#self, values.seed(seed, "seed"), at);
+    this.#isSeeded = values.isSeed(seed);
   }
 
   /** @returns {Sampler} */
   clone() {
-    return new Sampler(new Existing((_, out) => c.tokpick_sampler_clone(this.#self, out)));
+    const twin = new Sampler(new Existing((_, out) => c.tokpick_sampler_clone(this.#self, out)));
+    twin.#isSeeded = this.#isSeeded;
+    twin.#hasTemperature = this.#hasTemperature;
+    return twin;
   }
 
   save() {

@@ -1,17 +1,28 @@
 // One step, with no history.
-import { arrayAt, c, check, Scratch } from "./native.js";
-import { writeParams } from "./params.js";
+import { arrayAt, c, check, Scratch, TokpickError } from "./native.js";
+import { namesFilter, writeParams } from "./params.js";
 import { readFilter, readLogprobs, readShortlist, writeRow } from "./rows.js";
 import * as values from "./values.js";
 
-/** Parameters that shape no distribution, and so do not ask for processed logprobs. */
-const INERT = ["seed", "order", "endless"];
+/** Refuses what would go wrong in a loop. @param {Record<string, unknown>} given */
+function checkWithoutPosition(given) {
+  const isOn = (/** @type {string} */ name) => Number(given[name]) > 0;
+  const samples = given.temperature == null && namesFilter(given);
+  const usesNoise = samples || ["temperature", "dynatemp_range", "xtc_probability"].some(isOn);
+  if (values.isSeed(given.seed) && usesNoise)
+    throw new TokpickError(1, "a seed repeats its noise at every call; give a position too");
+  if (isOn("min_tokens"))
+    throw new TokpickError(1, "min_tokens needs a position, or a Sampler, to count tokens");
+  if (isOn("mirostat_tau") || isOn("adaptive_target"))
+    throw new TokpickError(1, "mirostat_tau and adaptive_target learn, and so need a Sampler");
+}
 
 /** @type {typeof import("../tokpick.js").sample} */
 export function sample(logits, options = {}) {
   const { dtype, mask, position, ...given } = values.record(options, "options");
   return Scratch.during((scratch) => {
     const params = writeParams(scratch, given);
+    if (position == null) checkWithoutPosition(given);
     const { ws, row } = writeRow(scratch, logits, dtype, mask);
     const at = values.uint64(position ?? 0, "position");
     return scratch.result((token) => c.tokpick_sample(ws, row, params, at, token));
@@ -43,12 +54,11 @@ export function shortlist(logits, n, options = {}) {
 /** @type {typeof import("../tokpick.js").logprobs} */
 export function logprobs(logits, token, topN = 0, options = {}) {
   const { dtype, mask, ...given } = values.record(options, "options");
-  const isRaw = Object.keys(given).every((name) => given[name] == null || INERT.includes(name));
   return Scratch.during((scratch) => {
-    const params = writeParams(scratch, given);
+    const params = writeParams(scratch, { ...given, temperature: given.temperature ?? 1 });
     const step = writeRow(scratch, logits, dtype, mask);
     return readLogprobs(scratch, step, token, topN, (...outputs) =>
-      c.tokpick_logprobs(step.ws, step.row, isRaw ? 0 : params, ...outputs),
+      c.tokpick_logprobs(step.ws, step.row, params, ...outputs),
     );
   });
 }

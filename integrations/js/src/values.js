@@ -71,7 +71,13 @@ export function record(value, name) {
   return /** @type {Record<string, unknown>} */ (value);
 }
 
-/** The library has no entropy of its own. */
-export function freshSeed() {
-  return Math.floor(Math.random() * 2 ** 53);
+/** No seed and -1 ask for a fresh one. @param {unknown} value */
+export function isSeed(value) {
+  return value != null && value !== -1 && value !== -1n;
+}
+
+/** Negative seeds count back from 2^64. @param {unknown} value @param {string} name */
+export function seed(value, name) {
+  if (!isSeed(value)) return BigInt(Math.floor(Math.random() * 2 ** 53));
+  return BigInt(integer(value, name, -0x8000000000000000n, 0xffffffffffffffffn));
 }

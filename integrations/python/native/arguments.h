@@ -119,7 +119,8 @@ Ids sequences_of(py::handle value, const char *name);
 // The index of `value` in `names`, which ends in NULL.
 int32_t choice_of(py::handle value, const char *name, const char *const *names);
 
-// None gives fresh entropy.
+// None and -1 ask for fresh entropy. Other negative seeds count back from 2^64.
+bool asks_for_entropy(py::handle seed);
 uint64_t seed_of(py::handle value);
 
 #endif

@@ -53,6 +53,7 @@ class Batch {
     }
 
     void set_positions(py::handle given) {
+        require(given.is_none() || !batch.samplers, "samplers know their own positions");
         positions = per_row<uint64_t>(given, "positions", count);
         batch.positions = data_or_null(positions);
     }
@@ -103,11 +104,13 @@ class Batch {
     // `openmp` is the address of a GOMP_parallel, or 0 for the module's own threads.
     void run(unsigned threads, uintptr_t openmp) {
         require(threads > 0, "threads must be 1 or more");
-        py::gil_scoped_release released;
-        bool reports_logits = outputs.scores >= TOKPICK_RAW_LOGITS;
-        for (size_t r = 0; r < count; r++)
+        WithoutGil released;
+        for (size_t r = 0, first = 0; r < count; r++) {
+            first = settings.is_follower(r) ? first : r;
             if (!settings.is_skipped(r))
-                rows.narrow(r, settings.of_row(r), !reports_logits);
+                rows.narrow(r, settings.of_row(r), drafted.data() + (r > first ? first : 0),
+                            r - first);
+        }
         if (threads == 1 || count < 2)
             tokpick_step_batch(rows.ws, &batch, 0, count, &outputs);
         else if (openmp)
@@ -129,6 +132,19 @@ class Batch {
                 settings.errors[py::int_(r)] = error_of(statuses[r], causes[r]);
         }
         return settings.errors;
+    }
+
+    // Raises the first row's error, if there is one, and then no sampler keeps a token.
+    void raise_first_error() {
+        if (settings.errors.empty())
+            return;
+        for (size_t r = count; r-- > 0;)
+            take_back(r);
+        py::object row = py::module_::import("builtins").attr("min")(settings.errors);
+        py::object error = settings.errors[row];
+        error.attr("args") = py::make_tuple(py::str("row {}: {}").format(row, error));
+        py::set_error(py::type::handle_of(error), error);
+        throw py::error_already_set();
     }
 
   private:
@@ -177,9 +193,10 @@ py::list step_batch(const py::tuple &input, py::handle of_rows, const py::dict &
                     py::handle positions, py::handle given, py::handle follows, py::handle draft,
                     py::handle acceptance, py::handle draft_probs, py::handle top_n,
                     py::handle ranks, py::handle scores, py::handle accept, const py::tuple &out,
-                    py::handle threads, uintptr_t openmp) {
+                    py::handle threads, uintptr_t openmp, py::handle raise_errors) {
     Rows rows(input);
-    BatchSettings settings(rows.count(), of_rows, shared, given, follows);
+    BatchSettings settings(rows.count(), of_rows, shared, given, follows, !positions.is_none());
+    auto raises = as<bool>(raise_errors, "raise_errors");
     Batch batch(rows, settings);
     batch.set_positions(positions);
     batch.set_draft(draft, acceptance, draft_probs);
@@ -187,6 +204,8 @@ py::list step_batch(const py::tuple &input, py::handle of_rows, const py::dict &
     py::list results = batch.make_outputs(out, scores, top_n, as<bool>(ranks, "ranks"));
     batch.run(as<unsigned>(threads, "threads"), openmp);
     results.append(batch.collect_errors());
+    if (raises)
+        batch.raise_first_error();
     return results;
 }
 

@@ -27,10 +27,9 @@ template <class Attempt> void BatchSettings::try_row(size_t r, Attempt attempt) 
 void BatchSettings::read_shared(const py::dict &shared) {
     tokpick_params common = TOKPICK_PARAMS_INIT;
     std::vector<std::pair<const tokpick_param_info *, py::object>> columns;
-    bool has_seed = false;
     for (auto [name, value] : shared) {
         const tokpick_param_info &info = ParamsReader::info_of(name);
-        has_seed |= info.offset == offsetof(tokpick_params, seed);
+        reader.named.add(info, value);
         auto column = py::reinterpret_borrow<py::object>(value);
         bool is_array = py::isinstance<py::array>(value) && py::array(column).ndim() > 0;
         if (is_number(info) && (is_array || items_of(value)))
@@ -38,7 +37,10 @@ void BatchSettings::read_shared(const py::dict &shared) {
         else
             reader.set(common, info, value);
     }
-    uint64_t seed = has_seed ? common.seed : seed_of(py::none());
+    if (reader.named.implies_temperature())
+        common.temperature = 1;
+    const ParamsReader::Named named = reader.named;
+    uint64_t seed = named.seed ? common.seed : seed_of(py::none());
     params.assign(count, common);
     for (size_t r = 0; r < count; r++)
         params[r].seed = tokpick_stream_seed(seed, r);
@@ -51,6 +53,7 @@ void BatchSettings::read_shared(const py::dict &shared) {
         for (size_t r = 0; r < count; r++)
             try_row(r, [&] { reader.set(params[r], info, items[r]); });
     }
+    reader.named = named;
 }
 
 void BatchSettings::borrow(size_t r) {
@@ -63,7 +66,7 @@ void BatchSettings::borrow(size_t r) {
 }
 
 BatchSettings::BatchSettings(size_t count, py::handle of_rows, const py::dict &shared,
-                             py::handle given, py::handle follows)
+                             py::handle given, py::handle follows, bool has_positions)
     : given(per_row<int32_t>(given, "given", count)),
       follows(per_row<uint8_t>(follows, "follows", count)), count(count),
       own(per_row<py::object>(of_rows, "settings", count)) {
@@ -75,14 +78,19 @@ BatchSettings::BatchSettings(size_t count, py::handle of_rows, const py::dict &s
     } else {
         read_shared(shared);
     }
-    for (size_t r = 0; r < own.size(); r++) {
-        if (own[r].is_none()) {
+    const ParamsReader::Named named = reader.named;
+    for (size_t r = 0; r < count; r++) {
+        reader.named = named;
+        if (!own.empty() && own[r].is_none()) {
             skip(r);
-        } else if (samplers.empty()) {
-            try_row(r, [&] { params[r] = reader.read(own[r], params[r]); });
-        } else {
+        } else if (!samplers.empty()) {
             require(is_sampler(own[r]), "give every row parameters, or every row a sampler");
             borrow(r);
+        } else if (!own.empty()) {
+            try_row(r, [&] { params[r] = reader.read(own[r], params[r]); });
         }
+        bool draws = this->given.empty() || this->given[r] == TOKPICK_DRAW;
+        if (samplers.empty() && draws && !has_positions)
+            try_row(r, [&] { check_without_position(params[r], reader.named.seed); });
     }
 }

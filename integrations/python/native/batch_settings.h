@@ -29,7 +29,7 @@ class BatchSettings {
   public:
     // `of_rows` is None, or has a sampler, a dict or None for each row. `shared` has the keywords.
     BatchSettings(size_t count, py::handle of_rows, const py::dict &shared, py::handle given,
-                  py::handle follows);
+                  py::handle follows, bool has_positions);
 
     bool is_follower(size_t r) const { return r > 0 && !follows.empty() && follows[r]; }
     bool is_skipped(size_t r) const { return !given.empty() && given[r] == TOKPICK_SKIP; }

@@ -5,7 +5,7 @@
 #ifndef TOKPICK_PYTHON_BINDING_H
 #define TOKPICK_PYTHON_BINDING_H
 
-#include "arguments.h"
+#include "gil.h"
 
 #include <atomic>
 #include <memory>
@@ -13,11 +13,20 @@
 // Fills tokpick_params from keywords, and keeps the arrays that they then point to.
 class ParamsReader {
   public:
+    // What the keywords so far have named. A seed that asks for fresh noise does not count.
+    struct Named {
+        void add(const tokpick_param_info &info, py::handle value);
+        bool implies_temperature() const { return filter && !temperature; }
+
+        bool seed = false, temperature = false, filter = false;
+    } named;
+
     static const tokpick_param_info &info_of(py::handle name);
     void set(tokpick_params &params, const tokpick_param_info &info, py::handle value);
     // Gives each row its own number, if `value` is an array that numbers_of can read.
     static bool set_column(std::vector<tokpick_params> &rows, const tokpick_param_info &info,
                            py::handle value);
+    // A filter with no temperature gets 1.
     tokpick_params read(py::handle fields, tokpick_params params = TOKPICK_PARAMS_INIT);
 
   private:
@@ -27,6 +36,14 @@ class ParamsReader {
     std::vector<Ids> id_lists;
     std::vector<std::vector<double>> bias_lists;
 };
+
+// Whether the seed matters.
+inline bool uses_noise(const tokpick_params &params) {
+    return params.temperature > 0 || params.dynatemp_range > 0 || params.xtc_probability > 0;
+}
+
+// Refuses what would go wrong in a loop over a call that is given no position.
+void check_without_position(const tokpick_params &params, bool is_seeded);
 
 // A library object. A call borrows it, and is refused while another has it.
 template <class Object, void (*destroy)(Object *)> class Owner {

@@ -60,10 +60,21 @@ int32_t choice_of(py::handle value, const char *name, const char *const *names) 
     raise_error(TOKPICK_BAD_ARGUMENT, cause);
 }
 
+bool asks_for_entropy(py::handle seed) {
+    return seed.is_none() ||
+           (PyIndex_Check(seed.ptr()) && !items_of(seed) && seed.equal(py::int_(-1)));
+}
+
 uint64_t seed_of(py::handle value) {
-    if (value.is_none())
-        return py::module_::import("secrets").attr("randbits")(64).cast<uint64_t>();
-    return as<uint64_t>(value, "seed");
+    uint64_t seed;
+    if (asks_for_entropy(value)) {
+        py::object bytes =
+            call_python(py::module_::import("os").attr("urandom"), py::int_(sizeof seed));
+        std::memcpy(&seed, PyBytes_AsString(bytes.ptr()), sizeof seed);
+        return seed;
+    }
+    bool is_negative = PyIndex_Check(value.ptr()) && value < py::int_(0);
+    return is_negative ? as<int64_t>(value, "seed") : as<uint64_t>(value, "seed");
 }
 
 PYBIND11_MODULE(_native, module, py::mod_gil_not_used()) {

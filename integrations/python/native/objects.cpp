@@ -53,10 +53,17 @@ struct Streams {
 std::unique_ptr<Sampler> make_sampler(py::handle fields, py::handle vocab, py::handle max_history) {
     ParamsReader reader;
     tokpick_params params = reader.read(fields);
+    if (!reader.named.seed)
+        params.seed = seed_of(py::none());
     return Sampler::from([&](auto out) {
         return tokpick_sampler_create(&params, as<size_t>(vocab, "vocab"),
                                       as<size_t>(max_history, "max_history"), out);
     });
+}
+
+template <auto append> void append_ids(Sampler &self, py::handle given) {
+    Ids ids = list_of<int32_t>(given, "ids");
+    check(append(Sampler::Loan(self), ids.data(), ids.size()));
 }
 
 // All of the tokens, or none.
@@ -89,17 +96,15 @@ void bind_sampler(py::module_ &module) {
                      check(tokpick_sampler_copy(Sampler::Loan(self), Sampler::View(other)));
              })
         .def("update",
-             [](Sampler &self, py::handle fields) {
+             [](Sampler &self, py::handle fields, bool has_temperature) {
                  Sampler::Loan sampler(self);
                  ParamsReader reader;
+                 reader.named.temperature = has_temperature;
                  tokpick_params params = reader.read(fields, *tokpick_sampler_params(sampler));
                  check(tokpick_sampler_set_params(sampler, &params));
              })
-        .def("prompt",
-             [](Sampler &self, py::handle given) {
-                 Ids ids = list_of<int32_t>(given, "ids");
-                 check(tokpick_sampler_prompt(Sampler::Loan(self), ids.data(), ids.size()));
-             })
+        .def("prompt", append_ids<tokpick_sampler_prompt>)
+        .def("context", append_ids<tokpick_sampler_context>)
         .def("accept", accept_tokens)
         .def("rewind",
              [](Sampler &self, py::handle count) {
@@ -109,7 +114,8 @@ void bind_sampler(py::module_ &module) {
         .def("reseed",
              [](Sampler &self, py::handle seed, py::handle position) {
                  tokpick_sampler_reseed(Sampler::Loan(self), seed_of(seed),
-                                        as<uint64_t>(position, "position"));
+                                        position.is_none() ? TOKPICK_FOLLOW_TEXT
+                                                           : as<uint64_t>(position, "position"));
              })
         .def("position",
              [](Sampler &self) { return tokpick_sampler_position(Sampler::View(self)); });
@@ -135,7 +141,6 @@ std::unique_ptr<Stopper> make_stopper(const py::kwargs &options) {
     take(params.prompt_length, options, "prompt_length");
     take(params.min_tokens, options, "min_tokens");
     take(params.show_string, options, "show_string");
-    take(params.hide_broken, options, "hide_broken");
     return Stopper::from([&](auto out) { return tokpick_stopper_create(&params, out); });
 }
 

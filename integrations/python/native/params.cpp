@@ -41,6 +41,24 @@ void check_params(py::handle fields, py::handle vocab) {
 
 } // namespace
 
+void check_without_position(const tokpick_params &params, bool is_seeded) {
+    require(!is_seeded || !uses_noise(params),
+            "a seed gives the same noise at every call, unless a position tells the calls apart; "
+            "give one, or sample with default_rng(seed)");
+    require(params.min_tokens <= 0, "min_tokens needs a position, or a Sampler, to count tokens");
+    require(params.mirostat_tau == 0 && params.adaptive_target == 0,
+            "mirostat_tau and adaptive_target learn from each token, and so need a Sampler");
+}
+
+void ParamsReader::Named::add(const tokpick_param_info &info, py::handle value) {
+    if (info.offset == offsetof(tokpick_params, seed))
+        seed = !asks_for_entropy(value);
+    else if (info.offset == offsetof(tokpick_params, temperature))
+        temperature = true;
+    else
+        filter |= info.stage >= 0 || (info.type == TOKPICK_PARAM_STAGES && !value.is_none());
+}
+
 const tokpick_param_info &ParamsReader::info_of(py::handle name) {
     static const auto by_name = [] {
         std::unordered_map<std::string_view, const tokpick_param_info *> table;
@@ -78,6 +96,7 @@ void ParamsReader::set_bias(tokpick_params &params, py::handle value) {
 
 void ParamsReader::set(tokpick_params &params, const tokpick_param_info &info, py::handle value) {
     char *field = reinterpret_cast<char *>(&params) + info.offset;
+    named.add(info, value);
     switch (info.type) {
     case TOKPICK_PARAM_DOUBLE:
         return store(field, as<double>(value, info.name));
@@ -87,8 +106,8 @@ void ParamsReader::set(tokpick_params &params, const tokpick_param_info &info, p
         return store(field, seed_of(value));
     case TOKPICK_PARAM_ORDER:
         return store(field, choice_of(value, info.name, info.names));
-    case TOKPICK_PARAM_IDS:
-        return set_ids(field, list_of<int32_t>(value, info.name));
+    case TOKPICK_PARAM_IDS: // only None has no address
+        return set_ids(field, value.is_none() ? Ids() : list_of<int32_t>(value, info.name));
     case TOKPICK_PARAM_SEQUENCES:
         return set_ids(field, sequences_of(value, info.name));
     case TOKPICK_PARAM_STAGES: {
@@ -122,6 +141,8 @@ tokpick_params ParamsReader::read(py::handle fields, tokpick_params params) {
         throw py::error_already_set();
     for (auto [name, value] : own)
         set(params, info_of(name), value);
+    if (named.implies_temperature())
+        params.temperature = 1;
     return params;
 }
 

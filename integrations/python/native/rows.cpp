@@ -1,24 +1,13 @@
 #include "rows.h"
 
 #include <algorithm>
-#include <cfloat>
-#include <cmath>
 
 namespace {
 
-// float32 still tells logits this far from 0 apart by 2e-6.
-constexpr float NEAR_ZERO = 16;
-// A round gains 24 bits, and float32's whole range is 128.
-constexpr int MOST_ROUNDS = 8;
-
-float narrowed_logit(double logit) {
-    constexpr double largest = FLT_MAX;
-    return static_cast<float>(std::isfinite(logit) ? std::clamp(logit, -largest, largest) : logit);
-}
-
 void ask_python(const py::object &callable, const Ids &ids, uint8_t *legal) {
     auto count = static_cast<py::ssize_t>(ids.size());
-    py::array answer = py::array::ensure(callable(py::array_t<int32_t>(count, ids.data())));
+    py::array answer =
+        py::array::ensure(call_python(callable, py::array_t<int32_t>(count, ids.data())));
     require(answer && answer.dtype().kind() == 'b' && answer.ndim() == 1 && answer.size() == count,
             "a grammar must return a bool for each id");
     for (py::ssize_t i = 0; i < count; i++)
@@ -32,21 +21,12 @@ const char *row_at(const py::array &array, size_t r) {
 
 } // namespace
 
-tokpick_status Settings::shortlist(tokpick_workspace *ws, const tokpick_row *row, size_t capacity,
-                                   int32_t *ids, float *logits, float *probs, size_t *count) const {
-    static const tokpick_params greedy = TOKPICK_PARAMS_INIT;
-    if (sampler)
-        return tokpick_sampler_shortlist(sampler, ws, row, capacity, ids, logits, probs, count);
-    return tokpick_shortlist(ws, row, params ? params : &greedy, capacity, ids, logits, probs,
-                             count);
-}
-
 void Grammar::ask(void *context, const int32_t *ids, size_t count, uint8_t *legal) {
     Grammar &self = *static_cast<Grammar *>(context);
     std::fill_n(legal, count, 0);
     if (self.failure)
         return;
-    py::gil_scoped_acquire held;
+    WithGil held;
     try {
         Ids unknown;
         std::copy_if(ids, ids + count, std::back_inserter(unknown),
@@ -65,17 +45,18 @@ void Grammar::ask(void *context, const int32_t *ids, size_t count, uint8_t *lega
 }
 
 Rows::Rows(const py::tuple &input)
-    : logits(input[0].cast<py::array>()), length(logits.shape(logits.ndim() - 1)), ws(length) {
+    : logits(input[0].cast<py::array>()), is_matrix(logits.ndim() == 2),
+      length(logits.shape(logits.ndim() - 1)), ws(length) {
     check(ws.status);
     bool is_wide = logits.itemsize() == sizeof(double);
     tokpick_dtype dtype = logits.itemsize() != 2         ? TOKPICK_F32
                           : logits.dtype().kind() == 'f' ? TOKPICK_F16
                                                          : TOKPICK_BF16; // held in int16
-    rows.resize(logits.ndim() == 2 ? logits.shape(0) : 1);
+    rows.resize(is_matrix ? logits.shape(0) : 1);
     for (size_t r = 0; r < count(); r++) {
         const void *start = row_at(logits, r);
         if (is_wide) {
-            wide.push_back({static_cast<const double *>(start), std::vector<float>(length), 0});
+            wide.push_back({static_cast<const double *>(start), std::vector<float>(length)});
             start = length ? wide.back().narrowed.data() : start;
         }
         rows[r] = tokpick_row_of(dtype, start, length);
@@ -120,46 +101,18 @@ void Rows::add_grammars(py::handle grammar) {
     }
 }
 
-void Rows::Wide::narrow_by(double amount) {
-    shift = amount;
-    for (size_t i = 0; i < narrowed.size(); i++) {
-        double shifted = logits[i] - shift;
-        bool overflowed = std::isinf(shifted) && std::isfinite(logits[i]);
-        narrowed[i] = narrowed_logit(overflowed ? std::copysign(DBL_MAX, shifted) : shifted);
-    }
-}
-
-// A row that float32 cannot hold is shifted so that its best tokens lie near 0, where their gaps
-// survive. Its maximum is only a first guess at them, since a mask, a ban or a bias may remove it.
-// So the library is asked for the best token, and the row is shifted again while that is far away.
-void Rows::narrow(size_t r, Settings settings, bool may_shift) {
+// What fails here fails again in the step, which reports it.
+void Rows::narrow(size_t r, Settings settings, const int32_t *drafted, size_t ahead) {
     if (wide.empty())
         return;
-    Wide &row = wide[r];
-    double top = -DBL_MAX;
-    bool is_exact = true;
-    for (size_t i = 0; i < length; i++) {
-        if (std::isfinite(row.logits[i])) {
-            top = std::max(top, row.logits[i]);
-            is_exact &= narrowed_logit(row.logits[i]) == row.logits[i];
-        }
-    }
-    // The repetition penalty depends on a logit's sign and size.
-    if (settings.sampler && tokpick_sampler_params(settings.sampler)->repetition_penalty != 1)
-        may_shift = false;
-    if (is_exact || !may_shift)
-        return row.narrow_by(0);
-
-    row.narrow_by(top);
-    for (int round = 0; round < MOST_ROUNDS; round++) {
-        int32_t best;
-        float edited;
-        size_t found;
-        if (settings.shortlist(ws, &rows[r], 1, &best, &edited, nullptr, &found) != TOKPICK_OK ||
-            std::isinf(edited) || (round == 0 ? -edited : std::abs(edited)) <= NEAR_ZERO)
-            return;
-        row.narrow_by(row.logits[best] + (static_cast<double>(edited) - row.narrowed[best]));
-    }
+    tokpick_sampler *advanced = nullptr;
+    if (settings.sampler && ahead > 0 &&
+        tokpick_sampler_clone(settings.sampler, &advanced) == TOKPICK_OK)
+        for (size_t i = 0; i < ahead; i++)
+            tokpick_sampler_accept(advanced, drafted[i]);
+    tokpick_row_narrow(ws, &rows[r], wide[r].logits, settings.params,
+                       advanced ? advanced : settings.sampler, wide[r].narrowed.data());
+    tokpick_sampler_destroy(advanced);
 }
 
 tokpick_draft draft_of(const Ids &tokens, py::handle acceptance, py::handle probs) {

@@ -6,9 +6,6 @@
 
 // What a step follows: parameters, a sampler, or neither.
 struct Settings {
-    tokpick_status shortlist(tokpick_workspace *ws, const tokpick_row *row, size_t capacity,
-                             int32_t *ids, float *logits, float *probs, size_t *count) const;
-
     const tokpick_params *params = nullptr;
     tokpick_sampler *sampler = nullptr;
 };
@@ -30,19 +27,17 @@ class Rows {
     size_t count() const { return rows.size(); }
     void require_one() const { require(count() == 1, "this call takes one row of logits"); }
 
-    // Makes row r ready to be read. Only float64 needs it. It runs without the GIL.
-    void narrow(size_t r, Settings settings, bool may_shift = true);
-
-    // What was subtracted from row r.
-    double shift(size_t r) const { return wide.empty() ? 0 : wide[r].shift; }
+    // Makes row r ready to be read, once its sequence has gone on by the `ahead` tokens of
+    // `drafted`. Only float64 needs it. It runs without the GIL.
+    void narrow(size_t r, Settings settings, const int32_t *drafted, size_t ahead);
 
     // Runs call() on the narrowed rows without the GIL, and raises what went wrong.
-    template <class Call> void run(Settings settings, Call call) {
+    template <class Call> void run(Settings settings, Call call, const int32_t *drafted = nullptr) {
         tokpick_status status;
         {
-            py::gil_scoped_release released;
+            WithoutGil released;
             for (size_t r = 0; r < wide.size(); r++)
-                narrow(r, settings);
+                narrow(r, settings, drafted, drafted ? r : 0);
             status = call();
         }
         for (const Grammar &grammar : grammars)
@@ -62,6 +57,7 @@ class Rows {
     }
 
     py::array logits;
+    bool is_matrix;
     size_t length;
     Workspace ws;
     std::vector<tokpick_row> rows;
@@ -69,11 +65,8 @@ class Rows {
 
   private:
     struct Wide {
-        void narrow_by(double amount);
-
         const double *logits;
         std::vector<float> narrowed;
-        double shift;
     };
     void add_masks(py::handle mask, py::handle mask_rows);
     void add_grammars(py::handle grammar);

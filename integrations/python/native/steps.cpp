@@ -10,19 +10,22 @@ using Floats = py::array_t<float>;
 using Doubles = py::array_t<double>;
 using Tokens = py::array_t<int32_t>;
 
-// Settings from a dict, a sampler or None, with what they point to.
+// Settings from a dict or a sampler, with what they point to.
 struct HeldSettings : Settings {
     explicit HeldSettings(py::handle given) {
         if (py::isinstance<py::dict>(given))
             params = &(values = reader.read(given));
-        else if (!given.is_none())
+        else
             sampler = loan.emplace(given.cast<Sampler &>());
+        if (params && !reader.named.seed && uses_noise(values))
+            values.seed = seed_of(py::none());
     }
 
-    // In a matrix, row r gets seed + r.
-    tokpick_params of_row(size_t r) const {
+    // Each row of a matrix gets a stream.
+    tokpick_params of_row(const Rows &rows, size_t r) const {
         tokpick_params own = values;
-        own.seed += r;
+        if (rows.is_matrix)
+            own.seed = tokpick_stream_seed(own.seed, r);
         return own;
     }
 
@@ -44,6 +47,12 @@ py::array_t<uint32_t> mask_allow(py::handle allowed, py::handle vocab) {
     py::array_t<uint32_t> mask((length + 31) / 32);
     check(tokpick_mask_allow(ids.data(), ids.size(), mask.mutable_data(), mask.size()));
     return mask;
+}
+
+void check_mask(const py::array &words, size_t vocab) {
+    for (py::ssize_t r = 0; r < words.shape(0); r++)
+        check(tokpick_mask_check(static_cast<const uint32_t *>(words.data(r)), words.shape(1),
+                                 vocab));
 }
 
 Floats shaped_as(const py::array &logits) {
@@ -69,7 +78,7 @@ Doubles logsumexp(const py::tuple &input) {
     double *out = results.mutable_data();
     rows.each({}, [&](const tokpick_row *row, size_t r) {
         tokpick_status status = tokpick_logsumexp(rows.ws, row, &out[r]);
-        out[r] += rows.shift(r);
+        out[r] += row->shift;
         return status;
     });
     return results;
@@ -90,7 +99,7 @@ py::tuple top_k(const py::tuple &input, py::handle k) {
             tokpick_top_k(rows.ws, row, wanted, ids_out + r * width, best.data(), &count);
         std::fill(ids_out + r * width + count, ids_out + (r + 1) * width, -1);
         for (size_t i = 0; i < width; i++)
-            logits_out[r * width + i] = i < count ? best[i] + rows.shift(r) : -HUGE_VAL;
+            logits_out[r * width + i] = i < count ? best[i] + row->shift : -HUGE_VAL;
         return status;
     });
     return py::make_tuple(ids, logits);
@@ -117,20 +126,21 @@ py::object sample(const py::tuple &input, py::handle given, py::handle position,
     Rows rows(input);
     if (settings.sampler)
         rows.require_one();
-    if (position.is_none())
-        raise_wrong_type(position, "position");
+    else if (position.is_none())
+        check_without_position(settings.values, settings.reader.named.seed);
     auto positions = per_row<uint64_t>(position, "position", rows.count());
+    positions.resize(rows.count());
     auto seeds = per_row<uint64_t>(row_seeds, "seeds", rows.count());
     Ids tokens(rows.count());
     rows.each(settings, [&](const tokpick_row *row, size_t r) {
         if (settings.sampler)
             return tokpick_sampler_sample(settings.sampler, rows.ws, row, &tokens[r]);
-        tokpick_params params = settings.of_row(r);
+        tokpick_params params = settings.of_row(rows, r);
         if (!seeds.empty())
             params.seed = seeds[r];
         return tokpick_sample(rows.ws, row, &params, positions[r], &tokens[r]);
     });
-    if (settings.sampler || rows.logits.ndim() == 1)
+    if (settings.sampler || !rows.is_matrix)
         return py::int_(tokens[0]);
     return Tokens(tokens.size(), tokens.data());
 }
@@ -145,7 +155,7 @@ Floats filter(const py::tuple &input, py::handle given) {
     rows.each(settings, [&](const tokpick_row *row, size_t r) {
         if (settings.sampler)
             return tokpick_sampler_filter(settings.sampler, rows.ws, row, out);
-        tokpick_params params = settings.of_row(r);
+        tokpick_params params = settings.of_row(rows, r);
         return tokpick_filter(rows.ws, row, &params, out + r * rows.length);
     });
     return probs;
@@ -160,12 +170,16 @@ py::tuple shortlist(const py::tuple &input, py::handle given, py::handle n) {
     Floats probs(count);
     std::vector<float> edited(count);
     rows.each(settings, [&](const tokpick_row *row, size_t) {
-        return settings.shortlist(rows.ws, row, capacity, ids.mutable_data(), edited.data(),
-                                  probs.mutable_data(), &count);
+        if (settings.sampler)
+            return tokpick_sampler_shortlist(settings.sampler, rows.ws, row, capacity,
+                                             ids.mutable_data(), edited.data(),
+                                             probs.mutable_data(), &count);
+        return tokpick_shortlist(rows.ws, row, settings.params, capacity, ids.mutable_data(),
+                                 edited.data(), probs.mutable_data(), &count);
     });
     Doubles logits(count);
     std::transform(edited.data(), edited.data() + count, logits.mutable_data(),
-                   [&](float logit) { return logit + rows.shift(0); });
+                   [&](float logit) { return logit + rows.rows[0].shift; });
     return py::make_tuple(cut_to(ids, count), logits, cut_to(probs, count));
 }
 
@@ -197,10 +211,13 @@ Ids verify(const py::tuple &input, py::handle sampler, py::handle drafted, py::h
     require(rows.count() == draft.count + 1, "give one more row of logits than drafted tokens");
     Ids tokens(rows.count());
     size_t count = 0;
-    rows.run(settings, [&] {
-        return tokpick_sampler_verify(settings.sampler, rows.ws, rows.rows.data(),
-                                      sizeof(tokpick_row), &draft, tokens.data(), &count);
-    });
+    rows.run(
+        settings,
+        [&] {
+            return tokpick_sampler_verify(settings.sampler, rows.ws, rows.rows.data(),
+                                          sizeof(tokpick_row), &draft, tokens.data(), &count);
+        },
+        guesses.data());
     tokens.resize(count);
     return tokens;
 }
@@ -209,6 +226,7 @@ Ids verify(const py::tuple &input, py::handle sampler, py::handle drafted, py::h
 
 void bind_steps(py::module_ &module) {
     module.def("mask_allow", mask_allow);
+    module.def("check_mask", check_mask);
     module.def("softmax", softmax);
     module.def("logsumexp", logsumexp);
     module.def("top_k", top_k);

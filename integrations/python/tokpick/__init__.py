@@ -4,9 +4,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 from tokpick import _native
-from tokpick._batch import Batch, sample_batch, step_batch
+from tokpick._batch import Batch, step_batch
 from tokpick._decoding import BeamResult, Beams, Choice, Stopper, StopReason
-from tokpick._for_generate import for_generate
 from tokpick._generator import Generator, default_rng
 from tokpick._kernels import (
     argmax,
@@ -47,7 +46,6 @@ __all__ = [
     "check_params",
     "default_rng",
     "filter",
-    "for_generate",
     "isa",
     "log_softmax",
     "logprobs",
@@ -55,7 +53,6 @@ __all__ = [
     "mask_allow",
     "min_p",
     "sample",
-    "sample_batch",
     "shortlist",
     "softmax",
     "step_batch",

@@ -1,12 +1,14 @@
 """From what callers hold to the arrays that the library reads, without a copy where it can."""
 
+import math
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokpick import _native
 from tokpick._params import Error
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -29,6 +31,7 @@ PerRow: TypeAlias = Any
 # What the native calls take: logits, masks, each row's mask, and grammars.
 Rows: TypeAlias = tuple[NDArray[Any], NDArray[Any] | None, PerRow, Grammars]
 
+_Results = TypeVar("_Results")
 _F32 = np.dtype(np.float32)
 
 
@@ -48,10 +51,10 @@ def as_numpy(values: Any) -> tuple[NDArray[Any], bool]:
 
 
 def _in_rows(array: NDArray[Any], name: str) -> NDArray[Any]:
-    if array.ndim == 3 and array.shape[1] == 1:  # as a model returns one position
-        array = array[:, 0]
-    if array.ndim not in (1, 2):
-        raise Error(f"{name} must have one or two dimensions, not the shape {array.shape}")
+    if array.ndim == 0:
+        raise Error(f"{name} must have an item for each token, not the shape ()")
+    if array.ndim > 2:
+        array = array.reshape(math.prod(array.shape[:-1]), array.shape[-1])
     in_place = array.strides[-1] == array.itemsize and array.flags.aligned
     return array if in_place else array.copy()
 
@@ -78,10 +81,7 @@ def _words(mask: Mask, vocab: int) -> NDArray[Any]:
         return packed.view("<u4").astype(np.uint32, copy=False)
     if array.dtype not in (np.int32, np.uint32):
         raise TypeError(f"a mask is bools or 32-bit words, not {array.dtype}; see mask_allow")
-    # A model's rows are often a little longer than its tokenizer.
-    is_by_token = length > 1 and abs(length - vocab) <= vocab // 8
-    if is_by_token and not (array >> 1).any():
-        raise Error("this mask has a 0 or 1 for each token, not words of 32 bits; pass it as bools")
+    _native.check_mask(np.atleast_2d(array), vocab)
     return array
 
 
@@ -93,17 +93,23 @@ def rows_of(
 
 
 def shaped_as(logits: Logits, values: Floats) -> Floats:
-    """Gives back the middle axis that `rows_of` drops."""
-    return values[:, None] if values.ndim == 2 and _has_position_axis(logits) else values
+    """Gives back the axes that `rows_of` joins."""
+    return values.reshape(np.shape(logits)) if values.ndim == 2 else values
+
+
+def by_row(logits: Logits, results: _Results) -> _Results:
+    """The same for a result for each row. A model's one position, (rows, 1, vocab), is no axis."""
+    if not isinstance(results, np.ndarray):
+        return results
+    axes = np.shape(logits)[:-1]
+    if len(axes) < 2 or axes[1:] == (1,):
+        return results
+    return results.reshape(*axes, *results.shape[1:])  # type: ignore[return-value]
 
 
 def is_one_row(logits: Logits, rows: Rows) -> bool:
     """Whether a kernel gives one result, as it does for the shapes (vocab,) and (1, vocab)."""
-    return rows[0].ndim == 1 or (len(rows[0]) == 1 and not _has_position_axis(logits))
-
-
-def _has_position_axis(logits: Logits) -> bool:
-    return np.ndim(logits) == 3
+    return rows[0].ndim == 1 or (len(rows[0]) == 1 and np.ndim(logits) == 2)
 
 
 def probabilities(values: Any) -> Floats | None:

@@ -14,6 +14,7 @@ from tokpick._arrays import (
     Mask,
     PerRow,
     as_numpy,
+    by_row,
     probabilities,
     rows_of,
 )
@@ -72,14 +73,15 @@ def step_batch(
     accept: bool = False,
     out: Batch | None = None,
     threads: int | Literal["torch"] = 1,
+    raise_errors: bool = True,
     **params: Any,
 ) -> Batch:
-    """Samples or scores every row. A bad row gets the token -1 and an error, and spoils no other.
+    """Samples or scores every row.
 
     settings: for each row a sampler, or a dict that is laid over `params`. None skips the row.
     params: those of `Params`, where a number may be an array with one for each row. A single seed
         gives each row a stream of its own, and no seed means fresh entropy.
-    positions: how many tokens each row has generated; samplers know their own.
+    positions: how many tokens each row has generated, which a seed needs; samplers know their own.
     mask_rows: which row of `mask` each row has, or -1 for none.
     given: a token to score rather than draw; -1 draws, and -2 skips the row.
     follows, draft: if follows[r] is true, row r goes on from row r - 1 and its drafted token,
@@ -91,6 +93,8 @@ def step_batch(
     accept: whether each sampler accepts its tokens.
     out: arrays or tensors to fill, such as an earlier result. They may have spare rows.
     threads: a count, or "torch" for the OpenMP threads that torch computes on.
+    raise_errors: if False, a bad row gets the token -1 and an entry in `errors`, and spoils no
+        other. If True it raises, and no sampler accepts anything.
     """
     rows = rows_of(logits, mask, grammar, mask_rows)
     natives = None
@@ -102,28 +106,18 @@ def step_batch(
         arrays = tuple(None if each is None else _output(each)[:count] for each in out[:5])
     team, openmp = _torch_team() if threads == "torch" else (threads, 0)
     # fmt: off
-    return Batch._make(_native.step_batch(
+    results = _native.step_batch(
         rows, natives, params, positions, given, follows, draft, acceptance,
         probabilities(draft_probs), top_n, ranks, scores, accept, arrays, team, openmp,
-    ))
+        raise_errors,
+    )
     # fmt: on
+    if getattr(logits, "ndim", None) != 2:
+        results = [by_row(logits, each) for each in results]
+    return Batch._make(results)
 
 
 def _output(values: Any) -> Any:
     if not hasattr(values, "shape"):  # numpy would fill a copy of it
         raise TypeError(f"out must hold arrays or tensors, not {type(values).__name__}")
     return as_numpy(values)[0]
-
-
-def sample_batch(
-    logits: Logits,
-    settings: Sequence[Params] | Sequence[Sampler],
-    *,
-    positions: Sequence[int] | None = None,
-    mask: Mask = None,
-) -> tuple[Ids, list[Error | None]]:
-    """Samples each row with its own parameters or sampler, where no seed means 0. A bad row gets
-    the token -1 and its error, and spoils no other."""
-    seeded: Any = [{"seed": 0, **each} if isinstance(each, dict) else each for each in settings]
-    batch = step_batch(logits, seeded, positions=positions, mask=mask)
-    return batch.tokens, [batch.errors.get(row) for row in range(len(seeded))]

@@ -25,7 +25,7 @@ class Stopper(Stateful):
     """Tells when generation ends, and which of its bytes are safe to show. A limit of 0 is none.
 
     A stop string counts only if it ends in a later token than `min_tokens`, and `show_string` shows
-    it too. `hide_broken` leaves out a character that is unfinished at the stop.
+    it too. The text that is shown is always valid UTF-8.
     """
 
     _native_type = _native.Stopper
@@ -41,7 +41,6 @@ class Stopper(Stateful):
         prompt_length: int = 0,
         min_tokens: int = 0,
         show_string: bool = False,
-        hide_broken: bool = False,
     ) -> None:
         if isinstance(strings, str | bytes):
             raise TypeError("strings must be a list of stop strings, not one string")
@@ -53,7 +52,6 @@ class Stopper(Stateful):
             prompt_length=prompt_length,
             min_tokens=min_tokens,
             show_string=show_string,
-            hide_broken=hide_broken,
         )
 
     def push(self, token: int, piece: bytes | str) -> tuple[bytes, StopReason]:
@@ -111,8 +109,8 @@ class Beams(Stateful):
     """Beam search, with the meanings that transformers gives these arguments.
 
     The edits see `prompt` before the answer; for T5 that is the decoder's start token. Logprobs are
-    made to sum to 1 after the mask and before the edits. `renormalize=False` does that before both,
-    as transformers does by default, and True once more after both, as its `renormalize_logits`.
+    made to sum to 1 before the mask and the edits. `renormalize=True` does that again after both,
+    as `renormalize_logits` does, and "mask" does it between the two.
     """
 
     _native_type = _native.Beams
@@ -131,14 +129,17 @@ class Beams(Stateful):
         no_repeat_ngram: int = 0,
         repetition_penalty: float = 1.0,
         bad_words: Sequence[Sequence[int]] = (),
-        renormalize: bool | None = None,
+        renormalize: bool | Literal["mask"] = False,
     ) -> None:
         modes = [False, True, "never"]  # by tokpick_early_stopping
         if early_stopping not in modes:
             raise Error("early_stopping must be False, True or 'never'")
+        renormalizations = ["mask", False, True]  # by tokpick_renormalize
+        if renormalize not in renormalizations:
+            raise Error("renormalize must be False, True or 'mask'")
         self._native = _native.Beams(
             modes.index(early_stopping),
-            0 if renormalize is None else 2 if renormalize else 1,  # tokpick_renormalize
+            renormalizations.index(renormalize),
             width=width,
             max_tokens=max_tokens,
             length_penalty=length_penalty,

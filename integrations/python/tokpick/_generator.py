@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokpick import _native
-from tokpick._arrays import Grammars, Ids, Logits, Mask, Matrix, Row, rows_of
+from tokpick._arrays import Grammars, Ids, Logits, Mask, Matrix, Row, by_row, rows_of
 from tokpick._keywords import Params
-from tokpick._sampler import MAX_HISTORY, Sampler
+from tokpick._sampler import MAX_HISTORY, Sampler, is_seed
 
 
 def _refuse_seed(params: Mapping[str, object]) -> None:
@@ -25,12 +25,14 @@ class Generator:
 
     def __init__(self, seed: int | None = None) -> None:
         self._streams = _native.Streams(seed, 0)
+        self._is_seeded = is_seed(seed)
 
-    def __getstate__(self) -> tuple[int, int]:
-        return self._streams.state()
+    def __getstate__(self) -> tuple[int, ...]:
+        return *self._streams.state(), self._is_seeded
 
-    def __setstate__(self, state: tuple[int, int]) -> None:
-        self._streams = _native.Streams(*state)
+    def __setstate__(self, state: tuple[int, ...]) -> None:
+        self._streams = _native.Streams(*state[:2])
+        self._is_seeded = all(state[2:])  # which the first format did not record
 
     def seeds(self, count: int) -> NDArray[np.uint64]:
         """The next `count` seeds, such as for the rows of `step_batch`."""
@@ -41,7 +43,9 @@ class Generator:
     ) -> Sampler:
         _refuse_seed(params)
         params["seed"] = int(self.seeds(1)[0])
-        return Sampler(vocab, max_history, **params)
+        sampler = Sampler(vocab, max_history, **params)
+        sampler._is_seeded = self._is_seeded
+        return sampler
 
     # fmt: off
     @overload
@@ -62,11 +66,11 @@ class Generator:
         grammar: Grammars = None,
         **params: Unpack[Params],
     ) -> int | Ids:
-        """Draws a token: an int for one row, and an int32 array for a matrix."""
+        """Draws a token: an int for one row, and an int32 array for several."""
         _refuse_seed(params)
         rows = rows_of(logits, mask, grammar)
         seeds = self.seeds(len(rows[0]) if rows[0].ndim == 2 else 1)
-        return _native.sample(rows, params, 0, seeds)
+        return by_row(logits, _native.sample(rows, params, None, seeds))
 
 
 def default_rng(seed: int | Generator | None = None) -> Generator:

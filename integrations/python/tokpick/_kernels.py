@@ -14,6 +14,7 @@ from tokpick._arrays import (
     Logits,
     Mask,
     Row,
+    by_row,
     is_one_row,
     rows_of,
     shaped_as,
@@ -28,7 +29,7 @@ def argmax(logits: Logits, *, mask: Mask = None) -> int | Ids:
     """The best token, or that of each of several rows. Ties go to the lower id."""
     rows = rows_of(logits, mask)
     best = _native.top_k(rows, 1)[0][:, 0]
-    return int(best[0]) if is_one_row(logits, rows) else best
+    return int(best[0]) if is_one_row(logits, rows) else by_row(logits, best)
 
 
 def softmax(
@@ -52,7 +53,7 @@ def logsumexp(logits: Logits, *, mask: Mask = None) -> float | Doubles:
     """ln(sum(exp(logits))), or that of each of several rows."""
     rows = rows_of(logits, mask)
     results = _native.logsumexp(rows)
-    return float(results[0]) if is_one_row(logits, rows) else results
+    return float(results[0]) if is_one_row(logits, rows) else by_row(logits, results)
 
 
 def top_k(logits: Logits, k: int, *, mask: Mask = None) -> tuple[Ids, Doubles]:
@@ -63,7 +64,7 @@ def top_k(logits: Logits, k: int, *, mask: Mask = None) -> tuple[Ids, Doubles]:
     rows = rows_of(logits, mask)
     ids, best = _native.top_k(rows, k)
     if not is_one_row(logits, rows):
-        return ids, best
+        return by_row(logits, ids), by_row(logits, best)
     count = np.count_nonzero(ids >= 0)
     return ids[0, :count], best[0, :count]
 

@@ -42,7 +42,7 @@ class Params(TypedDict, total=False):
     dry_window: int
     dry_breakers: Sequence[Sequence[int]]
     min_tokens: int
-    end_tokens: Sequence[int]
+    end_tokens: Sequence[int] | None
     no_repeat_ngram: int
     bad_words: Sequence[Sequence[int]]
     top_n_sigma: float
@@ -59,4 +59,4 @@ class Params(TypedDict, total=False):
     adaptive_decay: float
     stages: Sequence[_Stages] | None
     endless: int
-    allowed_ids: Sequence[int]
+    allowed_ids: Sequence[int] | None

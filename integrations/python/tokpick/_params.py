@@ -5,13 +5,17 @@ import enum
 from tokpick import _native
 from tokpick._keywords import Params
 
-_LAST_NUMBER_TYPE = 2  # of tokpick_param_type
+_SEED_TYPE = 2  # of tokpick_param_type; the other numbers come before it
 
 
 def _help() -> str:
-    lines = ["The parameters, as keyword arguments. With none, sampling is greedy.", ""]
+    lines = [
+        "The parameters, as keyword arguments. With none, sampling is greedy.",
+        "With a filter the temperature defaults to 1, and no seed means fresh noise.",
+        "",
+    ]
     for name, kind, default, allowed, purpose, names in _native.param_table():
-        heading = f"{name} = {default:g}" if kind <= _LAST_NUMBER_TYPE else name
+        heading = f"{name} = {default:g}" if kind < _SEED_TYPE else name
         lines += [f"{heading} ({', '.join(map(repr, names)) or allowed})", f"    {purpose}"]
     return "\n".join(lines)
 

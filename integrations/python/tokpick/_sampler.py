@@ -12,11 +12,19 @@ from tokpick._steps import Logprobs, Shortlist
 MAX_HISTORY = 1 << 20
 
 
+def is_seed(seed: int | None) -> bool:
+    """None and -1 ask for fresh noise."""
+    return seed is not None and bool(seed != -1)
+
+
 class Sampler(Stateful):
     """Samples one sequence. One thread may use it at a time.
 
-    No seed means 0. Pass `seed=None`, or make it with `default_rng().sampler`, for new noise.
+    Its noise depends on its seed, which is fresh if none is given, and on the text so far.
     """
+
+    # Saved bytes hold a seed and a temperature, whether or not the user gave them.
+    _is_seeded = _has_temperature = True
 
     _native_type = _native.Sampler
     _native: _native.Sampler
@@ -25,6 +33,8 @@ class Sampler(Stateful):
         self, vocab: int, max_history: int = MAX_HISTORY, **params: Unpack[Params]
     ) -> None:
         self._native = _native.Sampler(params, vocab, max_history)
+        self._is_seeded = is_seed(params.get("seed"))
+        self._has_temperature = "temperature" in params
 
     @property
     def position(self) -> int:
@@ -33,7 +43,10 @@ class Sampler(Stateful):
 
     def update(self, **params: Unpack[Params]) -> None:
         """Changes the given parameters, and keeps the others and the history."""
-        self._native.update(params)
+        self._native.update(params, self._has_temperature)
+        self._has_temperature |= "temperature" in params
+        if "seed" in params:
+            self._is_seeded = is_seed(params["seed"])
 
     def clone(self) -> Self:
         twin = object.__new__(type(self))
@@ -45,6 +58,7 @@ class Sampler(Stateful):
     def copy_from(self, other: "Sampler") -> None:
         """Makes this a clone of `other`, in the memory that it has if that suffices."""
         self._native.copy_from(other._native)
+        self._is_seeded, self._has_temperature = other._is_seeded, other._has_temperature
 
     def save(self) -> bytes:
         """The whole sampler, as bytes that open on any CPU and in any later release."""
@@ -61,6 +75,10 @@ class Sampler(Stateful):
         """Appends to the prompt, which must come before the answer."""
         self._native.prompt(ids)
 
+    def context(self, ids: Iterable[int]) -> None:
+        """The same for tokens that the noise follows but no edit sees, as an encoder's input."""
+        self._native.context(ids)
+
     def accept(self, token: int | Iterable[int]) -> None:
         """Appends a token to the answer, or several."""
         self._native.accept(token)
@@ -74,16 +92,19 @@ class Sampler(Stateful):
         self._native.new_turn()
 
     def reset(self) -> None:
-        """Forgets prompt and answer, and starts the same noise again."""
+        """Forgets prompt and answer. A sampler that was given no seed takes a fresh one."""
         self._native.reset()
+        if not self._is_seeded:
+            self.reseed()
 
-    def reseed(self, seed: int | None = None, position: int = 0) -> None:
-        """Gives the next token the noise of `seed` at `position`. None is fresh entropy."""
+    def reseed(self, seed: int | None = None, position: int | None = None) -> None:
+        """Changes the seed; None is a fresh one. A `position` stands in for the text so far."""
         self._native.reseed(seed, position)
+        self._is_seeded = is_seed(seed)
 
     def sample(self, logits: Logits, *, mask: Mask = None, grammar: Grammar | None = None) -> int:
         """Draws a token, and does not accept it."""
-        return int(_native.sample(rows_of(logits, mask, grammar), self._native, 0, None))
+        return int(_native.sample(rows_of(logits, mask, grammar), self._native, None, None))
 
     def filter(
         self, logits: Logits, *, mask: Mask = None, grammar: Grammar | None = None

@@ -1,4 +1,4 @@
-"""One step with no history. No seed means 0, and in a matrix of logits row r gets seed + r."""
+"""One step with no history. No seed means fresh noise, and each row of a matrix has its own."""
 
 from typing import NamedTuple, Unpack, overload
 
@@ -14,13 +14,11 @@ from tokpick._arrays import (
     Matrix,
     PerRow,
     Row,
+    by_row,
     rows_of,
     shaped_as,
 )
 from tokpick._keywords import Params
-
-# These say how to sample, and by themselves ask for no edit or filter.
-_NO_PROCESSING = {"seed", "order", "endless"}
 
 
 class Shortlist(NamedTuple):
@@ -37,29 +35,31 @@ class Logprobs(NamedTuple):
 
 # fmt: off
 @overload
-def sample(logits: Row, *, position: int = 0, mask: Mask = None, grammar: Grammars = None,
-           **params: Unpack[Params]) -> int: ...
+def sample(logits: Row, *, position: int | None = None, mask: Mask = None,
+           grammar: Grammars = None, **params: Unpack[Params]) -> int: ...
 @overload
-def sample(logits: Matrix, *, position: PerRow = 0, mask: Mask = None, grammar: Grammars = None,
+def sample(logits: Matrix, *, position: PerRow = None, mask: Mask = None, grammar: Grammars = None,
            **params: Unpack[Params]) -> Ids: ...
 @overload
-def sample(logits: object, *, position: PerRow = 0, mask: Mask = None, grammar: Grammars = None,
+def sample(logits: object, *, position: PerRow = None, mask: Mask = None, grammar: Grammars = None,
            **params: Unpack[Params]) -> int | Ids: ...
 # fmt: on
 def sample(
     logits: Logits,
     *,
-    position: PerRow = 0,
+    position: PerRow = None,
     mask: Mask = None,
     grammar: Grammars = None,
     **params: Unpack[Params],
 ) -> int | Ids:
-    """Draws a token: an int for one row, and an int32 array for a matrix.
+    """Draws a token: an int for one row, and an int32 array for several.
 
-    The noise depends only on the seed, 0 if none is given, and on `position`, the number of tokens
-    generated so far. A loop must therefore advance `position`, or use `default_rng`.
+    With a seed, the noise depends only on it and on `position`, the number of tokens generated so
+    far, which must then be given. `default_rng` needs no position.
     """
-    return _native.sample(rows_of(logits, mask, grammar), params, position, None)
+    if getattr(position, "ndim", 0) > 1:
+        position = position.reshape(-1)
+    return by_row(logits, _native.sample(rows_of(logits, mask, grammar), params, position, None))
 
 
 def filter(
@@ -90,15 +90,12 @@ def logprobs(
     grammar: Grammar | None = None,
     **params: Unpack[Params],
 ) -> Logprobs:
-    """Log-probabilities of `token` and of the best `top_n`, in the distribution that `sample` draws
-    from. With no edit or filter they are raw: of the row behind its mask, without the grammar."""
-    if params.keys() - _NO_PROCESSING:
-        return Logprobs(*_native.logprobs(rows_of(logits, mask, grammar), params, token, top_n))
-    if params:
-        check_params(1, **params)
-    return Logprobs(*_native.logprobs(rows_of(logits, mask), None, token, top_n))
+    """Log-probabilities of `token` and of the best `top_n`, after the constraints, edits and
+    filters. The temperature is 1 unless it is given, so with none of those they are raw."""
+    params.setdefault("temperature", 1)
+    return Logprobs(*_native.logprobs(rows_of(logits, mask, grammar), params, token, top_n))
 
 
 def check_params(vocab: int, **params: Unpack[Params]) -> None:
-    """Raises what `sample` would raise for these parameters, without any logits."""
+    """Raises what a `Sampler` would raise for these parameters, without any logits."""
     _native.check_params(params, vocab)

@@ -89,6 +89,7 @@ extern "C" {
         mask: *mut u32,
         words: usize,
     ) -> Status;
+    pub fn tokpick_mask_check(mask: *const u32, words: usize, vocab: usize) -> Status;
     pub fn tokpick_params_init(params: *mut Params, size: usize) -> Status;
     pub fn tokpick_params_check(params: &Params, vocab: usize) -> Status;
     pub fn tokpick_stream_seed(seed: u64, stream: u64) -> u64;
@@ -156,6 +157,7 @@ extern "C" {
     ) -> Status;
     pub fn tokpick_sampler_set_params(sampler: *mut Sampler, params: &Params) -> Status;
     pub fn tokpick_sampler_prompt(sampler: *mut Sampler, ids: *const u32, count: usize) -> Status;
+    pub fn tokpick_sampler_context(sampler: *mut Sampler, ids: *const u32, count: usize) -> Status;
     pub fn tokpick_sampler_accept(sampler: *mut Sampler, token: u32) -> Status;
     pub fn tokpick_sampler_rewind(sampler: *mut Sampler, count: usize) -> Status;
     pub fn tokpick_sampler_new_turn(sampler: *mut Sampler);

@@ -14,5 +14,5 @@ pub use error::{Error, ErrorKind, Result};
 pub use outputs::{Candidate, Logprobs};
 pub use params::{stream_seed, Order, Params, Stage};
 pub use row::{mask_allow, Row};
-pub use sampler::Sampler;
+pub use sampler::{Sampler, FOLLOW_TEXT};
 pub use workspace::{Isa, Workspace};

@@ -1,4 +1,6 @@
+use std::collections::hash_map::RandomState;
 use std::convert::identity;
+use std::hash::{BuildHasher, Hasher};
 use std::mem::{self, MaybeUninit};
 
 use crate::error::{check, Result};
@@ -46,8 +48,11 @@ pub struct Params {
     dry_breakers: Vec<i32>,
     end_tokens: Vec<i32>,
     bad_words: Vec<i32>,
-    allowed_ids: Vec<i32>,
+    allowed_ids: Option<Vec<i32>>,
     stages: Option<Vec<i32>>,
+    pub(crate) seed: Option<u64>,
+    temperature: Option<f64>,
+    has_filter: bool,
 }
 
 // SAFETY: the only pointers in it are null.
@@ -56,10 +61,11 @@ unsafe impl Send for Params {}
 unsafe impl Sync for Params {}
 
 macro_rules! setters {
-    ($type:ty => $convert:path, $($(#[$doc:meta])+ $name:ident,)+) => {$(
+    ($type:ty => $convert:path, filters: $filters:literal, $($(#[$doc:meta])+ $name:ident,)+) => {$(
         $(#[$doc])+
         pub fn $name(mut self, value: $type) -> Self {
             self.numbers.$name = $convert(value);
+            self.has_filter |= $filters;
             self
         }
     )+};
@@ -82,34 +88,32 @@ impl Params {
             dry_breakers: Vec::new(),
             end_tokens: Vec::new(),
             bad_words: Vec::new(),
-            allowed_ids: Vec::new(),
+            allowed_ids: None,
             stages: None,
+            seed: None,
+            temperature: None,
+            has_filter: false,
         }
     }
 
-    /// The library has no entropy: give each sequence its own. The default is 0.
+    /// Without a seed, every call and every sampler has fresh noise.
     pub fn seed(mut self, seed: u64) -> Self {
-        self.numbers.seed = seed;
+        self.seed = Some(seed);
         self
     }
 
-    setters! { f64 => identity,
-        /// Divides the logits. At 0, the default, the best token that is left is taken.
-        temperature,
+    /// Divides the logits. At 0 the best token that is left is taken. The default is 1 once a filter
+    /// is set, and else 0.
+    pub fn temperature(mut self, value: f64) -> Self {
+        self.temperature = Some(value);
+        self
+    }
+
+    setters! { f64 => identity, filters: true,
         /// Keeps a token while the total ranked above it is below this. Off at 1.
         top_p,
         /// Keeps what is at least this share of the top probability. Off at 0.
         min_p,
-        /// Scales the logit of each distinct token of prompt and answer. Off at 1.
-        repetition_penalty,
-        /// Subtracted once from each distinct token of the answer.
-        presence_penalty,
-        /// Subtracted for each occurrence in the answer.
-        frequency_penalty,
-        /// DRY's penalty for a token that would extend a repeat. Off at 0.
-        dry_multiplier,
-        /// Its growth with each repeated token. The default is 1.75.
-        dry_base,
         /// Keeps logits within this many deviations of the top. Off at 0.
         top_n_sigma,
         /// Keeps this mass of the tokens nearest the entropy. Off at 1.
@@ -120,25 +124,41 @@ impl Params {
         eta_cutoff,
         /// The chance that XTC acts at a position.
         xtc_probability,
-        /// Of the tokens this likely, XTC leaves only the least likely. The default is 0.1.
-        xtc_threshold,
         /// Entropy moves the temperature this far each way.
         dynatemp_range,
-        /// The exponent of that entropy. The default is 1.
-        dynatemp_exponent,
         /// Mirostat 2's target surprisal, in bits. Off at 0.
         mirostat_tau,
-        /// Its learning rate. The default is 0.1.
-        mirostat_eta,
         /// Adaptive-p favours tokens this likely. Off at 0.
         adaptive_target,
-        /// How slowly it forgets earlier tokens. The default is 0.9.
+    }
+
+    setters! { usize => saturated, filters: true,
+        /// Keeps exactly this many of the best tokens. Off at 0.
+        top_k,
+    }
+
+    setters! { f64 => identity, filters: false,
+        /// Scales the logit of each distinct token of prompt and answer. Off at 1.
+        repetition_penalty,
+        /// Subtracted once from each distinct token of the answer.
+        presence_penalty,
+        /// Subtracted for each occurrence in the answer.
+        frequency_penalty,
+        /// DRY's penalty for a token that would extend a repeat. Off at 0.
+        dry_multiplier,
+        /// Its growth with each repeated token. The default is 1.75.
+        dry_base,
+        /// Of the tokens this likely, XTC leaves only the least likely. The default is 0.1.
+        xtc_threshold,
+        /// The exponent of the entropy that moves the temperature. The default is 1.
+        dynatemp_exponent,
+        /// Mirostat's learning rate. The default is 0.1.
+        mirostat_eta,
+        /// How slowly adaptive-p forgets earlier tokens. The default is 0.9.
         adaptive_decay,
     }
 
-    setters! { usize => saturated,
-        /// Keeps exactly this many of the best tokens. Off at 0.
-        top_k,
+    setters! { usize => saturated, filters: false,
         /// Top-p, min-p, typical, epsilon, eta and XTC leave at least this many.
         min_keep,
         /// The three penalties see this many latest tokens; all at 0.
@@ -153,7 +173,7 @@ impl Params {
         no_repeat_ngram,
     }
 
-    setters! { bool => i64::from,
+    setters! { bool => i64::from, filters: false,
         /// A sampler whose history is full forgets what no window needs, and goes on.
         endless,
     }
@@ -164,9 +184,10 @@ impl Params {
         self
     }
 
-    /// Runs these filters alone, in this order. One that is not listed is off, the temperature too.
+    /// Runs these filters alone, in this order. Each that is set must be listed.
     pub fn stages(mut self, stages: &[Stage]) -> Self {
         self.stages = Some(stages.iter().map(|&stage| stage as i32).collect());
+        self.has_filter = true;
         self
     }
 
@@ -183,9 +204,9 @@ impl Params {
         self
     }
 
-    /// If there are any, every other token is banned.
+    /// Every other token is banned.
     pub fn allowed_ids(mut self, ids: &[u32]) -> Self {
-        self.allowed_ids = ids.iter().map(signed).collect();
+        self.allowed_ids = Some(ids.iter().map(signed).collect());
         self
     }
 
@@ -209,14 +230,21 @@ impl Params {
 
     /// Valid while `self` is borrowed.
     pub(crate) fn raw(&self) -> ffi::Params {
+        self.raw_with_default_temperature(if self.has_filter { 1.0 } else { 0.0 })
+    }
+
+    pub(crate) fn raw_with_default_temperature(&self, temperature: f64) -> ffi::Params {
+        let absent = self.numbers.stages;
         ffi::Params {
+            seed: self.seed.unwrap_or_else(fresh_seed),
+            temperature: self.temperature.unwrap_or(temperature),
             bias_ids: self.bias_ids.as_ptr(),
             bias_values: List::of(&self.bias_values),
             dry_breakers: List::of(&self.dry_breakers),
             end_tokens: List::of(&self.end_tokens),
             bad_words: List::of(&self.bad_words),
-            allowed_ids: List::of(&self.allowed_ids),
-            stages: self.stages.as_deref().map_or(self.numbers.stages, List::of),
+            allowed_ids: self.allowed_ids.as_deref().map_or(absent, List::of),
+            stages: self.stages.as_deref().map_or(absent, List::of),
             ..self.numbers
         }
     }
@@ -226,6 +254,11 @@ impl Default for Params {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// The standard library keys each of its hashers anew, from the system's entropy.
+pub(crate) fn fresh_seed() -> u64 {
+    RandomState::new().build_hasher().finish()
 }
 
 fn saturated(count: usize) -> i64 {

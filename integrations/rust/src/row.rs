@@ -41,6 +41,16 @@ impl<'a> Row<'a> {
         self
     }
 
+    /// Refuses a mask that holds token ids.
+    pub(crate) fn checked(row: impl Into<Self>) -> Result<Self> {
+        let row = row.into();
+        // SAFETY: the mask goes with its length.
+        check(unsafe {
+            ffi::tokpick_mask_check(row.raw.mask, row.raw.mask_words, row.raw.length)
+        })?;
+        Ok(row)
+    }
+
     fn of<T>(dtype: i32, logits: &'a [T]) -> Self {
         let raw = ffi::Row {
             size: mem::size_of::<ffi::Row>(),

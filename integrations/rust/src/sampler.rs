@@ -1,9 +1,13 @@
 use std::ptr;
 
 use crate::error::{check, Result};
+use crate::params::fresh_seed;
 use crate::{ffi, outputs, Candidate, Logprobs, Params, Row, Workspace};
 
-/// One sequence's parameters and history.
+/// For [`Sampler::reseed`]: the noise goes on following the text.
+pub const FOLLOW_TEXT: u64 = u64::MAX;
+
+/// One sequence's parameters and history. Its noise depends on its seed and on the text so far.
 ///
 /// It can move to another thread, but threads cannot share one:
 ///
@@ -14,6 +18,7 @@ use crate::{ffi, outputs, Candidate, Logprobs, Params, Row, Workspace};
 #[derive(Debug)]
 pub struct Sampler {
     raw: *mut ffi::Sampler,
+    is_seeded: bool,
 }
 
 // SAFETY: a sampler owns its memory, and is tied to no thread. It is not `Sync`, since even a call
@@ -24,7 +29,7 @@ impl Sampler {
     /// For rows of up to `vocab` logits, and up to `max_history` tokens of prompt and answer.
     pub fn new(params: &Params, vocab: usize, max_history: usize) -> Result<Self> {
         // SAFETY: the library copies what the parameters point to.
-        Self::from_call(|out| unsafe {
+        Self::from_call(params.seed.is_some(), |out| unsafe {
             ffi::tokpick_sampler_create(&params.raw(), vocab, max_history, out)
         })
     }
@@ -32,7 +37,9 @@ impl Sampler {
     /// Forks the sequence. Unlike `clone`, it does not panic if there is no memory.
     pub fn try_clone(&self) -> Result<Self> {
         // SAFETY: the sampler is live.
-        Self::from_call(|out| unsafe { ffi::tokpick_sampler_clone(self.raw, out) })
+        Self::from_call(self.is_seeded, |out| unsafe {
+            ffi::tokpick_sampler_clone(self.raw, out)
+        })
     }
 
     /// The whole sampler, as bytes that open on any CPU, in any binding and in any later release.
@@ -51,7 +58,7 @@ impl Sampler {
     /// Opens what `save` wrote. Damaged bytes are refused.
     pub fn restore(bytes: &[u8]) -> Result<Self> {
         // SAFETY: the bytes go with their length, and the library checks them.
-        Self::from_call(|out| unsafe {
+        Self::from_call(true, |out| unsafe {
             ffi::tokpick_sampler_restore(bytes.as_ptr(), bytes.len(), out)
         })
     }
@@ -59,7 +66,9 @@ impl Sampler {
     /// Replaces the parameters and keeps the history.
     pub fn set_params(&mut self, params: &Params) -> Result<()> {
         // SAFETY: as in `new`.
-        check(unsafe { ffi::tokpick_sampler_set_params(self.raw, &params.raw()) })
+        check(unsafe { ffi::tokpick_sampler_set_params(self.raw, &params.raw()) })?;
+        self.is_seeded = params.seed.is_some();
+        Ok(())
     }
 
     /// Appends to the prompt, which must come before the first accepted token. Ids outside the row
@@ -69,7 +78,13 @@ impl Sampler {
         check(unsafe { ffi::tokpick_sampler_prompt(self.raw, ids.as_ptr(), ids.len()) })
     }
 
-    /// Appends to the answer, and moves on to the next position's noise.
+    /// The same for tokens that the noise follows but no edit sees, such as an encoder's input.
+    pub fn context(&mut self, ids: &[u32]) -> Result<()> {
+        // SAFETY: the ids go with their length.
+        check(unsafe { ffi::tokpick_sampler_context(self.raw, ids.as_ptr(), ids.len()) })
+    }
+
+    /// Appends to the answer.
     pub fn accept(&mut self, token: u32) -> Result<()> {
         // SAFETY: the sampler is live.
         check(unsafe { ffi::tokpick_sampler_accept(self.raw, token) })
@@ -87,14 +102,19 @@ impl Sampler {
         unsafe { ffi::tokpick_sampler_new_turn(self.raw) }
     }
 
-    /// Forgets prompt and answer, and starts the noise again.
+    /// Forgets prompt and answer. A sampler that was given no seed takes a fresh one.
     pub fn reset(&mut self) {
         // SAFETY: the sampler is live.
-        unsafe { ffi::tokpick_sampler_reset(self.raw) }
+        unsafe { ffi::tokpick_sampler_reset(self.raw) };
+        if !self.is_seeded {
+            // SAFETY: likewise.
+            unsafe { ffi::tokpick_sampler_reseed(self.raw, fresh_seed(), FOLLOW_TEXT) }
+        }
     }
 
-    /// Gives the next token the noise of `seed` at `position`.
+    /// Changes the seed. Any `position` but [`FOLLOW_TEXT`] stands in for the text so far.
     pub fn reseed(&mut self, seed: u64, position: u64) {
+        self.is_seeded = true;
         // SAFETY: the sampler is live.
         unsafe { ffi::tokpick_sampler_reseed(self.raw, seed, position) }
     }
@@ -111,7 +131,7 @@ impl Sampler {
         workspace: &mut Workspace,
         row: impl Into<Row<'a>>,
     ) -> Result<u32> {
-        let (ws, row, mut token) = (workspace.raw, row.into(), 0);
+        let (ws, row, mut token) = (workspace.raw, Row::checked(row)?, 0);
         // SAFETY: both objects are held alone, and the row borrows what it points to.
         check(unsafe { ffi::tokpick_sampler_sample(self.raw, ws, &row.raw, &mut token) })?;
         Ok(token)
@@ -124,7 +144,7 @@ impl Sampler {
         row: impl Into<Row<'a>>,
         probs: &mut [f32],
     ) -> Result<()> {
-        let row = row.into();
+        let row = Row::checked(row)?;
         // SAFETY: as in `sample`, and the output has room.
         outputs::filter(&row, probs, |probs| unsafe {
             ffi::tokpick_sampler_filter(self.raw, workspace.raw, &row.raw, probs)
@@ -138,7 +158,7 @@ impl Sampler {
         row: impl Into<Row<'a>>,
         most: usize,
     ) -> Result<Vec<Candidate>> {
-        let (ws, row) = (workspace.raw, row.into());
+        let (ws, row) = (workspace.raw, Row::checked(row)?);
         // SAFETY: as in `filter`.
         outputs::shortlist(&row, most, |room, ids, logits, probs, count| unsafe {
             ffi::tokpick_sampler_shortlist(self.raw, ws, &row.raw, room, ids, logits, probs, count)
@@ -153,17 +173,20 @@ impl Sampler {
         token: u32,
         top_n: usize,
     ) -> Result<Logprobs> {
-        let (ws, row) = (workspace.raw, row.into());
+        let (ws, row) = (workspace.raw, Row::checked(row)?);
         // SAFETY: as in `filter`.
         outputs::logprobs(&row, top_n, |own, room, ids, top, count| unsafe {
             ffi::tokpick_sampler_logprobs(self.raw, ws, &row.raw, token, own, room, ids, top, count)
         })
     }
 
-    fn from_call(call: impl FnOnce(&mut *mut ffi::Sampler) -> ffi::Status) -> Result<Self> {
+    fn from_call(
+        is_seeded: bool,
+        call: impl FnOnce(&mut *mut ffi::Sampler) -> ffi::Status,
+    ) -> Result<Self> {
         let mut raw = ptr::null_mut();
         check(call(&mut raw))?;
-        Ok(Self { raw })
+        Ok(Self { raw, is_seeded })
     }
 }
 

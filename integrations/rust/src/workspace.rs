@@ -54,15 +54,15 @@ impl Workspace {
         [Auto, Scalar, Avx2, Avx512, Neon, Simd128][number as usize]
     }
 
-    /// Edits, filters and draws. The token is a pure function of the row, the parameters and
-    /// `position`: a loop must advance it, or every step gets the same noise.
+    /// Edits, filters and draws. With a seed, the token is a pure function of the row, the parameters
+    /// and `position`: a loop must advance it. What needs a history is refused.
     pub fn sample<'a>(
         &mut self,
         row: impl Into<Row<'a>>,
         params: &Params,
         position: u64,
     ) -> Result<u32> {
-        let (row, mut token) = (row.into(), 0);
+        let (row, mut token) = (Row::checked(row)?, 0);
         // SAFETY: the row and the parameters borrow what they point to.
         check(unsafe {
             ffi::tokpick_sample(self.raw, &row.raw, &params.raw(), position, &mut token)
@@ -77,7 +77,7 @@ impl Workspace {
         params: &Params,
         probs: &mut [f32],
     ) -> Result<()> {
-        let row = row.into();
+        let row = Row::checked(row)?;
         // SAFETY: as in `sample`, and the output has room.
         outputs::filter(&row, probs, |probs| unsafe {
             ffi::tokpick_filter(self.raw, &row.raw, &params.raw(), probs)
@@ -91,7 +91,7 @@ impl Workspace {
         params: &Params,
         most: usize,
     ) -> Result<Vec<Candidate>> {
-        let (row, params) = (row.into(), params.raw());
+        let (row, params) = (Row::checked(row)?, params.raw());
         // SAFETY: as in `filter`.
         outputs::shortlist(&row, most, |room, ids, logits, probs, count| unsafe {
             ffi::tokpick_shortlist(self.raw, &row.raw, &params, room, ids, logits, probs, count)
@@ -99,7 +99,7 @@ impl Workspace {
     }
 
     /// The log-probabilities of `token` and of the best `top_n`, in that distribution or, with no
-    /// parameters, in the raw row behind its mask.
+    /// parameters, in the raw row behind its mask. Here the temperature always defaults to 1.
     pub fn logprobs<'a>(
         &mut self,
         row: impl Into<Row<'a>>,
@@ -107,7 +107,10 @@ impl Workspace {
         token: u32,
         top_n: usize,
     ) -> Result<Logprobs> {
-        let (row, params) = (row.into(), params.map(Params::raw));
+        let (row, params) = (
+            Row::checked(row)?,
+            params.map(|params| params.raw_with_default_temperature(1.0)),
+        );
         let (ws, params) = (self.raw, params.as_ref());
         // SAFETY: as in `filter`.
         outputs::logprobs(&row, top_n, |own, room, ids, top, count| unsafe {

@@ -2,7 +2,9 @@
 
 use std::thread;
 
-use tokpick::{mask_allow, stream_seed, ErrorKind, Params, Result, Row, Sampler, Stage, Workspace};
+use tokpick::{
+    mask_allow, stream_seed, ErrorKind, Params, Result, Row, Sampler, Stage, Workspace, FOLLOW_TEXT,
+};
 
 const LOGITS: [f32; 5] = [1.0, 4.0, 3.5, -2.0, 3.0];
 
@@ -92,6 +94,12 @@ fn a_refusal_has_its_kind_and_names_its_cause() -> Result<()> {
             BadArgument,
             "token",
         ),
+        (kept(warm().allowed_ids(&[])).err(), NoCandidate, "masked"),
+        (
+            ws.sample(Row::f32(&LOGITS).mask(&[0, 4]), &params, 0).err(),
+            BadArgument,
+            "allowed_ids",
+        ),
         (mask_allow(&[32], &mut [0]).err(), BadArgument, "mask"),
         (Workspace::new(usize::MAX).err(), TooLarge, "vocab"),
         (
@@ -113,8 +121,10 @@ fn a_refusal_has_its_kind_and_names_its_cause() -> Result<()> {
 fn lists_and_huge_numbers_keep_their_meaning() -> Result<()> {
     assert_eq!(kept(warm().top_k(usize::MAX))?, [1, 2, 4, 0, 3]);
     assert_eq!(kept(warm().allowed_ids(&[0, 4]))?, [4, 0]);
-    assert_eq!(kept(warm().bad_words(&[[1, u32::MAX]]))?, [1, 2, 4, 0, 3]);
-    assert_eq!(kept(warm().top_k(2).stages(&[]))?.len(), 5);
+    assert_eq!(kept(warm().bad_words(&[[u32::MAX]]))?, [1, 2, 4, 0, 3]);
+    assert_eq!(kept(Params::new().stages(&[]))?.len(), 5);
+    assert_eq!(kept(Params::new().top_k(2))?, [1, 2]);
+    assert_eq!(kept(Params::new().temperature(0.0).top_k(2))?, [1]);
     let nucleus = warm().top_k(2).top_p(0.6);
     assert_eq!(
         kept(nucleus.clone().stages(&[Stage::TopK, Stage::TopP]))?,
@@ -125,13 +135,30 @@ fn lists_and_huge_numbers_keep_their_meaning() -> Result<()> {
 }
 
 #[test]
-fn a_sampler_draws_as_single_steps_do_and_outlives_its_parameters() -> Result<()> {
+fn no_seed_means_fresh_noise() -> Result<()> {
+    let params = Params::new().temperature(2.0);
+    let mut sampler = Sampler::new(&params, 5, 64)?;
+    let first = generate(&mut sampler, 64)?;
+    assert_ne!(generate(&mut Sampler::new(&params, 5, 64)?, 64)?, first);
+    sampler.reset();
+    assert_ne!(generate(&mut sampler, 64)?, first);
+    let mut workspace = Workspace::new(5)?;
+    let steps = (0..64).map(|_| workspace.sample(&LOGITS, &params, 0));
+    let tokens = steps.collect::<Result<Vec<_>>>()?;
+    assert!(tokens.iter().any(|&token| token != tokens[0]));
+    Ok(())
+}
+
+#[test]
+fn a_sampler_follows_its_text_and_outlives_its_parameters() -> Result<()> {
     let params = || warm().bias([(0, 3.0), (1, f64::NEG_INFINITY)]);
     let mut sampler = Sampler::new(&params(), 5, 32)?;
-    let mut workspace = Workspace::new(5)?;
-    let steps = (0..32).map(|position| workspace.sample(&LOGITS, &params(), position));
     let tokens = generate(&mut sampler, 32)?;
-    assert_eq!(tokens, steps.collect::<Result<Vec<_>>>()?);
+    let mut resumed = Sampler::new(&params().seed(0), 5, 32)?;
+    resumed.context(&tokens[..4])?;
+    resumed.prompt(&tokens[4..8])?;
+    resumed.reseed(7, FOLLOW_TEXT);
+    assert_eq!(generate(&mut resumed, 24)?, tokens[8..]);
     assert!(tokens.contains(&0) && !tokens.contains(&1));
     assert_eq!(sampler.accept(0).unwrap_err().kind(), ErrorKind::TooLarge);
     Ok(())

@@ -1,0 +1,57 @@
+// Giving up the GIL, and calling Python, on a thread that may outlive the interpreter.
+#ifndef TOKPICK_PYTHON_GIL_H
+#define TOKPICK_PYTHON_GIL_H
+
+#include "arguments.h"
+
+#include <chrono>
+#include <thread>
+
+// While it exits, Python before 3.14 ends a daemon thread that asks for the GIL. That unwinds the
+// stack, which would abort the process or free Python objects. So the thread sleeps for good
+// instead, as it does in later versions. `call` must be a plain call of Python's C API.
+template <class Call> void parked_at_exit(Call call) {
+    struct Parking {
+        ~Parking() {
+            while (!has_returned)
+                std::this_thread::sleep_for(std::chrono::hours(1));
+        }
+        bool has_returned = false;
+    } parking;
+    call();
+    parking.has_returned = true;
+}
+
+inline py::object call_python(py::handle callable, py::handle argument) {
+    PyObject *result;
+    parked_at_exit([&] { result = PyObject_CallOneArg(callable.ptr(), argument.ptr()); });
+    if (!result)
+        throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(result);
+}
+
+class WithoutGil {
+  public:
+    WithoutGil() = default;
+    WithoutGil(const WithoutGil &) = delete;
+    ~WithoutGil() noexcept(false) {
+        parked_at_exit([&] { PyEval_RestoreThread(state); });
+    }
+
+  private:
+    PyThreadState *state = PyEval_SaveThread();
+};
+
+class WithGil {
+  public:
+    WithGil() {
+        parked_at_exit([&] { state = PyGILState_Ensure(); });
+    }
+    WithGil(const WithGil &) = delete;
+    ~WithGil() { PyGILState_Release(state); }
+
+  private:
+    PyGILState_STATE state = PyGILState_UNLOCKED;
+};
+
+#endif

@@ -1,0 +1,179 @@
+"""What the binding does with arguments that are left out, and with those that cannot act."""
+
+import math
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import tokpick
+import torch
+
+FLAT = np.zeros(1 << 16, np.float32)
+THREE = np.log([0.5, 0.3, 0.2])
+
+
+def after(change, sampler):
+    change(sampler)
+    return sampler.sample(FLAT)
+
+
+UNSEEDED = tokpick.Sampler(len(FLAT), temperature=1)
+FROM_UNSEEDED = tokpick.default_rng().sampler(len(FLAT), temperature=1)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: tokpick.sample(FLAT, temperature=1),
+        lambda: tokpick.sample(FLAT, temperature=1, seed=None, position=0),
+        lambda: tokpick.sample(FLAT, temperature=1, seed=-1),
+        lambda: tokpick.default_rng().sample(FLAT, temperature=1),
+        lambda: tokpick.default_rng(np.int64(-1)).sample(FLAT, temperature=1),
+        lambda: tokpick.Sampler(len(FLAT), temperature=1).sample(FLAT),
+        lambda: tokpick.step_batch([FLAT], [{"temperature": 1}]).tokens[0],
+        lambda: after(tokpick.Sampler.reset, UNSEEDED),
+        lambda: after(tokpick.Sampler.reset, UNSEEDED.clone()),
+        lambda: after(tokpick.Sampler.reset, FROM_UNSEEDED),
+        lambda: after(tokpick.Sampler.reseed, tokpick.Sampler(len(FLAT), temperature=1, seed=1)),
+        lambda: after(lambda sampler: sampler.update(seed=None), UNSEEDED),
+    ],
+)
+def test_no_seed_means_fresh_noise(draw):
+    assert len({draw() for _ in range(4)}) > 1
+
+
+def test_a_seed_repeats_after_a_reset():
+    rng = pickle.loads(pickle.dumps(tokpick.default_rng(3)))
+    for sampler in (rng.sampler(len(FLAT), top_p=1), tokpick.Sampler(len(FLAT), top_p=1, seed=-2)):
+        assert len({after(tokpick.Sampler.reset, sampler) for _ in range(4)}) == 1
+    assert sampler.sample(FLAT) == tokpick.sample(FLAT, top_p=1, seed=2**64 - 2, position=0)
+
+
+def test_a_generator_of_the_first_format_opens():
+    rng = pickle.loads(b"\x80\x02ctokpick\nGenerator\n)\x81K*K\x07\x86b.")
+    assert rng.seeds(1)[0] == tokpick.default_rng(42).seeds(8)[7]
+
+
+def test_one_seed_favours_no_token_across_prompts():
+    random, tokens = np.random.default_rng(0), set()
+    common = random.normal(0, 1, 3000)
+    for prompt in random.integers(3000, size=(200, 8)):
+        sampler = tokpick.Sampler(3000, temperature=1, seed=42)
+        sampler.prompt(prompt)
+        tokens.add(sampler.sample(common + random.normal(0, 0.1, 3000)))
+    assert len(tokens) > 160
+
+
+def test_neighbouring_seeds_share_no_row():
+    drawn = [tokpick.sample([FLAT] * 4, temperature=1, seed=seed, position=0) for seed in (0, 1)]
+    assert len(set(np.ravel(drawn))) == 8
+
+
+@pytest.mark.parametrize(
+    ("params", "words"),
+    [
+        ({"seed": 7, "temperature": 1}, "position.*default_rng"),
+        ({"repetition_penalty": 1.1}, "repetition_penalty.*sampler"),
+        ({"dry_multiplier": 0.8}, "dry_multiplier.*sampler"),
+        ({"bad_words": [[0, 1]]}, "bad_words.*sampler"),
+        ({"min_tokens": 2, "end_tokens": [0]}, "min_tokens needs a position"),
+        ({"mirostat_tau": 3}, "need a Sampler"),
+        ({"top_k": 1, "stages": ["top_p"]}, "top_k is set"),
+    ],
+)
+def test_a_setting_that_cannot_act_is_refused(params, words):
+    for call in (tokpick.sample, tokpick.step_batch, tokpick.default_rng().sample):
+        with pytest.raises((tokpick.Error, TypeError), match=f"{words}|makes the seeds"):
+            call([THREE], **params)
+
+
+def test_a_filter_with_no_temperature_samples():
+    rng, updated, greedy = (
+        tokpick.default_rng(1),
+        tokpick.Sampler(3),
+        tokpick.Sampler(3, temperature=0),
+    )
+    updated.update(top_k=2)
+    greedy.update(top_k=2)
+    rows = [THREE] * 100
+    for tokens in (
+        rng.sample(rows, top_p=0.75),
+        tokpick.step_batch(rows, top_k=np.full(100, 2)).tokens,
+        tokpick.step_batch(rows, [{"min_p": 0.5}] * 100).tokens,
+        updated.shortlist(THREE, 3).ids,
+    ):
+        assert set(tokens) == {0, 1}
+    assert set(tokpick.step_batch(rows, [{"top_k": 2}] * 100, temperature=0).tokens) == {0}
+    assert set(tokpick.step_batch(rows, [{"top_k": 2}] + [{}] * 99).tokens[1:]) == {0}
+    assert greedy.filter(THREE).tolist() == [1, 0, 0]
+
+
+def test_logprobs_are_never_greedy_by_accident():
+    for params in ({}, {"top_p": 1.0}, {"bias": {}}):
+        assert tokpick.logprobs(THREE, 1, **params).logprob == pytest.approx(
+            math.log(0.3), abs=1e-5
+        )
+    for constraint in ({"grammar": lambda ids: ids > 0}, {"mask": [False, True, True]}):
+        assert tokpick.logprobs(THREE, 1, **constraint).logprob == pytest.approx(
+            math.log(0.6), abs=1e-5
+        )
+
+
+def test_a_constraint_never_fails_open():
+    with pytest.raises(tokpick.Error) as caught:
+        tokpick.sample(THREE, allowed_ids=[])
+    assert caught.value.status == tokpick.Status.NO_CANDIDATE
+    assert tokpick.sample(THREE, allowed_ids=None) == 0
+    row = np.random.default_rng(1).normal(size=3200)
+    for k in (1, 5, 40, 100, 3200):
+        with pytest.raises(tokpick.Error, match="token ids"):
+            tokpick.sample(row, mask=tokpick.top_k(row, k)[0])
+
+
+def test_a_failed_row_raises_and_no_sampler_accepts():
+    samplers = [tokpick.Sampler(2), tokpick.Sampler(2)]
+    with pytest.raises(tokpick.Error, match=r"row 1: .*NaN") as caught:
+        tokpick.step_batch([[0, 1], [0, math.nan]], samplers, accept=True)
+    assert caught.value.status == tokpick.Status.NAN_LOGIT
+    assert [sampler.position for sampler in samplers] == [0, 0]
+    with pytest.raises(tokpick.Error, match="top_p"):
+        tokpick.step_batch([THREE], top_p=95)
+
+
+def test_float64_gives_one_answer_in_every_call():
+    probs = tokpick.filter([-30.1, -30.6, -33.1, -34.1, -10000], temperature=1, top_n_sigma=1)
+    np.testing.assert_allclose(probs, [0.622459, 0.377541, 0, 0, 0], atol=1e-6)
+    batch = tokpick.step_batch([[1000.00001, 1000.00002]], scores="raw_logits", top_n=0)
+    assert (batch.tokens[0], batch.logprobs[0]) == (1, pytest.approx(1000))
+
+    rows = [[0.1, 5.1, 0.2, 0.3], [1e9, 0.1, 0.7, 0.2]]
+    sampler = tokpick.Sampler(4, bad_words=[[1, 0]])
+    batch = tokpick.step_batch(rows, [sampler] * 2, follows=[0, 1], draft=[1, -1])
+    assert batch.tokens.tolist() == sampler.verify(rows, [1]) == [1, 2]
+
+
+def test_leading_axes_are_kept():
+    logits = torch.randn(2, 8, 1026)
+    best = logits.argmax(-1).tolist()
+    assert tokpick.sample(logits).tolist() == tokpick.argmax(logits).tolist() == best
+    assert tokpick.default_rng().sample(logits, mask=logits > 0).tolist() == best
+    assert tokpick.step_batch(logits, top_n=1).top_ids[..., 0].tolist() == best
+    assert tokpick.top_k(logits, 3)[0].shape == (2, 8, 3)
+    assert tokpick.filter(logits).shape == logits.shape
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["sample(row, top_p=0.9)", "step_batch([row] * 4, grammar=lambda ids: ids > 0, threads=2)"],
+)
+def test_python_exits_while_a_daemon_thread_samples(call):
+    script = f"""import numpy, threading, time, tokpick
+row = numpy.zeros(50_000, "f4")
+def work():
+    while True:
+        tokpick.{call}
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.05)"""
+    assert [subprocess.run([sys.executable, "-c", script]).returncode for _ in range(3)] == [0] * 3
