@@ -32,6 +32,12 @@ SETTINGS: dict[str, Json] = {
     "Top-p alone": TOP_P,
     "JSON schema": SCHEMA,
     "JSON schema, top-p alone": SCHEMA | TOP_P,
+    "JSON schema, top-n-sigma": SCHEMA | {"top_n_sigma": 1},
+    "JSON schema, Mirostat 2": SCHEMA | {"mirostat": 2},
+    "JSON schema, dynamic temperature": SCHEMA | UNFILTERED | {"top_k": 64, "dynatemp_range": 0.3},
+    "JSON schema, typical": SCHEMA | {"typical_p": 0.9},
+    "JSON schema, XTC": SCHEMA | {"xtc_probability": 0.5},
+    "JSON schema, top-k alone": SCHEMA | UNFILTERED | {"top_k": 40},
     "`n_probs: 10`": {"n_probs": 10},
     "`n_probs: 10` after sampling": {"n_probs": 10, "post_sampling_probs": True},
     "Greedy": {"temperature": 0},
@@ -47,6 +53,7 @@ PYTHON_SETTINGS: dict[str, Json] = {
     "Defaults": {},
     "`logprobs=5`": {"logprobs": 5},
     "JSON schema": SCHEMA,
+    "JSON schema, Mirostat 2": SCHEMA | {"mirostat_mode": 2},
 }
 TRACE = re.compile(r"sampling took (\S+) us, and tokpick asked the grammar about (\d+) tokens\n")
 

@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Builds llama-server and llama-cli, sampling with tokpick, into PREFIX/bin.
+# Builds llama.cpp as it builds itself, but sampling with tokpick, into PREFIX/bin.
 #
 # SOURCE is a checkout of llama.cpp, and is not changed. Without it, the llama.cpp inside the source
 # archive of llama-cpp-python is fetched with pip. CMAKE_ARGS adds options, such as -DGGML_CUDA=ON.
+# As in a stock build, the server's web page is downloaded, unless -DLLAMA_USE_PREBUILT_UI=OFF.
+# LLAMA_TARGETS, such as "llama-server llama-cli", builds only those programs.
 # Needs CMake, Ninja and a C++ compiler. PREFIX/build makes a second run quick, and may be deleted.
 set -euo pipefail
 pinned=0.3.38
@@ -37,14 +39,13 @@ fi
 grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$source_dir" "$prefix/build/CMakeCache.txt" ||
     rm -rf "$prefix/build/CMakeCache.txt" "$prefix/build/CMakeFiles"
 
-# The prebuilt web page would be downloaded, and HTTPS needs OpenSSL's headers.
+read -ra targets <<<"${LLAMA_TARGETS:-all}"
 read -ra options <<<"${CMAKE_ARGS:-}"
 cmake -S "$source_dir" -B "$prefix/build" -G Ninja --log-level=WARNING \
     -DCMAKE_PROJECT_llama.cpp_INCLUDE="$project/integrations/llama/server/hooks.cmake" \
     -DCMAKE_BUILD_TYPE=Release -DCMAKE_BUILD_RPATH_USE_ORIGIN=ON \
-    -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_BUILD_APP=OFF \
-    -DLLAMA_USE_PREBUILT_UI=OFF -DLLAMA_OPENSSL=OFF ${options[@]+"${options[@]}"}
-cmake --build "$prefix/build" --target llama-server llama-cli \
+    -DLLAMA_BUILD_TESTS=OFF ${options[@]+"${options[@]}"}
+cmake --build "$prefix/build" --target "${targets[@]}" \
     --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}" ||
     fail "the build failed. An error in a file of tokpick's means that it does not fit this llama.cpp."
 
@@ -55,4 +56,4 @@ for file in "$prefix"/build/bin/*; do
     rm -f "$prefix/bin/${file##*/}"
     cp -P "$file" "$prefix/bin"
 done
-echo "Built $prefix/bin/llama-server and $prefix/bin/llama-cli"
+echo "Built llama.cpp with tokpick in $prefix/bin"

@@ -10,7 +10,8 @@ source_dir=$archive/vendor/llama.cpp
 
 # Of llama.cpp's C++, only ggml's arithmetic is optimised, which saves minutes of compiling.
 echo 'add_compile_options(-O3)' >"$work/optimise.cmake"
-CMAKE_ARGS="-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_PROJECT_ggml_INCLUDE=$work/optimise.cmake" \
+options="-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_PROJECT_ggml_INCLUDE=$work/optimise.cmake"
+CMAKE_ARGS="$options -DLLAMA_USE_PREBUILT_UI=OFF" LLAMA_TARGETS="llama-server llama-cli" \
     PATH=$python_prefix/bin:$PATH retry tools/build-llama.sh "$TOKPICK_LLAMA"
 [[ -e $TOKPICK_GGUF ]] ||
     retry "$python" examples/llama/convert.py HuggingFaceTB/SmolLM2-135M-Instruct "$TOKPICK_GGUF"
@@ -32,7 +33,7 @@ mkdir -p "$newest/include"
 cp -p "$source_dir"/{,ggml/}include/*.h "$newest/include"
 ln -sfn "$TOKPICK_LLAMA/bin" "$newest/lib"
 configure with-newest-llama -Dbench=disabled -Dpeers="$newest"
-run_tests with-newest-llama --setup all llama-adapter llama-kept_sets llama-generate
+run_tests with-newest-llama --setup all llama-adapter llama-breakers llama-kept_sets llama-generate
 
 includes=(-Iinclude -Iintegrations/llama -isystem "$newest/include" -isystem "$source_dir/common")
 strict=(-fsyntax-only -Wall -Wextra -Werror "${includes[@]}")

@@ -72,7 +72,7 @@ static void replace_seed(adapter *self, uint64_t stale) {
     struct llama_sampler *entropy = llama_sampler_init_dist(LLAMA_DEFAULT_SEED);
     self->fresh_seed = tokpick_stream_seed(llama_sampler_get_seed(entropy), self->fresh_seed);
     llama_sampler_free(entropy);
-    tokpick_sampler_reseed(self->sequence, self->fresh_seed, 0);
+    tokpick_sampler_reseed(self->sequence, self->fresh_seed, TOKPICK_FOLLOW_TEXT);
 }
 
 static tokpick_status step(adapter *self, const tokpick_row *row, const tokpick_outputs *outputs) {
@@ -196,6 +196,7 @@ static struct llama_sampler_i *adapter_interface(void) {
 tokpick_params tokpick_llama_default_params(void) {
     tokpick_params params = TOKPICK_PARAMS_INIT;
     params.order = TOKPICK_ORDER_LLAMA_CPP;
+    params.seed = LLAMA_DEFAULT_SEED;
     params.temperature = 0.8;
     params.top_k = 40;
     params.top_p = 0.95;

@@ -14,7 +14,7 @@ extern "C" {
 #endif
 
 /* llama.cpp's defaults: its order, temperature 0.8, top-k 40, top-p 0.95, min-p 0.05 and a penalty
- * window of 64. DRY has no breakers yet. The seed is 0: set it to LLAMA_DEFAULT_SEED for a fresh
+ * window of 64. DRY has no breakers yet. The seed is LLAMA_DEFAULT_SEED, which stands for a fresh
  * one now and at every reset. */
 tokpick_params tokpick_llama_default_params(void);
 
@@ -22,7 +22,8 @@ tokpick_params tokpick_llama_default_params(void);
  * clone and free it like any other. The parameters and their arrays are copied.
  *
  * Applying it leaves the kept candidates with their probabilities, and sets `selected`. Their
- * logits stay as they came. Tokens accepted before the first sample are the prompt.
+ * logits stay as they came. Tokens accepted before the first sample are the prompt. With a fixed
+ * seed, accept it: different prompts then get independent noise.
  *
  * Give the context's length as `max_history`. A sequence may outlive it: DRY, and penalties that
  * have a window, then see that many tokens at most. Only no_repeat_ngram cannot forget, and fails

@@ -3,7 +3,7 @@ if not llama_dep.found()
 endif
 
 # One instruction set will do: the core tests show that all give the same bits.
-foreach name : ['adapter', 'kept_sets']
+foreach name : ['adapter', 'breakers', 'kept_sets']
   program = executable('test_llama_' + name, 'test_' + name + '.c', 'corpus.c',
     dependencies: [harness_dep, llama_example_dep],
   )

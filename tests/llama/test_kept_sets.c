@@ -137,19 +137,19 @@ static void shuffle(int32_t *stages, size_t count, uint64_t seed) {
     }
 }
 
+static bool lists(const tokpick_params *params, int32_t stage) {
+    for (size_t i = 0; i < params->stage_count; i++)
+        if (params->stages[i] == stage)
+            return true;
+    return false;
+}
+
 /* Top-n-sigma leaves llama.cpp's candidates in place at -inf, which typical turns into NaN. So an
  * order has one of the two. */
 static void filters_in_any_order_are_llama_cpps(tokpick_workspace *ws) {
     static llama_token_data storage[TEST_MAX_VOCAB];
     float *probs = scratch(text.vocab, sizeof *probs);
     tokpick_params params = tokpick_llama_default_params();
-    params.temperature = 1.6;
-    params.top_p = 0.85;
-    params.min_p = 0.01;
-    params.typical_p = 0.9;
-    params.top_n_sigma = 2;
-    params.xtc_probability = 1;
-
     size_t compared = 0, differing = 0;
     for (uint64_t order = 0; order < 120; order++) {
         int32_t stages[] = {
@@ -159,6 +159,13 @@ static void filters_in_any_order_are_llama_cpps(tokpick_workspace *ws) {
         shuffle(stages, COUNT(stages), order);
         params.stages = stages;
         params.stage_count = COUNT(stages) - order % 3;
+        params.top_k = lists(&params, TOKPICK_STAGE_TOP_K) ? 40 : 0;
+        params.temperature = lists(&params, TOKPICK_STAGE_TEMPERATURE) ? 1.6 : 1;
+        params.top_p = lists(&params, TOKPICK_STAGE_TOP_P) ? 0.85 : 1;
+        params.min_p = lists(&params, TOKPICK_STAGE_MIN_P) ? 0.01 : 0;
+        params.typical_p = lists(&params, TOKPICK_STAGE_TYPICAL) ? 0.9 : 1;
+        params.top_n_sigma = lists(&params, TOKPICK_STAGE_TOP_N_SIGMA) ? 2 : 0;
+        params.xtc_probability = lists(&params, TOKPICK_STAGE_XTC);
         struct llama_sampler *stock = stock_chain(&params, text.llm.vocab, 64, NULL, 0);
         for (size_t r = order % 40; r < text.row_count; r += 40, compared++) {
             tokpick_row row = tokpick_row_f32(corpus_row(&text, r), text.vocab);

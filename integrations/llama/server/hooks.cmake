@@ -40,6 +40,23 @@ function(tokpick_before landmark code)
   set(tokpick_rest "${rest}" PARENT_SCOPE)
 endfunction()
 
+# Takes what the hooks are for, then pairs of landmark and code. Inserts all of them, or none.
+function(tokpick_optional purpose)
+  foreach(landmark RANGE 1 ${ARGC} 2)
+    if(landmark LESS ARGC)
+      string(FIND "${tokpick_rest}" "${ARGV${landmark}}" at)
+      if(at EQUAL -1)
+        message(NOTICE "tokpick: this llama.cpp has no place for ${purpose}, and does without")
+        return()
+      endif()
+      math(EXPR code "${landmark} + 1")
+      tokpick_before("${ARGV${landmark}}" "${ARGV${code}}")
+    endif()
+  endforeach()
+  set(tokpick_copied "${tokpick_copied}" PARENT_SCOPE)
+  set(tokpick_rest "${tokpick_rest}" PARENT_SCOPE)
+endfunction()
+
 # configure_file leaves an unchanged copy's time alone, so it is not compiled again.
 function(tokpick_close)
   cmake_path(GET tokpick_path FILENAME name)
@@ -48,11 +65,13 @@ function(tokpick_close)
 endfunction()
 
 tokpick_open(common/sampling.cpp)
+string(FIND "${tokpick_rest}" "llama_vocab_get_suppress_tokens" tokpick_suppression)
 tokpick_before("common_sampler_init(" "")
 tokpick_before("if (params.mirostat == 0)" [[
   if (tokpick_hooks::take_request(vocab, params, params.backend_sampling && !grmr && !rbudget,
                                   samplers)) {} else]])
-tokpick_before("llama_sampler_get_seed(chain)" "tokpick_hooks::seed(chain) ^")
+tokpick_optional("the seed of sampled drafts"
+  "llama_sampler_get_seed(chain)" "tokpick_hooks::seed(chain) ^")
 tokpick_before("llama_token common_sampler_sample(" "")
 tokpick_before("gsmpl->set_logits(" [[
   id = tokpick_hooks::sample(chain, ctx, idx, grammar_should_apply(gsmpl) ? grmr : nullptr,
@@ -63,20 +82,29 @@ tokpick_before("if (do_sort" "tokpick_hooks::list_candidates(gsmpl->chain, gsmpl
 tokpick_close()
 
 tokpick_open(tools/server/server-context.cpp)
-tokpick_before("slot.smpl.reset(common_sampler_init(" "")
-tokpick_before("const bool need_pre_sample_logits" [[
+tokpick_optional("noise that follows images and sound"
+  "void init_sampler(" ""
+  "if (id != LLAMA_TOKEN_NULL)" [[
+  if (id == LLAMA_TOKEN_NULL && (i == 0 || prompt.tokens[i - 1] != LLAMA_TOKEN_NULL))
+    tokpick_hooks::follow_media(common_sampler_get(smpl.get()),
+                                mtmd_input_chunk_get_id(prompt.tokens.find_chunk(i).get()));]])
+tokpick_optional("skipping unread candidates"
+  "slot.smpl.reset(common_sampler_init(" ""
+  "const bool need_pre_sample_logits" [[
   if (!task.params.post_sampling_probs)
     tokpick_hooks::keep_no_candidates(common_sampler_get(slot.smpl.get()));]])
-tokpick_before("void populate_token_probs(" "")
-tokpick_before("std::vector<llama_token_data> cur =" [[
+tokpick_optional("fast n_probs"
+  "void populate_token_probs(" ""
+  "std::vector<llama_token_data> cur = get_token_probabilities(ctx_tgt, idx, n_probs_request)" [[
   auto best = tokpick_hooks::raw_probabilities(common_sampler_get(slot.smpl.get()), ctx_tgt, idx,
-                                               n_probs_request, result.tok);]])
-tokpick_before("get_token_probabilities(" "!best.empty() ? std::move(best) :")
-tokpick_before("id = common_sampler_sample(slot.smpl.get(), slot.ctx_tgt, tok_idx)"
-  "tokpick_hooks::start_clock(slot.ctx_tgt);")
-tokpick_before("const int64_t t_now" "tokpick_hooks::pause_clock();")
-tokpick_before("if (slot.task->params.sampling.n_probs > 0)" "tokpick_hooks::resume_clock();")
-tokpick_before("if (!process_token(" "tokpick_hooks::stop_clock();")
+                                               n_probs_request, result.tok);]]
+  "get_token_probabilities(" "!best.empty() ? std::move(best) :")
+tokpick_optional("TOKPICK_TRACE"
+  "id = common_sampler_sample(slot.smpl.get(), slot.ctx_tgt, tok_idx)"
+  "tokpick_hooks::start_clock(slot.ctx_tgt);"
+  "const int64_t t_now" "tokpick_hooks::pause_clock();"
+  "if (slot.task->params.sampling.n_probs > 0)" "tokpick_hooks::resume_clock();"
+  "if (!process_token(" "tokpick_hooks::stop_clock();")
 tokpick_close()
 
 configure_file("${tokpick_hooks}/hooks.h" "${tokpick_copies}/tokpick-hooks.h" COPYONLY)
@@ -93,7 +121,11 @@ endfunction()
 
 function(tokpick_link)
   tokpick_swap_source(llama-common sampling.cpp)
-  tokpick_swap_source(server-context server-context.cpp)
+  if(TARGET server-context)
+    tokpick_swap_source(server-context server-context.cpp)
+  endif()
+  set_property(SOURCE "${PROJECT_SOURCE_DIR}/common/speculative.cpp" TARGET_DIRECTORY llama-common
+    APPEND PROPERTY COMPILE_DEFINITIONS common_sampler_init=tokpick_draft_sampler_init)
 
   file(GLOB sources CONFIGURE_DEPENDS "${tokpick_hooks}/*.cpp" "${tokpick_hooks}/../*.c")
   add_library(tokpick-hooks OBJECT ${sources})
@@ -101,6 +133,9 @@ function(tokpick_link)
     C_STANDARD 11 CXX_STANDARD 17 POSITION_INDEPENDENT_CODE ON)
   target_include_directories(tokpick-hooks PRIVATE "${tokpick_hooks}/..")
   target_include_directories(tokpick-hooks SYSTEM PRIVATE "${PROJECT_SOURCE_DIR}/common")
+  if(tokpick_suppression EQUAL -1)
+    target_compile_definitions(tokpick-hooks PRIVATE TOKPICK_NO_SUPPRESSED_TOKENS)
+  endif()
   target_link_libraries(tokpick-hooks PRIVATE tokpick llama)
   target_sources(llama-common PRIVATE $<TARGET_OBJECTS:tokpick-hooks>)
   target_link_libraries(llama-common PRIVATE $<LINK_ONLY:tokpick>)

@@ -20,6 +20,9 @@ bool take_request(const llama_vocab *vocab, const common_params_sampling &params
 /* A seed for llama.cpp's acceptance of drafts, which reads one only from its own samplers. */
 uint32_t seed(llama_sampler *chain);
 
+/* The prompt has no tokens for an image or a sound, so the noise follows its `hash` instead. */
+void follow_media(llama_sampler *chain, const char *hash);
+
 /* By default the best n_probs candidates are kept, to be read once a token has been accepted. */
 void keep_no_candidates(llama_sampler *chain);
 

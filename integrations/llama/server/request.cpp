@@ -65,10 +65,12 @@ class translation {
     void add_biases() {
         for (const llama_logit_bias &bias : request.logit_bias)
             add_bias(bias.token, bias.bias);
+#ifndef TOKPICK_NO_SUPPRESSED_TOKENS
         int32_t count = 0;
         const llama_token *suppressed = llama_vocab_get_suppress_tokens(vocab, &count);
         for (int32_t i = 0; i < count; i++)
             add_bias(suppressed[i], -INFINITY);
+#endif
     }
 
     /* llama.cpp runs Mirostat after a plain temperature, and ignores the list of samplers. */
@@ -157,8 +159,10 @@ class translation {
     }
 
     void add_penalties() {
+        if (request.penalty_last_n < 0)
+            throw std::domain_error("repeat_last_n is negative");
         const bool scales = request.penalty_repeat != 1;
-        if (request.penalty_last_n <= 0 ||
+        if (request.penalty_last_n == 0 ||
             (!scales && request.penalty_freq == 0 && request.penalty_present == 0))
             return;
         if (!stages.empty() || params.penalty_window > 0 || (scales && params.dry_window > 0))
@@ -170,8 +174,10 @@ class translation {
     }
 
     void add_dry() {
-        if (request.dry_multiplier == 0 || request.dry_base < 1 || request.dry_penalty_last_n <= 0)
+        if (request.dry_multiplier == 0 || request.dry_base < 1 || request.dry_penalty_last_n == 0)
             return;
+        if (request.dry_penalty_last_n < 0)
+            throw std::domain_error("dry_penalty_last_n is negative");
         if (!stages.empty() || params.dry_window > 0)
             throw std::domain_error("DRY is not listed before the filters, and once");
         params.dry_multiplier = request.dry_multiplier;

@@ -3,6 +3,7 @@
 `python -m tokpick.llama_cpp` runs its server so, and takes that server's options.
 """
 
+import ctypes
 import functools
 import inspect
 import logging
@@ -13,10 +14,10 @@ from typing import Any, TypeVar
 
 import llama_cpp
 import numpy as np
-from llama_cpp._internals import LlamaSampler
 from numpy.typing import NDArray
 
 import tokpick
+from tokpick._needs import require
 
 __all__ = ["patch"]
 
@@ -24,6 +25,26 @@ _log = logging.getLogger("tokpick")
 _Model = TypeVar("_Model")
 _Floats = NDArray[np.float32]
 _TOKEN_DATA = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
+_KEYWORDS = frozenset(tokpick.Params.__annotations__) - {"endless"}
+_signature = functools.cache(inspect.signature)
+_CALLS = ["__call__", "create_completion", "create_chat_completion", "generate", "sample"]
+_NEEDS = {
+    "Llama.__init__": "_seed last_n_tokens_size input_ids n_tokens _model",
+    "Llama._init_sampler": "temp top_k top_p min_p typical_p repeat_penalty frequency_penalty "
+    "presence_penalty mirostat_mode mirostat_tau mirostat_eta logits_processor grammar",
+    "Llama.sample": "_init_sampler _sampler sample",
+    "Llama._input_ids": "",
+    "_internals.LlamaContext.get_logits_ith": "",
+    "_internals.LlamaSampler.add_grammar": "",
+    "_internals.LlamaSampler.accept": "",
+    "llama_sampler_apply": "",
+    "llama_sampler_chain_get": "",
+}
+
+
+def _seed(llm: Any) -> int | None:
+    seed: int = llm._seed % 2**32
+    return None if seed == llama_cpp.LLAMA_DEFAULT_SEED else seed
 
 
 def _params(llm: Any, request: dict[str, Any]) -> tokpick.Params:
@@ -33,9 +54,7 @@ def _params(llm: Any, request: dict[str, Any]) -> tokpick.Params:
     def unit(name: str) -> float:
         return float(min(max(request[name], 0), 1))
 
-    seed = llm._seed % 2**32
-    params = tokpick.Params(order="llama.cpp", endless=True)
-    params["seed"] = None if seed == llama_cpp.LLAMA_DEFAULT_SEED else seed
+    params = tokpick.Params(order="llama.cpp", seed=_seed(llm))
     if llm.last_n_tokens_size > 0:
         params["penalty_window"] = llm.last_n_tokens_size
         params["repetition_penalty"] = request["repeat_penalty"]
@@ -65,12 +84,25 @@ class _Grammar:
     """llama.cpp's grammar, asked about a few tokens at a time."""
 
     def __init__(self, llm: Any, grammar: Any) -> None:
-        self.chain = LlamaSampler()
+        self.chain = llama_cpp._internals.LlamaSampler()
         self.chain.add_grammar(llm._model, grammar)
         if not llama_cpp.llama_sampler_chain_get(self.chain.sampler, 0):
             raise ValueError("the grammar does not parse")
+        self._vocab, self._asked = llm.n_vocab(), 0
+        self._all: NDArray[np.bool_] | None = None
+
+    def accept(self, token: int) -> None:
+        self.chain.accept(token)
+        self._asked, self._all = 0, None
 
     def __call__(self, ids: NDArray[np.int32]) -> NDArray[np.bool_]:
+        """Each call into the grammar has its price, so a step of many asks the rest in one."""
+        self._asked += len(ids)
+        if self._all is None and self._asked > self._vocab // 32:
+            self._all = self._ask(np.arange(self._vocab, dtype=np.int32))
+        return self._ask(ids) if self._all is None else self._all[ids]
+
+    def _ask(self, ids: NDArray[np.int32]) -> NDArray[np.bool_]:
         questions = np.zeros(len(ids), _TOKEN_DATA)
         questions["id"] = ids
         data = questions.ctypes.data_as(llama_cpp.llama_token_data_p)
@@ -80,37 +112,103 @@ class _Grammar:
 
 
 class _Sampler:
-    """Stands in for the chain of one generation. As there, the penalties do not see the prompt."""
+    """Stands in for the chain of one generation. As there, the penalties do not see the prompt,
+    unless one of tokpick's own keywords needs it."""
 
-    def __init__(self, llm: Any, request: dict[str, Any]) -> None:
+    def __init__(self, llm: Any, request: dict[str, Any], added: tokpick.Params) -> None:
         self._llm = weakref.proxy(llm)
         self._vocab = llm.n_vocab()
-        history = 2 * max(llm.last_n_tokens_size, 128)
-        self._sequence = tokpick.Sampler(self._vocab, history, **_params(llm, request))
+        self._sees_prompt = any(map(added.get, ("dry_multiplier", "no_repeat_ngram", "bad_words")))
+        history = llm.n_ctx() + 1 if self._sees_prompt else 2 * max(llm.last_n_tokens_size, 128)
+        params = _params(llm, request) | added
+        params["endless"] = not self._sees_prompt
+        params.setdefault("end_tokens", [llm.token_eos()])
+        self._sequence = tokpick.Sampler(self._vocab, history, **params)
+        self._seed = params["seed"]
+        self._end: tuple[int, int] | None = None  # the text's length, and its last token
+        self._rows: dict[int, _Floats] = {}  # by address, since making a view takes long
         self._processors = request["logits_processor"]
         self._grammar = None if request["grammar"] is None else _Grammar(llm, request["grammar"])
 
+    def _follow(self, text: NDArray[np.intc]) -> None:
+        """For a first sample, or after the caller has evaluated tokens of its own."""
+        if self._sees_prompt:
+            self._sequence.reset()
+            self._sequence.prompt(text)
+        else:
+            self._sequence.new_turn()
+            self._sequence.reseed(_seed(self._llm) if self._end else self._seed, position=0)
+            self._sequence.context(text)
+
     def sample(self, ctx: Any, idx: int = -1) -> int:
-        logits = np.ctypeslib.as_array(ctx.get_logits_ith(idx), (self._vocab,))
+        """The model has just emptied the caches, so each further call here costs microseconds."""
+        llm = self._llm
+        length = llm.n_tokens + idx + 1
+        if self._end != (length, llm.input_ids.item(length - 1)):
+            self._follow(llm.input_ids[:length])
+        row = ctx.get_logits_ith(idx)
+        address = ctypes.addressof(row.contents)
+        logits = self._rows.get(address)
+        if logits is None:
+            logits = self._rows[address] = np.ctypeslib.as_array(row, (self._vocab,))
         if self._processors:
             logits = logits.copy()
             for processor in self._processors:
-                logits[:] = processor(self._llm._input_ids, logits)
+                logits[:] = processor(llm._input_ids, logits)
         token = self._sequence.sample(logits, grammar=self._grammar)
         self._sequence.accept(token)
+        self._end = length + 1, token
         if self._grammar:
-            self._grammar.chain.accept(token)
+            self._grammar.accept(token)
         return token
 
 
 def _init_sampler(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: Any) -> Any:
-    request = inspect.signature(stock).bind(llm, *args, **kwargs)
+    request = _signature(stock).bind(llm, *args, **kwargs)
     request.apply_defaults()
+    added = vars(llm).get("_tokpick_keywords", {})
     try:
-        return _Sampler(llm, request.arguments)
+        return _Sampler(llm, request.arguments, added)
     except tokpick.Error as reason:
+        if added:
+            raise
         _log.warning("tokpick: the stock chain samples this request: %s", reason)
         return stock(llm, *args, **kwargs)
+
+
+@functools.cache
+def _keywords_added_to(stock: Callable[..., Any]) -> frozenset[str]:
+    return _KEYWORDS.difference(_signature(stock).parameters)
+
+
+def _take_keywords(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: Any) -> Any:
+    """Leaves the keywords that only tokpick knows with the model, whenever this call runs."""
+    own = _keywords_added_to(stock)
+    if own.isdisjoint(kwargs):
+        return stock(llm, *args, **kwargs)
+    added = {name: value for name in own if (value := kwargs.pop(name, None)) is not None}
+    if not added:
+        return stock(llm, *args, **kwargs)
+
+    def run(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        llm._tokpick_keywords = added
+        try:
+            return call(*args, **kwargs)
+        finally:
+            llm._tokpick_keywords = {}
+
+    def stream(steps: Any) -> Any:
+        try:
+            sent = yield run(next, steps)
+            while True:
+                sent = yield run(next, steps) if sent is None else run(steps.send, sent)
+        except StopIteration:
+            return
+
+    if stock.__name__ == "sample":
+        llm._sampler = None  # an earlier generation's would be used, with its own settings
+    result = run(stock, llm, *args, **kwargs)
+    return stream(result) if isinstance(result, Iterator) else result
 
 
 class _Logprobs:
@@ -147,7 +245,7 @@ def _create_completion(stock: Any, llm: Any, *args: Any, **kwargs: Any) -> Any:
     sorts `zip(logprobs, ids)` over the whole vocabulary, and keeps the first few. So it runs here
     with those two global names rebound: the first is lazy, and the second gives only the best few.
     """
-    top_n = inspect.signature(stock).bind(llm, *args, **kwargs).arguments.get("logprobs")
+    top_n = _signature(stock).bind(llm, *args, **kwargs).arguments.get("logprobs")
     if top_n is None or top_n < 0:
         return stock(llm, *args, **kwargs)
 
@@ -163,20 +261,26 @@ def _create_completion(stock: Any, llm: Any, *args: Any, **kwargs: Any) -> Any:
     return rebound(llm, *args, **kwargs)
 
 
-def _replace(target: Any, method: Callable[..., Any]) -> None:
-    is_class = isinstance(target, type)
-    current = getattr(target if is_class else type(target), method.__name__)
+def _replace(model: type, name: str, method: Callable[..., Any]) -> None:
+    current = getattr(model, name)
     stock = getattr(current, "tokpick_replaced", current)
-    # A strong reference would be a cycle, and keep the model's memory after `del llm`.
-    owner = weakref.ref(target)
 
     @functools.wraps(stock)
-    def replacement(*args: Any, **kwargs: Any) -> Any:
-        bound = () if is_class else (owner(),)
-        return method(stock, *bound, *args, **kwargs)
+    def replacement(llm: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return method(stock, llm, *args, **kwargs)
 
     vars(replacement)["tokpick_replaced"] = stock
-    setattr(target, method.__name__, replacement)
+    setattr(model, name, replacement)
+
+
+@functools.cache
+def _patched_subclass(model: type) -> type:
+    """For one model, since Python looks for `__call__` in the class alone."""
+
+    def reduce(llm: Any, protocol: int) -> tuple[Any, ...]:
+        return object.__new__, (model,), llm.__getstate__()
+
+    return patch(type(model.__name__, (model,), {"__reduce_ex__": reduce}))
 
 
 def patch(llm: _Model) -> _Model:
@@ -184,13 +288,40 @@ def patch(llm: _Model) -> _Model:
     Given the class, it does so for every model, those of llama-cpp-python's server too."""
     if not issubclass(llm if isinstance(llm, type) else type(llm), llama_cpp.Llama):
         raise TypeError(f"patch takes a llama_cpp.Llama or that class, not {type(llm).__name__}")
-    _replace(llm, _init_sampler)
-    _replace(llm, _create_completion)
+    if not isinstance(llm, type):
+        if "tokpick_replaced" not in vars(getattr(llm, "_init_sampler", patch)):
+            llm.__class__ = _patched_subclass(llm.__class__)  # type: ignore[arg-type]
+        return llm
+    require(llama_cpp, _NEEDS)
+    _replace(llm, "_init_sampler", _init_sampler)
+    for name in _CALLS:
+        _replace(llm, name, _take_keywords)
+    if hasattr(llm, "_create_completion"):  # without it, logprobs are only slower
+        _replace(llm, "_create_completion", _create_completion)
+    _log.info("tokpick %s: on", tokpick.__version__)
     return llm
 
 
-if __name__ == "__main__":
-    from llama_cpp.server.__main__ import main
+def _serve() -> None:
+    import pydantic
+    from llama_cpp.server import types as requests
 
+    for name in ("CreateCompletionRequest", "CreateChatCompletionRequest"):
+        stock = getattr(requests, name)
+        known = {*stock.model_fields, *inspect.signature(llama_cpp.Llama.__call__).parameters}
+        added: dict[str, Any] = {
+            keyword: (kind | None, None)
+            for keyword, kind in tokpick.Params.__annotations__.items()
+            if keyword in _KEYWORDS - known
+        }
+        setattr(requests, name, pydantic.create_model(name, __base__=stock, **added))
+    from llama_cpp.server.__main__ import main  # which binds those names
+
+    _log.addHandler(logging.StreamHandler())
+    _log.setLevel(logging.INFO)
     patch(llama_cpp.Llama)
     main()
+
+
+if __name__ == "__main__":
+    _serve()

@@ -34,6 +34,6 @@ def distribution(answer, step=0):
     }
 
 
-def assert_same_distribution(expected, actual):
+def assert_same_distribution(expected, actual, case=None):
     """llama.cpp sums a whole row in float32, which is good to about 1e-3."""
-    assert actual == pytest.approx(expected, rel=2e-3, abs=1e-7)
+    assert actual == pytest.approx(expected, rel=2e-3, abs=1e-7), case

@@ -27,6 +27,40 @@ def test_json_fits_its_schema_and_takes_few_questions(servers):
     assert fmean(asked) <= 0.01 * VOCAB
 
 
+WEIGHING = [
+    {"top_n_sigma": 1},
+    {"mirostat": 2},
+    {"dynatemp_range": 0.3, "top_k": 64, "top_p": 1, "min_p": 0},
+    {"typical_p": 0.9},
+    {"xtc_probability": 1, "xtc_threshold": 0.45},
+    {"samplers": ["top_k", "adaptive_p"], "adaptive_target": 0.9},
+    {"top_p": 1, "min_p": 0, "n_probs": 5, "post_sampling_probs": True},
+]
+
+
+@pytest.mark.parametrize("fields", WEIGHING, ids=json.dumps)
+def test_a_filter_that_weighs_every_token_asks_only_what_stock_does(servers, fields):
+    """That is one question, and the whole vocabulary only if the first draw was illegal."""
+    ours, (question, schema) = servers[1], JSON_TASKS[0]
+    before = len(ours.log())
+    fields = fields | {"json_schema": schema, "seed": 1, "n_predict": 200}
+    answer, lines = complete_and_count(ours, chat_prompt(question), **fields)
+    assert (answer["stop_type"], lines) == ("eos", 0)
+    jsonschema.validate(json.loads(answer["content"]), schema)
+    asked = [int(count) for count in re.findall(r"grammar about (\d+)", ours.log()[before:])]
+    assert set(asked) <= {1, 1 + VOCAB}
+    assert asked.count(1) > 0.7 * len(asked)
+
+
+def test_a_second_draw_follows_the_masked_distribution(servers):
+    """Typical keeps no digit at first, so each token is a second draw."""
+    fields = {"grammar": "root ::= [24579]", "typical_p": 0.99, "top_k": 3, "min_p": 0, "top_p": 1}
+    fields |= {"n_predict": 1, "n_probs": 5, "post_sampling_probs": True}
+    stock, ours = ask_both(servers, OPEN, **fields)
+    assert len(distribution(ours)) == 3
+    assert_same_distribution(distribution(stock), distribution(ours))
+
+
 @pytest.mark.parametrize(("question", "schema"), JSON_TASKS)
 def test_greedy_json_is_stocks(servers, question, schema):
     fields = {"json_schema": schema, "temperature": 0, "n_predict": 40}
@@ -48,7 +82,7 @@ def test_chat_with_a_response_format_and_logprobs(servers):
     assert {len(step["top_logprobs"]) for step in choice["logprobs"]["content"]} == {3}
 
 
-@pytest.mark.parametrize("fields", [{}, {"top_k": 0, "min_p": 0, "top_p": 0.8}], ids=json.dumps)
+@pytest.mark.parametrize("fields", [{}, {"top_k": 0, "min_p": 0.001, "top_p": 0.8}], ids=json.dumps)
 def test_the_grammar_comes_first(servers, fields):
     """Some of the likeliest tokens are legal and some are not. A large bias on the legal ones makes
     stock filter them alone."""
@@ -85,7 +119,9 @@ def test_a_spent_reasoning_budget_forces_its_end(servers, lazy):
         fields["grammar"] = 'root ::= "5 gold rings"'
     stock, ours = ask_both(servers, "0, 1, 2, 3,", temperature=0, **fields)
     assert ours["content"] == stock["content"]
-    drawn = servers[1].complete("0, 1, 2, 3,", seed=2, min_p=0.5, **fields)
+    fields["logit_bias"] = [[" Enough", False]]  # the budget's message is forced all the same
+    drawn, _ = complete_and_count(servers[1], "0, 1, 2, 3,", seed=2, min_p=0.5, **fields)
+    assert "ending the sequence" not in servers[1].log()
     for answer in (ours, drawn):
         assert answer["content"].startswith(" 4, 5, 6, Enough.</think>")
 

@@ -1,6 +1,8 @@
 """tokpick.llama_cpp.patch against the same model without it. LLAMA_CPP_LIB_PATH is PREFIX/bin."""
 
+import itertools
 import json
+import pickle
 import sys
 import weakref
 
@@ -107,9 +109,51 @@ def test_the_tokens_are_tokpicks(models, fields, params):
     llm = models[1]
     llm(OPEN, max_tokens=9, seed=11, **fields)
     sampler = tokpick.Sampler(llm.n_vocab(), order="llama.cpp", seed=11, **params)
+    sampler.context(llm.input_ids[: llm.n_tokens - 8])
     for place in range(llm.n_tokens - 8, llm.n_tokens):
         assert sampler.sample(llm.scores[place - 1]) == llm.input_ids[place]
         sampler.accept(int(llm.input_ids[place]))
+
+
+def test_sample_and_eval_in_a_loop_give_the_text_of_one_request(model):
+    llm = tokpick.llama_cpp.patch(load(model))
+    prompt = llm.tokenize(OPEN.encode())
+    llm.set_seed(7)
+    llm.eval(prompt)
+    for _ in range(12):
+        llm.eval([llm.sample(temp=1.2)])
+    looped = llm.input_ids[len(prompt) : llm.n_tokens].tolist()
+    llm.reset()
+    assert list(itertools.islice(llm.generate(prompt, temp=1.2), 12)) == looped
+
+
+def test_tokpicks_own_keywords_act_for_their_call_or_raise(models):
+    llm, greedy = models[1], {"temperature": 0, "max_tokens": 3}
+    (dog,) = llm.tokenize(b" dog", add_bos=False)
+    plain = text(llm, STORY, **greedy)
+    stream = llm(STORY, stream=True, allowed_ids=[dog], **greedy)
+    assert text(llm, STORY, **greedy) == plain
+    assert "".join(part["choices"][0]["text"] for part in stream) == " dog dog dog"
+    chat = llm.create_chat_completion(
+        [{"role": "user", "content": "Hi"}], allowed_ids=[dog], **greedy
+    )
+    assert chat["choices"][0]["message"]["content"] == " dog dog dog"
+    refrain = STORY + " lamp. The keeper lit the lamp. The keeper lit the"
+    assert text(llm, refrain, **greedy).startswith(" lamp")
+    assert not text(llm, refrain, dry_multiplier=9, **greedy).startswith(" lamp")
+    assert text(llm, xtc_probability=1, xtc_threshold=0.02, **greedy) != text(llm, **greedy)
+    for fields in ({"xtc_probability": 2}, {"dry_multiplier": 1, "mirostat_mode": 1}):
+        with pytest.raises(tokpick.Error):
+            text(llm, **fields)
+    with pytest.raises(TypeError, match="dry_multiplier"):
+        text(models[0], dry_multiplier=1)
+    assert type(pickle.loads(pickle.dumps(llm))) is llama_cpp.Llama
+
+
+def test_a_version_that_lacks_something_is_named(monkeypatch):
+    monkeypatch.delattr(llama_cpp._internals.LlamaSampler, "add_grammar")
+    with pytest.raises(ImportError, match=r"lacks: _internals\.LlamaSampler\.add_grammar"):
+        tokpick.llama_cpp.patch(type("Model", (llama_cpp.Llama,), {}))
 
 
 def test_logprobs_never_take_a_whole_row(models, monkeypatch):
@@ -164,6 +208,9 @@ def test_its_server_samples_with_tokpick(models, model):
     fields = {"max_tokens": 8, "seed": 5, "temperature": 1.5, "repeat_penalty": 1, "logprobs": 2}
     with serve([*command, "--n_threads", 1, "--n_threads_batch", 1], "/v1/models") as server:
         served = server.post("/v1/completions", prompt=OPEN, **fields)["choices"][0]
+        dogs = server.post("/v1/completions", prompt=OPEN, max_tokens=2, allowed_ids=[2767])
+        assert dogs["choices"][0]["text"] == models[0].detokenize([2767] * 2).decode()
+        assert f"tokpick {tokpick.__version__}: on" in server.log()
     assert_alike(
         served["logprobs"]["token_logprobs"],
         models[1](OPEN, **fields)["choices"][0]["logprobs"]["token_logprobs"],

@@ -1,6 +1,7 @@
 """Every sampling field means what it means on the stock chain."""
 
 import json
+import random
 
 import pytest
 from comparing import OPEN, STORY, ask_both, assert_same_distribution, distribution
@@ -159,3 +160,68 @@ def test_ignore_eos_bans_the_end(servers):
     for ignore_eos, stop in ((False, "eos"), (True, "limit")):
         answers = ask_both(servers, OPEN, ignore_eos=ignore_eos, **fields)
         assert [each["stop_type"] for each in answers] == [stop, stop]
+
+
+def test_one_seed_favours_no_name_across_prompts(servers):
+    pets = (
+        "dog cat horse rabbit parrot hamster goat pig duck mouse turtle snake lizard cow hen frog"
+    )
+    fields = {"seed": 42, "temperature": 1, "top_k": 0, "min_p": 0, "n_predict": 1}
+    names = {
+        servers[1].complete(f"My new {pet} is named", **fields)["content"] for pet in pets.split()
+    }
+    assert len(names) >= 11
+
+
+def test_a_text_asked_for_a_token_at_a_time_is_that_of_one_request(servers):
+    ours, fields = servers[1], {"seed": 7, "temperature": 1.2, "return_tokens": True}
+    text = ours.post("/tokenize", content=OPEN)["tokens"]
+    whole = ours.complete(text, n_predict=12, cache_prompt=False, **fields)["tokens"]
+    for step in range(12):
+        text += ours.complete(text, n_predict=1, cache_prompt=step > 0, **fields)["tokens"]
+    assert text[-12:] == whole
+
+
+ODD = {
+    "temperature": [-3, 1e-6, 0.7, 50],
+    "top_k": [-1, 0, 1, 7, 10**9],
+    "top_p": [-1, 0, 0.6, 9],
+    "min_p": [-1, 0, 0.2, 2],
+    "typical_p": [0, 0.5, 4],
+    "top_n_sigma": [-2, 0.4],
+    "min_keep": [-4, 3],
+    "dynatemp_range": [-1, 0.4],
+    "xtc_probability": [-1, 1, 6],
+    "repeat_penalty": [0.3, 1.5, 0],
+    "repeat_last_n": [0, 2, 10**9],
+    "presence_penalty": [-9, 1],
+    "frequency_penalty": [0.5],
+    "dry_multiplier": [-1, 0.9],
+    "dry_base": [0, 1, 40],
+    "dry_allowed_length": [0, 1, 10**6],
+    "dry_sequence_breakers": [["assistant", "keeper", "é"], ["x" * 90], [""]],
+    "logit_bias": [[[" lamp", False]], [[10**6, 1], [-1, 1], [260, 3]]],
+    "samplers": ["mpkt", "edk", "tk", []],
+    "ignore_eos": [True],
+}
+
+
+def test_odd_requests_succeed_and_keep_what_stock_does(servers):
+    rng, compared = random.Random(1), 0
+    for _ in range(60):
+        fields = {name: rng.choice(ODD[name]) for name in rng.sample(sorted(ODD), 5)}
+        greedy = fields | {"temperature": 0, "dynatemp_range": 0, "samplers": "edkypmxt"}
+        greedy["grammar"] = rng.choice(["", 'root ::= [a-z ]+ "."'])
+        common = {"prompt": STORY, "seed": 1, "cache_prompt": False}
+        for request in (NEXT | fields, greedy | {"n_predict": 4, "xtc_probability": 0}):
+            (status, stock), ours = (each.call("/completion", common | request) for each in servers)
+            assert ours[0] == status, (request, ours)
+            if status != 200:
+                continue
+            compared += 1
+            stock, ours = json.loads(stock), json.loads(ours[1])
+            if "n_probs" in request:
+                assert_same_distribution(distribution(stock), distribution(ours), request)
+            else:
+                assert ours["content"] == stock["content"], request
+    assert compared > 80

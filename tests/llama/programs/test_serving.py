@@ -1,6 +1,7 @@
 """Drafts, busy slots, llama-cli and the build."""
 
 import json
+import math
 import os
 import random
 import re
@@ -9,6 +10,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import gguf
 import jsonschema
 import pytest
 from comparing import OPEN, STOCK_LINE, STORY, ask_both
@@ -48,8 +50,10 @@ def test_sampled_drafts_keep_the_targets_distribution(prefix, model):
         assert first["content"] == again["content"] != other["content"]
         assert first["timings"]["draft_n_accepted"] > 0
 
-        narrow = server.complete("1, 2, 3,", logit_bias=[[",", False]], seed=1, **fields)
-        assert "," not in narrow["content"]
+        (comma,) = server.post("/tokenize", content=",")["tokens"]
+        banned = {"logit_bias": [[comma, False]], "return_tokens": True}
+        narrow = server.complete("1, 2, 3,", seed=1, **banned, **fields)
+        assert comma not in narrow["tokens"]
         assert narrow["timings"]["draft_n_accepted"] < narrow["timings"]["draft_n"]
 
         question, schema = JSON_TASKS[2]
@@ -57,6 +61,20 @@ def test_sampled_drafts_keep_the_targets_distribution(prefix, model):
         jsonschema.validate(json.loads(answer["content"]), schema)
         assert answer["timings"]["draft_n_accepted"] > 0
         assert STOCK_LINE not in server.log()
+
+
+def test_a_draft_model_that_gives_nan_only_costs_its_drafts(prefix, model, servers, tmp_path):
+    broken = shutil.copy(model, tmp_path / "broken.gguf")
+    tensors = gguf.GGUFReader(broken, "r+").tensors
+    next(each for each in tensors if each.name == "output_norm.weight").data[:] = math.nan
+    fields = {"n_predict": 8, "temperature": 0, "cache_prompt": False}
+    for how in ("greedy", "probabilistic"):
+        with llama_server(prefix, model, *drafting(broken, how), tokpick=True) as server:
+            assert (
+                server.complete(STORY, **fields)["content"]
+                == servers[0].complete(STORY, **fields)["content"]
+            )
+            assert server.complete(OPEN, n_predict=8, ignore_eos=True)["tokens_predicted"] == 8
 
 
 def mixed_request(seed):
@@ -112,22 +130,27 @@ def test_500_mixed_requests_on_four_slots(prefix, model):
 
 
 def test_the_cli_samples_with_tokpick(prefix, model):
+    said = []
+
     def answer(tokpick, *options):
         command = [prefix / "bin/llama-cli", "-m", model, "-t", "1", "-c", "256", "-n", "16"]
         command += ["-p", "Name a colour.", "--single-turn", "--simple-io", "--no-show-timings"]
-        output = subprocess.run(
+        done = subprocess.run(
             [*command, "--offline", *options],
             env=os.environ | {"TOKPICK": tokpick},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
             check=True,
-        ).stdout
-        return output.split("Name a colour.")[1]
+        )
+        said.append(done.stderr)
+        return done.stdout.split("Name a colour.")[1]
 
     assert answer("1", "--temp", "0") == answer("0", "--temp", "0")
     hot = ["--temp", "3", "--min-p", "0", "--seed", "1"]
     assert answer("1", *hot) == answer("1", *hot) != answer("0", *hot)
+    answer("1", "--mirostat", "1")
+    assert (": on" in said[0], STOCK_LINE in said[0], STOCK_LINE in said[-1]) == (True, False, True)
 
 
 def test_a_source_that_does_not_fit_is_refused_and_left_alone(prefix, tmp_path):

@@ -1,0 +1,124 @@
+/* The grammar comes first wherever a few questions settle what that gives. Elsewhere it would be
+ * asked about most of the vocabulary at every step. There, as in stock, a token is drawn without
+ * it and kept if it is legal; and otherwise drawn again, with new noise, behind the full mask. */
+#include "slot.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <stdexcept>
+#include <string>
+
+#include "tokpick_llama.h"
+#include "trace.h"
+
+namespace tokpick_hooks {
+namespace {
+
+/* Top-k, top-p and min-p can be settled from the top of the ranking, but the other filters weigh
+ * every candidate. A list must also have an end: top-k alone may have to search the row for its k.
+ */
+bool needs_few_questions(const tokpick_params &params, bool is_listed) {
+    const bool is_greedy = params.temperature == 0 && params.dynatemp_range == 0;
+    const bool weighs_all = params.typical_p < 1 || params.xtc_probability > 0 ||
+                            params.mirostat_tau > 0 || params.adaptive_target > 0 ||
+                            (!is_greedy && (params.top_n_sigma > 0 || params.dynatemp_range > 0));
+    const bool has_end = is_greedy || (params.min_p > 0 && params.min_keep <= 1);
+    return !weighs_all && (has_end || !is_listed);
+}
+
+} // namespace
+
+int64_t scores::list(candidate_list &candidates) const {
+    candidates.clear();
+    for (size_t i = 0; i < ids.size() && ids[i] >= 0; i++)
+        candidates.push_back({ids[i], logprobs[i], std::exp(logprobs[i])});
+    const auto found = std::find(ids.begin(), ids.end(), token);
+    if (found != ids.end())
+        return found - ids.begin();
+    candidates.push_back({token, logprob, ids.empty() ? 1 : std::exp(logprob)});
+    return static_cast<int64_t>(candidates.size()) - 1;
+}
+
+slot::slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept, bool is_draft)
+    : adapter(std::move(owned)), sequence(tokpick_llama_sequence(adapter.get())),
+      ws(nullptr, tokpick_workspace_destroy), vocab(vocab), candidates_kept(candidates_kept),
+      is_draft(is_draft) {
+    tokpick_workspace *created;
+    if (!adapter || tokpick_workspace_create(vocab, TOKPICK_ISA_AUTO, &created))
+        throw std::bad_alloc();
+    ws.reset(created);
+}
+
+/* The token depends only on the text, so a second step gives the same one. It is null on failure.
+ */
+scores slot::step(size_t count, bool asks_grammar) {
+    tokpick_row row = tokpick_row_f32(logits, vocab);
+    row.mask = mask.empty() ? nullptr : mask.data();
+    row.mask_words = mask.size();
+    row.grammar = asks_grammar ? tokpick_llama_ask_grammar : nullptr;
+    row.grammar_context = grammar;
+    tokpick_batch batch = TOKPICK_BATCH_INIT;
+    batch.row_count = 1;
+    batch.first_row = &row;
+    batch.samplers = &sequence;
+
+    scores best(count);
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.tokens = &best.token;
+    if (count > 0) {
+        outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
+        outputs.logprobs = &best.logprob;
+        outputs.top_n = count;
+        outputs.top_ids = best.ids.data();
+        outputs.top_logprobs = best.logprobs.data();
+    }
+    const uint64_t seed = tokpick_sampler_params(sequence)->seed;
+    if (row.mask)
+        tokpick_sampler_reseed(sequence, tokpick_stream_seed(seed, 0), TOKPICK_FOLLOW_TEXT);
+    tokpick_step_batch(ws.get(), &batch, 0, 1, &outputs);
+    if (row.mask)
+        tokpick_sampler_reseed(sequence, seed, TOKPICK_FOLLOW_TEXT);
+    return best;
+}
+
+void slot::ask_about_all() {
+    std::vector<int32_t> ids(vocab);
+    std::vector<uint8_t> legal(vocab);
+    std::iota(ids.begin(), ids.end(), 0);
+    tokpick_llama_ask_grammar(grammar, ids.data(), vocab, legal.data());
+    mask.resize((vocab + 31) / 32);
+    for (size_t id = 0; id < vocab; id++)
+        mask[id / 32] |= uint32_t{legal[id]} << id % 32;
+}
+
+scores slot::draw(const float *row, llama_sampler *request_grammar) {
+    logits = row;
+    grammar = request_grammar ? traced(request_grammar) : nullptr;
+    mask.clear();
+    const bool grammar_first =
+        grammar && needs_few_questions(*tokpick_sampler_params(sequence), candidates_kept > 0);
+    scores best = step(candidates_kept, grammar_first);
+    if (grammar && !grammar_first) {
+        uint8_t is_legal = 0;
+        if (best.token >= 0)
+            tokpick_llama_ask_grammar(grammar, &best.token, 1, &is_legal);
+        if (!is_legal) {
+            ask_about_all();
+            best = step(candidates_kept, false);
+        }
+    }
+    if (best.token < 0)
+        throw std::runtime_error(std::string("tokpick: ") + tokpick_last_error());
+    return best;
+}
+
+/* llama.cpp itself puts this list to the grammar before it checks a draft against it. */
+scores slot::list_all() {
+    const tokpick_params &params = *tokpick_sampler_params(sequence);
+    const auto top_k = static_cast<size_t>(params.top_k);
+    return step(top_k > 0 ? std::min(top_k, vocab) : vocab,
+                grammar && needs_few_questions(params, true));
+}
+
+} // namespace tokpick_hooks

@@ -1,0 +1,55 @@
+/* One request's sampler: tokpick's sequence, and how it draws under the request's grammar. */
+#ifndef TOKPICK_LLAMA_SLOT_H
+#define TOKPICK_LLAMA_SLOT_H
+
+#include <memory>
+
+#include "hooks.h"
+#include "llama-cpp.h"
+#include "tokpick.h"
+
+namespace tokpick_hooks {
+
+/* A token's logprob, and room for those of the best `count`. */
+struct scores {
+    explicit scores(size_t count) : ids(count, -1), logprobs(count) {}
+
+    /* Lists the best, then the token if it is not among them. Returns the token's place. */
+    int64_t list(candidate_list &candidates) const;
+
+    llama_token token = LLAMA_TOKEN_NULL;
+    float logprob = 0;
+    std::vector<int32_t> ids;
+    std::vector<float> logprobs;
+};
+
+/* The adapter serves prompts and arrays of candidates. A token's usual path goes past it, straight
+ * to its sequence: the model has just emptied the caches, and each further object or call into
+ * libllama costs a few percent of the step. */
+struct slot {
+    slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept, bool is_draft);
+
+    /* Draws from `logits`, with the best `candidates_kept`. Throws if no token can be drawn. */
+    scores draw(const float *row, llama_sampler *request_grammar);
+    /* The whole distribution at the latest draw. */
+    scores list_all();
+
+    llama_sampler_ptr adapter;
+    tokpick_sampler *sequence;
+    std::unique_ptr<tokpick_workspace, void (*)(tokpick_workspace *)> ws;
+    size_t vocab;
+    size_t candidates_kept;
+    bool is_draft;
+    const float *logits = nullptr; /* of a draw that is not yet accepted */
+
+  private:
+    scores step(size_t count, bool asks_grammar);
+    void ask_about_all();
+
+    llama_sampler *grammar = nullptr;
+    std::vector<uint32_t> mask; /* the grammar's, once it has refused this step's first draw */
+};
+
+} // namespace tokpick_hooks
+
+#endif
