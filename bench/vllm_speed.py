@@ -11,7 +11,7 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -131,32 +131,24 @@ def fused_draw(
     return torch.ops._C.fused_gumbel_argmax(logits.float(), seeds[slots] + places)
 
 
-@contextlib.contextmanager
-def kernels(path: str) -> Iterator[None]:
+def kernels(path: str) -> contextlib.AbstractContextManager[Any]:
     """Puts vLLM's other C++ kernels into its standalone sampler."""
-    sampler = sys.modules["vllm.v1.worker.cpu.sampler"]
-    filters = sys.modules["vllm.v1.sample.ops.topk_topp_sampler"].apply_top_k_top_p_cpu
-    swaps: dict[str, Any] = {}
-    if path in ("C++ filters", "C++ filters and draw"):
-        swaps["apply_top_k_top_p"] = lambda logits, k, p, **_: filters(logits, k, p)
-    if path == "C++ filters and draw":
-        swaps["gumbel_sample"] = fused_draw
-    with mock.patch.multiple(sampler, **swaps) if swaps else contextlib.nullcontext():
-        yield
+    if path != "Fused draw":
+        return contextlib.nullcontext()
+    return mock.patch.object(sys.modules["vllm.v1.worker.cpu.sampler"], "gumbel_sample", fused_draw)
 
 
-PATHS = ("Stock", "C++ filters", "C++ filters and draw", "tokpick")
+PATHS = ("Stock", "Fused draw", "tokpick")
 
 
 def measure(stock: Engine, ours: Engine, batch: int, name: str, rounds: int) -> dict[str, Step]:
     """The median step of each path. The first round, in which stock compiles, is not counted."""
     setting = SETTINGS[name]
-    paths = [path for path in PATHS if path != "C++ filters" or "top_p" in setting]
-    steps: dict[str, list[Step]] = {path: [] for path in paths}
-    with kernels("C++ filters and draw"):
+    steps: dict[str, list[Step]] = {path: [] for path in PATHS}
+    with kernels("Fused draw"):
         stock.start(batch, setting)
     ours.start(batch, setting)
-    for _, path in itertools.product(range(1 + rounds), paths):
+    for _, path in itertools.product(range(1 + rounds), PATHS):
         with kernels(path):
             steps[path].append((ours if path == "tokpick" else stock).step())
     return {
@@ -167,8 +159,8 @@ def measure(stock: Engine, ours: Engine, batch: int, name: str, rounds: int) -> 
 
 def row(name: str, batch: int, steps: dict[str, Step]) -> str:
     ours = steps["tokpick"]
-    best = min((steps[path] for path in PATHS[:-1] if path in steps), key=lambda s: s.sampling)
-    cells = [f"{1e3 * steps[path].sampling:.1f}" if path in steps else "" for path in PATHS]
+    best = min((steps[path] for path in PATHS[:-1]), key=lambda s: s.sampling)
+    cells = [f"{1e3 * steps[path].sampling:.1f}" for path in PATHS]
     cells += [f"{best.sampling / best.seconds:.1%} → {ours.sampling / ours.seconds:.2%}"]
     cells += [f"{batch / best.seconds:.0f} → {batch / ours.seconds:.0f}"]
     return f"| {name} | {' | '.join(cells)} |"

@@ -3,7 +3,7 @@
 # Needs x86-64 with AVX2, micromamba and g++. Afterwards: . PREFIX/env.sh
 set -euo pipefail
 [[ $# == 1 && ! -e $1 ]] || { echo "usage: $0 PREFIX (which must not exist yet)" >&2; exit 2; }
-version=0.35.0 prefix=$(realpath -m "$1") work=$(mktemp -d)
+version=0.36.0 prefix=$(realpath -m "$1") work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT && cd "$work"
 micromamba create -qy -p "$prefix" -c conda-forge python=3.13 'pytorch=2.14=cpu*' libnuma pip uv
 py=$prefix/bin/python
@@ -27,8 +27,6 @@ edit 's/(not HAS_TRITON) and .*X86$/\1/' vllm/platforms/cpu.py
 edit '/^if not HAS_TRITON/i HAS_TRITON = os.getenv("TRITON_INTERPRET") == "1"' vllm/triton_utils/importing.py
 # Triton's interpreter cannot run the top-k/top-p kernel, so both runners sort with PyTorch.
 edit '/^def apply_top_k_top_p\(/,/^def /s/if HAS_TRITON/if False/' vllm/v1/sample/ops/topk_topp_sampler.py
-# The C++ top-k and top-p kernels are for other CPUs; the benchmark wants them as peers here too.
-edit 's/^#if !defined\(__x86_64__\) && !defined\(_M_X64\)$/#if 1/' csrc/cpu/torch_bindings.cpp
 # Every attention head size is compiled apart; four of the twelve keep the build short.
 edit 's/^(HEAD_DIMS_32 =).*/\1 [32, 64, 128]/; s/^(HEAD_DIMS_16 =).*/\1 [80]/' csrc/cpu/generate_cpu_attn_dispatch.py
 VLLM_VERSION_OVERRIDE=$version+cpu add --compile-bytecode --no-build-isolation . numba==0.65.0 'triton==3.8.*'
@@ -37,7 +35,7 @@ VLLM_VERSION_OVERRIDE=$version+cpu add --compile-bytecode --no-build-isolation .
 "$py" csrc/cpu/generate_cpu_attn_dispatch.py
 printf '#include "cpu/%s.cpp"\n' cpu_attn torch_bindings > one.cpp
 printf '#include "cpu/%s.cpp"\n' activation block_table cpu_isa input_batch layernorm pos_encoding sampling_kernels \
-    spec_decode_utils topk_topp_sampler utils > two.cpp
+    spec_decode_utils topk_topp_exact utils > two.cpp
 printf '%s\n' one.cpp two.cpp | xargs -P2 -n1 g++ -c -std=gnu++20 -O2 -w -fPIC -fopenmp -mavx2 -mf16c -DNDEBUG \
     -DVLLM_CPU_EXTENSION -DVLLM_STANDALONE_CPU_MRV2 -DPy_LIMITED_API=3 -Icsrc \
     -I"$prefix"/include{,/python3.13,/torch/csrc/api/include}

@@ -4,6 +4,7 @@ import os
 
 import pytest
 import vllm
+import vllm.envs
 
 WORKER = "tokpick.vllm.Worker"
 PROMPT = "the quick brown fox jumps over the lazy dog"

@@ -9,6 +9,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from engines import INTERPRETED, WORKER, answers, assert_same, run, start, tokens
@@ -31,9 +32,10 @@ def test_the_ranks_of_tensor_parallel_2_agree(model, ours, monkeypatch):
     try:
         first, *unseeded = run(engine, seeded + [{"temperature": 1.5}] * 3)
         one, other = engine.collective_rpc(histories)
+        (failed,) = run(engine, [{"allowed_token_ids": [1], "min_tokens": 2}])
     finally:
         engine.llm_engine.model_executor.shutdown()
-    assert one == other
+    assert (one, failed.outputs[0].finish_reason) == (other, "error")
     for result in unseeded:
         text = result.prompt_token_ids + tokens(result)
         assert text in [history[: len(text)] for history in other]
@@ -143,3 +145,18 @@ def test_a_chat_follows_its_json_schema(server):
         max_tokens=40,
     )
     assert json.loads(reply["choices"][0]["message"]["content"])["city"] in city["enum"]
+
+
+def test_a_request_that_cannot_be_sampled_is_an_error_and_the_server_goes_on(server):
+    impossible = {
+        "allowed_token_ids": [2],
+        "min_tokens": 2,
+        "logprobs": 1,
+        "logprob_token_ids": [5],
+    }
+    neighbour = {"temperature": 0, "logprobs": 1, "max_tokens": 30}
+    with ThreadPoolExecutor(1) as pool:
+        beside = pool.submit(server.complete, **neighbour)
+        with pytest.raises(urllib.error.HTTPError, match="500"):
+            server.complete(**impossible)
+    assert beside.result()[0]["text"] == server.complete(**neighbour)[0]["text"]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import tokpick
+import torch
 from engines import INTERPRETED, LENGTH, NGRAM, WORKER, answers, run, start, tokens
 from tiny_model import VOCAB
 
@@ -11,21 +12,25 @@ PENALTIES = {"repetition_penalty": 1.2, "frequency_penalty": 0.4, "min_tokens": 
 
 
 @pytest.mark.parametrize("seed", [0, 7, -5, 2**63 - 1])
-def test_the_token_is_tokpicks_at_its_place_in_the_text(pair, seed):
+def test_the_tokens_are_those_of_tokpicks_sampler(pair, seed):
     ours, _ = pair(logprobs_mode="raw_logits")
     (result,) = run(ours, [FILTERS | {"seed": seed, "logprobs": -1}])
-    places = enumerate(result.outputs[0].logprobs, len(result.prompt_token_ids))
-    expected = [
-        tokpick.sample(
-            np.float32([logits[token].logprob for token in range(VOCAB)]),
-            order="vllm",
-            seed=seed % 2**64,
-            position=position,
-            **FILTERS,
-        )
-        for position, logits in places
-    ]
-    assert tokens(result) == expected
+    sampler = tokpick.Sampler(VOCAB, order="vllm", seed=seed, **FILTERS)
+    sampler.prompt(result.prompt_token_ids)
+    for token, logits in zip(tokens(result), result.outputs[0].logprobs, strict=True):
+        assert sampler.sample(np.float32([logits[id].logprob for id in range(VOCAB)])) == token
+        sampler.accept(token)
+
+
+def test_one_seed_favours_no_token_across_prompts(model, ours):
+    requests = [{"seed": 42, "temperature": 2, "max_tokens": 1}] * 16
+    prompts = [{"prompt_token_ids": [300 + word, 9]} for word in range(16)]
+    assert len({token for (token,) in answers(ours, requests, prompts)}) > 13
+    if INTERPRETED:  # only that runner takes embeddings
+        torch.manual_seed(0)
+        engine = start(model, worker_cls=WORKER, enable_prompt_embeds=True)
+        prompts = [{"prompt_embeds": embeds} for embeds in torch.randn(16, 2, 64)]
+        assert len({token for (token,) in answers(engine, requests, prompts)}) > 13
 
 
 def test_a_seeded_answer_does_not_depend_on_its_batch(ours):

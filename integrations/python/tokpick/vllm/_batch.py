@@ -41,6 +41,7 @@ class Batch:
     most_rows: int  # that a request can have
     grammar: Grammar | None
     top_n: int | None  # logprobs to return for every row, beside its token's
+    media: dict[str, list[int]]  # by request id: what else its noise follows
 
     # For each request:
     request_ids: list[str]

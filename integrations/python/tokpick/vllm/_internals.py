@@ -1,50 +1,101 @@
 """All that tokpick knows of vLLM's internals.
 
-vLLM 0.35 has two CPU runners: CPUModelRunner on x86, whose kernels are Triton's, and a standalone
-one elsewhere, which has no drafts. Their parts have the same names and nearly the same shapes.
+vLLM has two CPU runners: CPUModelRunner on x86, whose kernels are Triton's, and a standalone one
+elsewhere, which has no drafts. Their parts have the same names and nearly the same shapes.
 """
 
 import dataclasses
 import sys
+import zlib
 from typing import Any
 
 import numpy as np
 import torch
+import vllm.envs
 from vllm.v1.outputs import LogprobsTensors
 from vllm.v1.worker.cpu_worker import CPUWorker
 
+from tokpick._needs import missing, require
+from tokpick.vllm import _failures
 from tokpick.vllm._batch import Batch, Grammar, log
 from tokpick.vllm._requests import Drawn, Requests
 from tokpick.vllm._scores import Scores, score_prompt
+
+_RUNNER_NEEDS = {
+    "sampler": "add_request compute_nans get_logprobs_dims logits_processors logprobs_mode",
+    "sampler.req_states": "all_token_ids prefill_len prompt_len total_len",
+    "sampler.sampling_states": "seeds",
+    "structured_outputs_worker": "apply_grammar_bitmask",
+    "decode_query_len": "",
+    "max_num_reqs": "",
+}
+_BY_REQUEST = ("idx_mapping", "idx_mapping_np", "seq_lens", "seq_lens_cpu_upper_bound")
+_BY_ROW = ("expanded_idx_mapping", "expanded_local_pos", "logits_indices")
+# Names in the stock sampler's module.
+_MODULE_NEEDS = {
+    "InputBatch": " ".join(_BY_REQUEST + _BY_ROW)
+    + " req_ids num_reqs input_ids cu_num_logits cu_num_logits_np",
+    "SamplerOutput": "sampled_token_ids logprobs_tensors num_nans num_sampled num_rejected",
+}
 
 
 class Worker(CPUWorker):  # type: ignore[misc]
     """vLLM's CPU worker, with tokpick in place of its sampler."""
 
+    reports_failures = True
+
+    def determine_available_memory(self) -> int:
+        return _failures.WithWatcher(
+            _failures.watch_scheduler(super().determine_available_memory())
+        )
+
+    def execute_model(self, scheduler_output: Any) -> Any:
+        if isinstance(sampler := self.model_runner.sampler, _Sampler):
+            for request_id in scheduler_output.finished_req_ids:
+                sampler.media.pop(request_id, None)
+            for request in scheduler_output.scheduled_new_reqs:
+                sampler.media[request.req_id] = _fingerprints(request)
+        return super().execute_model(scheduler_output)
+
     def load_model(self, **options: Any) -> None:
         super().load_model(**options)
+        require(vllm, {"model_runner.sampler": ""}, self)
         runner = self.model_runner
         if runner.sampler is None:  # a pooling model, or an early stage of a pipeline
             return
         if feature := _stock_feature(runner):
             log.warning("tokpick cannot express %s, so the stock sampler runs.", feature)
             return
+        require(vllm, _RUNNER_NEEDS, runner)
+        module = type(runner.sampler).__module__.removeprefix("vllm.")
+        require(vllm, {f"{module}.{name}": names for name, names in _MODULE_NEEDS.items()})
+        if getattr(vllm.envs, "VLLM_RAISE_ON_LOGIT_NANS", False):
+            _failures.raise_only_for_nans()
         sampler = _Sampler(runner)
         runner.sampler = runner.structured_outputs_worker = sampler
         if sampler.stock_verifier is not None:
             runner.rejection_sampler = sampler
-        _score_prompts(runner.prompt_logprobs_worker)
+        if not missing(runner, {"prompt_logprobs_worker": "compute_prompt_logprobs"}):
+            _score_prompts(runner.prompt_logprobs_worker)
         log.info("Sampling with tokpick.")
+
+
+def _fingerprints(request: Any) -> list[int]:
+    """Stand in the noise for inputs that are not tokens, such as images and embeddings."""
+    parts = [each.identifier.encode() for each in getattr(request, "mm_features", None) or ()]
+    if (embeds := getattr(request, "prompt_embeds", None)) is not None:
+        parts.append(embeds[:, :8].float().cpu().numpy().tobytes())
+    return [zlib.crc32(part) >> 1 for part in parts]
 
 
 def _stock_feature(runner: Any) -> str | None:
     """A setting of the engine that only the stock sampler serves."""
     drafts = runner.vllm_config.speculative_config
-    if runner.vllm_config.watermark_config is not None:
+    if getattr(runner.vllm_config, "watermark_config", None) is not None:
         return "watermarking"
     if type(runner.sampler).__name__ not in ("Sampler", "CPUSampler"):
         return "this model's own sampler"
-    if runner.sampler.return_sampling_mask:
+    if getattr(runner.sampler, "return_sampling_mask", False):
         return "return_sampling_mask"
     if drafts is None:
         return None
@@ -53,7 +104,8 @@ def _stock_feature(runner: Any) -> str | None:
         return f"rejection_sample_method={drafts.rejection_sample_method}"
     if drafts.draft_sample_method != "greedy":
         return f"draft_sample_method={drafts.draft_sample_method}"
-    return "adaptive verification" if drafts.enable_adaptive_verification else None
+    is_adaptive = getattr(drafts, "enable_adaptive_verification", False)
+    return "adaptive verification" if is_adaptive else None
 
 
 def _array(state: Any) -> Any:
@@ -70,15 +122,17 @@ class _Sampler:
     stock sampler still hears of every request, as the runner and its drafter read its state."""
 
     enable_adaptive_verification = False
+    compute_nans = True  # so that batch-sharded sampling gathers the failures
 
     def __init__(self, runner: Any) -> None:
         self.stock = runner.sampler
         self.stock_verifier: Any = getattr(runner, "rejection_sampler", None)
         self.stock_grammar = runner.structured_outputs_worker
         self._rows_per_request = runner.decode_query_len
-        self._sharded = runner.parallel_config.enable_batch_sharded_sampling
+        self._sharded = getattr(runner.parallel_config, "enable_batch_sharded_sampling", False)
         self._output_type = sys.modules[type(self.stock).__module__].SamplerOutput
         self._grammar: Grammar | None = None
+        self.media: dict[str, list[int]] = {}  # by request
         self._requests = Requests(runner.max_num_reqs, self.stock.logprobs_mode)
         for processor in self.stock.logits_processors[3:]:  # after bias, penalties and bad words
             self._watch(processor)
@@ -107,7 +161,8 @@ class _Sampler:
 
     def __call__(self, logits: torch.Tensor, inputs: Any, _draft_logits: None = None) -> Any:
         if self._requests.is_empty:  # the run that measures memory
-            return self.stock(logits, inputs)
+            nans = torch.zeros(len(logits), dtype=torch.int32)
+            return dataclasses.replace(self.stock(logits, inputs), num_nans=nans)
         batch = self._read(logits, inputs)
         drawn = self._requests.sample(batch, lambda chosen: self._ask_stock(batch, inputs, chosen))
 
@@ -117,11 +172,12 @@ class _Sampler:
         tokens[batch.owners, batch.depths] = np.maximum(drawn.tokens, 0)
         first_rows = batch.first_rows.tolist() if batch.has_drafts else None
         nans = None
-        if self.stock.compute_nans:
-            nans = torch.zeros(len(logits), dtype=torch.int32)
+        if drawn.failures or self._sharded or self.stock.compute_nans:
+            # Counts are read by request, except by the gather of batch-sharded sampling.
+            nans = torch.zeros(len(logits) if self._sharded else len(counts), dtype=torch.int32)
             for row in drawn.failures:
-                # Counts are read by request, except by the gather of batch-sharded sampling.
-                nans[row if self._sharded else batch.owners[row]] = logits[row].isnan().sum()
+                count = int(logits[row].isnan().sum()) or _failures.NOT_NAN
+                nans[row if self._sharded else batch.owners[row]] = count
         return self._output_type(
             sampled_token_ids=torch.from_numpy(tokens),
             logprobs_tensors=drawn.scores and _tensors(drawn.scores, first_rows),
@@ -144,6 +200,7 @@ class _Sampler:
             grammar=grammar,
             top_n=widths and max(widths),
             request_ids=inputs.req_ids,
+            media=self.media,
             slots=slots,
             samples=inputs.seq_lens.numpy()[: len(slots)] >= prefilled,
             has_sampled=lengths > prefilled,
@@ -159,16 +216,14 @@ class _Sampler:
         rows = np.flatnonzero(np.isin(batch.owners, chosen))
         logits, depths = batch.logits[rows], batch.depths[rows]
         first_rows = np.append(np.flatnonzero(depths == 0), len(rows)).astype(np.int32)
-        by_request = ("idx_mapping", "idx_mapping_np", "seq_lens", "seq_lens_cpu_upper_bound")
-        by_row = ("expanded_idx_mapping", "expanded_local_pos", "logits_indices")
         inputs = dataclasses.replace(
             inputs,
             req_ids=[inputs.req_ids[i] for i in chosen],
             num_reqs=len(chosen),
             cu_num_logits=torch.from_numpy(first_rows),
             cu_num_logits_np=first_rows,
-            **{name: getattr(inputs, name)[chosen] for name in by_request},
-            **{name: getattr(inputs, name)[rows] for name in by_row},
+            **{name: getattr(inputs, name)[chosen] for name in _BY_REQUEST},
+            **{name: getattr(inputs, name)[rows] for name in _BY_ROW},
         )
         if batch.grammar:
             ids, masks = batch.grammar.only(inputs.req_ids)
@@ -188,6 +243,8 @@ def _score_prompts(worker: Any) -> None:
     """Swaps the one function that scores a chunk of prompt logits, for this worker's calls only."""
     module: Any = sys.modules[type(worker).__module__]
     compute = worker.compute_prompt_logprobs
+    if not hasattr(module, "compute_topk_scores"):  # then stock scores the prompts
+        return
 
     def score(logits: torch.Tensor, top_n: int, tokens: torch.Tensor, *, logits_mode: bool) -> Any:
         return _tensors(score_prompt(logits, tokens.numpy(), top_n, as_logits=logits_mode))

@@ -22,7 +22,25 @@ class Drawn(NamedTuple):
     failures: dict[int, str]
 
 
+# What is translated below, and what no sampler reads. Any other field is left to the stock sampler.
+_KNOWN_FIELDS = """
+temperature top_k top_p min_p seed logit_bias repetition_penalty presence_penalty frequency_penalty
+allowed_token_ids bad_words min_tokens logprobs logprob_token_ids structured_outputs
+n max_tokens stop stop_token_ids ignore_eos prompt_logprobs prompt_logprob_token_ids
+prompt_logprob_start flat_logprobs detokenize skip_special_tokens spaces_between_special_tokens
+include_stop_str_in_output output_kind stream_interval skip_clone output_text_buffer_length
+extra_args skip_reading_prefix_cache repetition_detection routed_experts_prompt_start watermarking
+"""
+_OTHER_DEFAULTS = {
+    name: getattr(SamplingParams(), name)
+    for name in SamplingParams.__struct_fields__
+    if name not in _KNOWN_FIELDS.split() and not name.startswith("_")
+}
+
+
 def _translate(params: SamplingParams, vocab: int) -> tokpick.Params:
+    # End tokens also cut a draft short, which is the scheduler's business.
+    ends = sorted(params.all_stop_token_ids) if params.min_tokens else []
     return {
         "order": "vllm",
         "temperature": params.temperature,
@@ -33,11 +51,10 @@ def _translate(params: SamplingParams, vocab: int) -> tokpick.Params:
         "repetition_penalty": params.repetition_penalty,
         "presence_penalty": params.presence_penalty,
         "frequency_penalty": params.frequency_penalty,
-        "allowed_ids": params.allowed_token_ids or [],
+        "allowed_ids": params.allowed_token_ids or None,
         "bad_words": params.bad_words_token_ids or [],
-        "min_tokens": params.min_tokens,
-        # End tokens also cut a draft short, which is the scheduler's business.
-        "end_tokens": sorted(params.all_stop_token_ids) if params.min_tokens else [],
+        "min_tokens": params.min_tokens if ends else 0,
+        "end_tokens": ends,
     }
 
 
@@ -52,10 +69,9 @@ def _top_n(params: SamplingParams) -> int:
 
 def _stock_field(params: SamplingParams, logprobs_mode: str) -> str | None:
     """A field of the request that only the stock sampler serves."""
-    if params.thinking_token_budget is not None:
-        return "thinking_token_budget"
-    if params.trace_decode_token_ids is not None:
-        return "trace_decode_token_ids"
+    for name, default in _OTHER_DEFAULTS.items():
+        if getattr(params, name) != default:
+            return str(name)
     if params.logprob_token_ids and logprobs_mode.startswith("processed"):
         return f"logprob_token_ids with {logprobs_mode}"
     return None
@@ -64,9 +80,8 @@ def _stock_field(params: SamplingParams, logprobs_mode: str) -> str | None:
 @dataclass
 class _Request:
     params: SamplingParams
-    sampler: tokpick.Sampler | None = (
-        None  # made at its first token, once the rows' length is known
-    )
+    # Made at its first token, once the rows' length is known.
+    sampler: tokpick.Sampler | None = None
     has_failed: bool = False
 
 
@@ -107,7 +122,7 @@ class Requests:
         slots = batch.slots
         behind = batch.samples & ~self._uses_stock[slots] & (self._held[slots] != batch.lengths)
         for request in np.flatnonzero(behind):
-            self._catch_up(batch, slots[request], batch.lengths[request])
+            self._catch_up(batch, int(request))
 
         for_stock = batch.samples & self._uses_stock[slots]
         drawn = self._draw(batch, (batch.samples & ~for_stock)[batch.owners])
@@ -115,22 +130,24 @@ class Requests:
             rows = np.flatnonzero(for_stock[batch.owners])
             _merge(drawn, rows, ask_stock(np.flatnonzero(for_stock)))
         for row, cause in sorted(drawn.failures.items(), reverse=True):  # a draft ends at its first
-            self._end(batch, drawn, row, cause)
+            self._fail(batch, drawn, row, cause)
+        if drawn.scores:  # the engine may decode any id of a row, and stops if it cannot
+            np.maximum(drawn.scores.ids, 0, out=drawn.scores.ids)
         return drawn
 
-    def _catch_up(self, batch: Batch, slot: int, length: int) -> None:
+    def _catch_up(self, batch: Batch, index: int) -> None:
         """Gives a sampler the tokens that it has not drawn itself: its prompt, its answer from
         before a preemption, and those that another rank drew."""
-        request, history = self._requests[slot], batch.histories[slot]
-        if request.sampler is None:
-            try:
-                request.sampler = _start(request.params, batch, slot, length)
-            except (tokpick.Error, TypeError) as error:
-                self.leave_to_stock(slot, f"a value that it refuses ({error})")
-                return
-            self._held[slot] = batch.prompt_lengths[slot]
-        request.sampler.accept(history[self._held[slot] : length])
-        self._held[slot] = length
+        slot, length = batch.slots[index], batch.lengths[index]
+        request = self._requests[slot]
+        try:
+            if request.sampler is None:
+                request.sampler = _start(request.params, batch, index)
+                self._held[slot] = batch.prompt_lengths[slot]
+            request.sampler.accept(batch.histories[slot, self._held[slot] : length])
+            self._held[slot] = length
+        except (tokpick.Error, TypeError) as error:
+            self.leave_to_stock(slot, f"a value that it refuses ({error})")
 
     def _draw(self, batch: Batch, ours: NDArray[np.bool_]) -> Drawn:
         slots = batch.slots[batch.owners]
@@ -138,7 +155,7 @@ class Requests:
             self._requests[slot].sampler if is_ours else None
             for slot, is_ours in zip(slots.tolist(), ours.tolist(), strict=True)
         ]
-        options: dict[str, Any] = {}
+        options: dict[str, Any] = {"accept": True, "threads": "torch", "raise_errors": False}
         if batch.grammar:
             options |= {"mask": batch.grammar.masks, "mask_rows": batch.mask_rows}
         if batch.has_drafts:
@@ -147,7 +164,7 @@ class Requests:
         if batch.top_n is not None:
             wanted = np.where(ours, np.minimum(self._top_n[slots], batch.top_n), -1)
             options |= {"top_n": wanted, "ranks": True, "scores": self._scores}
-        result = tokpick.step_batch(batch.logits, samplers, accept=True, threads="torch", **options)
+        result = tokpick.step_batch(batch.logits, samplers, **options)
         self._held[batch.slots] += batch.count(result.tokens >= 0)
 
         scores = None
@@ -159,39 +176,28 @@ class Requests:
                 )
         return Drawn(result.tokens, scores, {row: str(e) for row, e in result.errors.items()})
 
-    def _end(self, batch: Batch, drawn: Drawn, row: int, cause: str) -> None:
-        """A worker cannot fail one request, only the engine. So a row that has no token, for NaN
-        or because all are banned, ends its request with a stop token whose logprob is NaN."""
+    def _fail(self, batch: Batch, drawn: Drawn, row: int, cause: str) -> None:
+        """The runner needs a token, which the scheduler drops as it ends the request."""
         owner = batch.owners[row]
         request = self._requests[batch.slots[owner]]
-        token = _stop_token(request.params, batch.logits.shape[1])
         drawn.tokens[row : batch.first_rows[owner + 1]] = -1
-        drawn.tokens[row] = token
-        if drawn.scores:
-            drawn.scores.ids[row, 0], drawn.scores.values[row] = token, np.nan
-        if not request.has_failed:
+        drawn.tokens[row] = 0
+        if not request.has_failed:  # it may already be in the next step
             request.has_failed = True
-            name = batch.request_ids[owner]
-            log.error("Request %s cannot be sampled: %s. It gets token %d.", name, cause, token)
+            log.error("Request %s cannot be sampled: %s.", batch.request_ids[owner], cause)
 
 
-def _start(params: SamplingParams, batch: Batch, slot: int, length: int) -> tokpick.Sampler:
-    history, prompt_length = batch.histories[slot], int(batch.prompt_lengths[slot])
+def _start(params: SamplingParams, batch: Batch, index: int) -> tokpick.Sampler:
+    slot, vocab = batch.slots[index], batch.logits.shape[1]
+    history = batch.histories[slot]
     # The last draft may run past the end of the answer.
-    room = min(length + (params.max_tokens or len(history)), len(history)) + batch.most_rows
-    vocab = batch.logits.shape[1]
-    sampler = tokpick.Sampler(vocab, int(room), **_translate(params, vocab))
-    sampler.prompt(history[:prompt_length])
-    # As in vLLM, the noise goes by the place in the whole text. So the turns of a chat with one
-    # seed share none, and a text that is sent back as a prompt goes on as it would have.
-    sampler.reseed(int(batch.seeds[slot]) % 2**64, prompt_length)
+    longest = min(int(batch.lengths[index]) + (params.max_tokens or len(history)), len(history))
+    settings = _translate(params, vocab)
+    settings["seed"] = int(batch.seeds[slot]) % 2**64
+    sampler = tokpick.Sampler(vocab, longest + batch.most_rows, **settings)
+    sampler.context(batch.media.get(batch.request_ids[index], []))
+    sampler.prompt(history[: batch.prompt_lengths[slot]])
     return sampler
-
-
-def _stop_token(params: SamplingParams, vocab: int) -> int:
-    """One that ends the request. Failing that, one that is at least not read as text."""
-    choices = [params.eos_token_id, *(params.stop_token_ids or ()), *params.all_stop_token_ids]
-    return next((token for token in choices if token is not None), vocab - 1)
 
 
 def _merge(drawn: Drawn, rows: NDArray[np.intp], part: Drawn) -> None:

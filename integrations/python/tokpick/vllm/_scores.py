@@ -59,8 +59,10 @@ def score_prompt(logits: Logits, tokens: NDArray[Any], top_n: int, *, as_logits:
         ranks=True,
         scores="raw_logits" if as_logits else "raw",
         threads="torch",
+        raise_errors=False,
     )
     scores = lay_out(result, top_n, np.full(len(tokens), top_n))
+    np.maximum(scores.ids, 0, out=scores.ids)
     scores.ids[:, 0] = tokens
     if result.errors:
         scores.values[list(result.errors)] = np.nan
