@@ -17,10 +17,11 @@ import transformers as hf
 
 TOKENS = 8
 BATCHES = [1, 16, 64]
-SETTINGS = {
+SETTINGS: dict[str, dict[str, Any]] = {
     "top-p": {"temperature": 0.9, "top_k": 0, "top_p": 0.95},
     "top-k chain": {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05},
     "temperature": {"temperature": 0.8, "top_k": 0},
+    "with scores": {"top_k": 0, "output_scores": True, "return_dict_in_generate": True},
 }
 
 

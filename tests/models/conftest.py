@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import transformers as hf
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 NAME = "openai-community/gpt2"
@@ -34,3 +35,11 @@ def steps(root, model, tokenizer):
     logits = model(ids).logits[0]
     assert len(logits) == 300
     return [(ids[:, : r + 1], logits[r]) for r in range(len(logits))]
+
+
+@pytest.fixture
+def tiny():
+    torch.manual_seed(0)
+    config = hf.GPT2Config(vocab_size=30, n_embd=8, n_layer=1, n_head=1, initializer_range=0.7)
+    config.bos_token_id = config.eos_token_id = None
+    return hf.GPT2LMHeadModel(config).eval()

@@ -62,23 +62,6 @@ def test_kept_sets(name, steps):
     assert differing <= 3
 
 
-def test_generate_samples_as_a_plain_loop_does(model, tokenizer):
-    params = {"temperature": 0.9, "top_p": 0.95, "frequency_penalty": 0.5}
-    prompt = tokenizer("The lighthouse keeper", return_tensors="pt").input_ids
-    arguments = tokpick.for_generate(seed=3, **params)
-    outputs = [
-        model.generate(prompt.repeat(2, 1), max_new_tokens=12, **arguments) for _ in range(2)
-    ]
-    assert outputs[0].equal(outputs[1])
-    for row, output in enumerate(outputs[0]):
-        sampler = tokpick.Sampler(model.config.vocab_size, seed=3 + row, **params)
-        sampler.prompt(prompt[0].tolist())
-        logits = model(output[None]).logits[0]
-        for at in range(prompt.shape[1], len(output)):
-            assert sampler.sample(logits[at - 1]) == output[at]
-            sampler.accept(output[at])
-
-
 @pytest.mark.parametrize(
     ("width", "length_penalty", "early_stopping", "end_tokens"),
     [
