@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <stdexcept>
 #include <string>
 
@@ -82,14 +81,16 @@ scores slot::step(size_t count, bool asks_grammar) {
     return best;
 }
 
+/* In one call, since the grammar walks its stacks anew in each. */
 void slot::ask_about_all() {
-    std::vector<int32_t> ids(vocab);
-    std::vector<uint8_t> legal(vocab);
-    std::iota(ids.begin(), ids.end(), 0);
-    tokpick_llama_ask_grammar(grammar, ids.data(), vocab, legal.data());
+    candidate_list all(vocab);
+    for (size_t id = 0; id < vocab; id++)
+        all[id].id = static_cast<llama_token>(id);
+    llama_token_data_array questions = {all.data(), vocab, -1, false};
+    llama_sampler_apply(grammar, &questions);
     mask.resize((vocab + 31) / 32);
     for (size_t id = 0; id < vocab; id++)
-        mask[id / 32] |= uint32_t{legal[id]} << id % 32;
+        mask[id / 32] |= static_cast<uint32_t>(all[id].logit != -INFINITY) << id % 32;
 }
 
 scores slot::draw(const float *row, llama_sampler *request_grammar) {
