@@ -69,7 +69,9 @@ def assert_same_logprobs(got, expected):
         assert ours.keys() == theirs.keys()
         for token, entry in ours.items():
             assert entry.logprob == pytest.approx(theirs[token].logprob, abs=1e-4)
-            assert entry.rank == theirs[token].rank
+            if entry.rank != theirs[token].rank:  # a list's order among exact ties is free
+                tied = [e.rank for e in theirs.values() if e.logprob == theirs[token].logprob]
+                assert entry.rank in tied
 
 
 def kept(position):
