@@ -108,8 +108,9 @@ static edge find_edge(const body *body, bool in_doubt) {
 
 /* ---- From a grid to a table ---- */
 
-static bool has_many_ids(const body *body, side side) {
-    return body->length > 1 && body->rows >= MANY && can_be_ids(body->grid, edge_at(body, side));
+static bool has_id_column(const body *body) {
+    return body->length > 1 && body->rows >= MANY &&
+           can_be_ids(body->grid, edge_at(body, FIRST_COLUMN));
 }
 
 /* pandas' index often repeats a column of ids. */
@@ -118,7 +119,7 @@ static bool repeats_first_column(const body *body) {
     for (size_t i = 0; body->length > 2 && i < first.count; i++)
         if (first.values[i * first.stride] != first.values[i * first.stride + 1])
             return false;
-    return body->length > 2 && has_many_ids(body, FIRST_COLUMN);
+    return body->length > 2 && has_id_column(body);
 }
 
 /* True if a line of ids heads the columns. Above pairs of id and logit, pandas' is only "0,1". */
@@ -127,7 +128,7 @@ static bool drop_sure_ids(body *self) {
     drop_edge(&below, FIRST_LINE);
     edge line = edge_at(self, FIRST_LINE);
     bool heads_pairs = line.count == 2 && logits_count_up(line.values, 2, 1) &&
-                       has_many_ids(&below, FIRST_COLUMN) && !has_many_ids(self, FIRST_COLUMN);
+                       has_id_column(&below) && !has_id_column(self);
     if (!self->grid->header_lines && (is_surely_ids(self, line) || heads_pairs)) {
         *self = below;
         return true;
@@ -148,7 +149,7 @@ static bool drop_sure_ids(body *self) {
 static edge find_doubt(const body *body, bool is_headed) {
     if (!is_headed)
         return find_edge(body, true);
-    return has_many_ids(body, FIRST_COLUMN) ? edge_at(body, FIRST_COLUMN) : (edge){.side = NO_SIDE};
+    return has_id_column(body) ? edge_at(body, FIRST_COLUMN) : (edge){.side = NO_SIDE};
 }
 
 static bool refuse_edge(edge edge, logits_error *error) {
