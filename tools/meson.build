@@ -1,16 +1,16 @@
 logits_dep = declare_dependency(
   link_with: static_library('logits',
-    'logits/logits.c',
-    'logits/logits_error.c',
-    'logits/logits_table.c',
-    'logits/npy.c',
-    'logits/text.c',
-    'logits/plain_text.c',
-    'logits/labels.c',
+    'cli/readers/logits.c',
+    'cli/readers/logits_error.c',
+    'cli/readers/logits_table.c',
+    'cli/readers/npy.c',
+    'cli/readers/text.c',
+    'cli/readers/plain_text.c',
+    'cli/readers/labels.c',
     include_directories: public_include,
     dependencies: [libm, dependency('iconv')],
   ),
-  include_directories: 'logits',
+  include_directories: 'cli/readers',
 )
 
 sampling_flags_dep = declare_dependency(

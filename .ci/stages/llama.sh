@@ -37,7 +37,7 @@ run_tests with-newest-llama --setup all llama-adapter llama-breakers llama-kept_
 
 includes=(-Iinclude -Iintegrations/llama -isystem "$newest/include" -isystem "$source_dir/common")
 strict=(-fsyntax-only -Wall -Wextra -Werror "${includes[@]}")
-cc "${strict[@]}" -std=c11 -Ibench -Itools/{rows,logits} -DBENCH_PEERS='""' bench/peers/llama.c
+cc "${strict[@]}" -std=c11 -Ibench -Itools/{rows,cli/readers} -DBENCH_PEERS='""' bench/peers/llama.c
 c++ "${strict[@]}" -x c++ integrations/llama/*.c
 printf '%s\0' integrations/llama/server/*.cpp | xargs -0 -I FILE -P "$(nproc)" \
     clang-tidy --quiet --warnings-as-errors='*' FILE -- -std=c++17 -Wall -Wextra "${includes[@]}"
