@@ -8,12 +8,14 @@ isa_tests = {} # name: a program whose main calls run_on_every_isa
 
 subdir('support')
 subdir('golden')
-subdir('core')
+subdir('kernels')
+subdir('dispatch')
+subdir('sampler')
 subdir('bounds')
 subdir('decode')
 subdir('tools')
 subdir('fuzz')
-subdir('llama')
+subdir('engines/llama')
 
 foreach name, program : isa_tests
   foreach isa : ['scalar', 'avx2', 'avx512', 'neon', 'simd128']

@@ -23,7 +23,7 @@ END
 configure "$other_cpu" -Dbench=disabled --cross-file "$work/cross.ini"
 configure "$(uname -m)" -Dbench=disabled
 
-# emulate ARCHITECTURE CPU TESTS...: among them, `hosts` checks which instruction set the CPU chooses.
+# emulate ARCHITECTURE CPU TESTS...: among them, `machines` checks which instruction set the CPU chooses.
 emulate() { run_tests "$1" --wrapper "qemu-$1 -cpu $2" "${@:3}"; }
 emulate aarch64 cortex-a53 --suite neon
 
@@ -32,6 +32,6 @@ emulate aarch64 cortex-a53 --suite neon
 if [[ $other_cpu == x86_64 ]]; then
     emulate x86_64 Haswell-v4 --suite avx2
 else
-    emulate x86_64 Haswell-v4 {hosts,errors,golden,grammar,outputs,engines,cases,beams}-avx2
+    emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,engines,cases,beams}-avx2
 fi
 emulate x86_64 Nehalem --suite scalar

@@ -12,18 +12,18 @@ export CONDA_PREFIX=${TOKPICK_CI_NODE:-$work/node}
 export PATH=$CONDA_PREFIX/bin:$PATH
 export npm_config_offline=true npm_config_audit=false npm_config_update_notifier=false
 
-[[ -e $work/wasi/build.ninja ]] || tests/js/wasi/configure.sh "$work/wasi" -Dwerror=true
+[[ -e $work/wasi/build.ninja ]] || tests/bindings/js/wasi/configure.sh "$work/wasi" -Dwerror=true
 TOKPICK_TEST_SCALE=${TOKPICK_TEST_SCALE:-0.2} run_tests wasi --suite simd128
 
 archive=$work/$(npm pack --silent --pack-destination "$work" ./integrations/js)
-rm -rf tests/js/node_modules
-npm install --prefix tests/js --no-save --no-package-lock "$archive"
-node --test --test-reporter=spec --test-timeout=300000 tests/js/*.test.js | tee "$work/js-tests.log"
+rm -rf tests/bindings/js/node_modules
+npm install --prefix tests/bindings/js --no-save --no-package-lock "$archive"
+node --test --test-reporter=spec --test-timeout=300000 tests/bindings/js/*.test.js | tee "$work/js-tests.log"
 # In the words that count_tests knows.
 sed -n 's/^ℹ pass/Ok:/p' "$work/js-tests.log"
 
 tsc -p integrations/js
-tsc -p tests/js
-eslint --config integrations/js/eslint.config.js --max-warnings 0 {integrations,tests,examples}/js
+tsc -p tests/bindings/js
+eslint --config integrations/js/eslint.config.js --max-warnings 0 {integrations,tests/bindings,examples}/js
 clang-tidy --quiet --warnings-as-errors='*' kernels/simd128.c integrations/js/{glue,bench/read}.c \
-    tests/js/wasi/cmocka.c -- --target=wasm32-wasi -msimd128 -std=c11 -I. -Iinclude
+    tests/bindings/js/wasi/cmocka.c -- --target=wasm32-wasi -msimd128 -std=c11 -I. -Iinclude

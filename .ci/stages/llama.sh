@@ -25,7 +25,7 @@ echo 'import sqlite3' >"$("$llama_python" -c 'import site; print(site.getsitepac
     retry "$llama_python" -m pip install -q -Cwheel.cmake=false "${archive}[server]" jsonschema
 "$python" -c 'import tokpick' 2>/dev/null || retry "$python" -m pip install -q .
 PYTHONPATH=bench${PYTHONPATH:+:$PYTHONPATH} "$llama_python" -m pytest -q -n 2 --dist loadfile \
-    tests/llama/programs
+    tests/engines/llama/programs
 
 # Meson takes the same libraries as its peers.
 newest=$work/llama-peers

@@ -5,7 +5,7 @@ source .ci/common.sh
 retry "$python" -c 'from transformers import pipeline; pipeline("text-generation", "openai-community/gpt2")'
 retry "$python" -c 'import transformers as hf; name = "google/flan-t5-small"
 hf.AutoTokenizer.from_pretrained(name), hf.AutoModelForSeq2SeqLM.from_pretrained(name)'
-"$python" -m pytest -q tests/models
+"$python" -m pytest -q tests/engines/transformers
 
 export TOKPICK_GGUF=$work/gpt2.gguf
 "$python" examples/llama/convert.py openai-community/gpt2 "$TOKPICK_GGUF"

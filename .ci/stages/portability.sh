@@ -18,5 +18,5 @@ toolchain newest gcc_impl_linux-64=16 clang-23 cmocka=2 simde=0.8.2 actionlint
 wait $cross_compilers
 
 "$TOKPICK_CI_TOOLCHAINS/newest/bin/actionlint" .github/workflows/*.yml
-PYTHONPATH=tests/packaging "$python" -m pytest -q -n auto --dist worksteal --durations 3 \
-    tests/portability
+"$python" -m pytest -q -n auto --dist worksteal --durations 3 \
+    tests/hosts/portability

@@ -10,7 +10,7 @@ rm -rf "$TOKPICK_WHEELS"
 retry "$python" -m build -Csetup-args=-Dwerror=true --outdir "$TOKPICK_WHEELS/built"
 "$python" -m auditwheel repair --wheel-dir "$TOKPICK_WHEELS" "$TOKPICK_WHEELS"/built/*.whl
 "$python" -m pip install -q --force-reinstall --no-deps "$TOKPICK_WHEELS"/*.whl
-"$python" -m pytest -q tests/python
+"$python" -m pytest -q tests/bindings/python
 
 [[ -x $free_threaded/bin/python ]] ||
     retry micromamba create -q -y -p "$free_threaded" -c conda-forge python-freethreading=3.14 pip
@@ -18,4 +18,4 @@ retry "$free_threaded/bin/python" -m pip install -q numpy "$(grep ^pytest== .ci/
 retry "$free_threaded/bin/python" -m pip install -q --force-reinstall --no-deps \
     -Csetup-args=-Dwerror=true "git+file://$PWD"
 "$free_threaded/bin/python" -c 'import sys, tokpick; sys.exit(sys._is_gil_enabled())'
-"$free_threaded/bin/python" -m pytest -q tests/python/test_threads.py
+"$free_threaded/bin/python" -m pytest -q tests/bindings/python/test_threads.py

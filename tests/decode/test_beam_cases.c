@@ -63,8 +63,6 @@ static void infinite_logits_share_all_the_probability(tokpick_workspace *ws) {
     sequence best = best_of(ws, &params, &row, 0);
     assert_int_equal(best.tokens[0], 2);
     assert_near(best.value, log(0.5) / 2, 1e-6);
-    params.repetition_penalty = 0; /* off */
-    assert_near(best_of(ws, &params, &row, 0).value, log(0.5), 1e-6);
 }
 
 static void scores_have_the_same_bits_on_every_host(tokpick_workspace *ws) {

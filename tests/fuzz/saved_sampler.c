@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../core/saved_sampler.h"
+#include "../sampler/saved_sampler.h"
 #include "resealing.h"
 #include "tokpick.h"
 

@@ -8,7 +8,9 @@ vectors_dep = declare_dependency(
   compile_args: '-DGOLDEN_VECTORS="@0@"'.format(vectors),
   dependencies: rows_dep,
 )
-test_deps += vectors_dep
+isa_tests += {
+  'golden': executable('test_golden', 'test_golden.c', dependencies: [test_deps, vectors_dep]),
+}
 
 test('golden-vectors', executable('check_golden', 'check.c', dependencies: [vectors_dep, tokpick_dep]),
   args: vectors,

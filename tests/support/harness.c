@@ -66,6 +66,14 @@ size_t scaled(size_t count) {
     return scale ? (size_t)fmax(1, (double)count * strtod(scale, NULL)) : count;
 }
 
+tokpick_status step_rows(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
+                         size_t end, int32_t *tokens, tokpick_status *statuses) {
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.tokens = tokens;
+    outputs.statuses = statuses;
+    return tokpick_step_batch(ws, batch, begin, end, &outputs);
+}
+
 void check_status(tokpick_status actual, tokpick_status expected, const char *call,
                   const char *file, int line) {
     if (actual == expected)

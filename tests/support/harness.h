@@ -41,6 +41,10 @@ size_t scaled(size_t count);
 /* Zeroed memory that is released when the test ends, even if it fails. */
 void *scratch(size_t count, size_t size);
 
+/* tokpick_step_batch, for the tokens and statuses alone. */
+tokpick_status step_rows(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
+                         size_t end, int32_t *tokens, tokpick_status *statuses);
+
 #define assert_ok(call) assert_status(call, TOKPICK_OK)
 #define assert_status(call, expected) check_status(call, expected, #call, __FILE__, __LINE__)
 

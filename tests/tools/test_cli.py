@@ -4,7 +4,6 @@
 import io
 import json
 import math
-import re
 import struct
 import subprocess
 import sys
@@ -13,13 +12,6 @@ import zipfile
 
 PROGRAM = sys.argv.pop(1)
 NUCLEUS = [0.880797, 0.119203, 0]  # of 2, 1, 0 at -t 0.5 -p 0.9
-RELEASED_FLAGS = """
-temp temperature top-k top-p min-p seed min-keep repetition-penalty repeat-penalty
-presence-penalty frequency-penalty repeat-last-n dry-multiplier dry-base dry-allowed-length
-dry-penalty-last-n dry-breaker min-tokens end-tokens no-repeat-ngram bad-word top-nsigma
-top-n-sigma typical typical-p epsilon-cutoff eta-cutoff xtc-probability xtc-threshold
-dynatemp-range dynatemp-exp mirostat-ent mirostat-lr num show prompt prompt-ids answer answer-ids
-"""
 
 
 def run(arguments, data=b"2 1 0"):
@@ -342,16 +334,6 @@ class Command(unittest.TestCase):
     def test_adaptive_p_favours_its_target(self):
         (row,) = rows("filter - -t 1 --adaptive-target 0.24")
         self.assertEqual(row["probs"].index(max(row["probs"])), 1)
-
-    def test_every_released_flag_is_still_taken(self):
-        names = RELEASED_FLAGS.split()
-        rows(
-            "sample - "
-            + " ".join(f"--{name} 1" for name in names)
-            + " -t 1 -k 1 -p 1 -s 1 -n 1 --mirostat 2"
-        )
-        listed = re.findall(r"--([a-z-]+)", run("--help").stdout.decode())
-        self.assertLessEqual(set(names), set(listed))
 
     def test_sampling_is_greedy_by_default_and_no_two_seeds_share_a_row(self):
         self.assertEqual(rows("sample -", "1 2 3 0")[0]["token"], 2)

@@ -1,0 +1,113 @@
+/* First use and batches from many threads, each with a stack of 64 KiB. */
+#define _POSIX_C_SOURCE 200809L
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "harness.h"
+#include "shapes.h"
+
+enum { THREADS = 4, ROWS = 32, LENGTH = 3000, STACK = 64 * 1024 };
+
+/* Sanitizers need a larger stack, and some systems insist on one. */
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+#define SANITIZED 1
+#elif defined(__has_feature)
+#define SANITIZED (__has_feature(thread_sanitizer) || __has_feature(address_sanitizer))
+#else
+#define SANITIZED 0
+#endif
+
+typedef struct share {
+    tokpick_isa isa;
+    const tokpick_batch *batch;
+    size_t begin, end;
+    int32_t *tokens;
+    int failures;
+} share;
+
+static void run_threads(void *(*work)(void *), share *shares) {
+    size_t least = (size_t)PTHREAD_STACK_MIN, stack = SANITIZED       ? 1 << 22
+                                                      : least > STACK ? least
+                                                                      : STACK;
+    pthread_attr_t attributes;
+    pthread_t threads[THREADS];
+    assert_int_equal(pthread_attr_init(&attributes), 0);
+    assert_int_equal(pthread_attr_setstacksize(&attributes, stack), 0);
+    for (size_t t = 0; t < THREADS; t++)
+        assert_int_equal(pthread_create(&threads[t], &attributes, work, &shares[t]), 0);
+    for (size_t t = 0; t < THREADS; t++)
+        assert_int_equal(pthread_join(threads[t], NULL), 0);
+    pthread_attr_destroy(&attributes);
+}
+
+static void *use_first(void *argument) {
+    share *own = argument;
+    tokpick_workspace *ws;
+    own->failures = tokpick_workspace_create(1, TOKPICK_ISA_AUTO, &ws);
+    own->isa = tokpick_workspace_isa(ws);
+    tokpick_workspace_destroy(ws);
+    return NULL;
+}
+
+/* Filled in by main, before anything else has touched the library. */
+static share first_users[THREADS];
+
+static void first_use_agrees_across_threads(tokpick_workspace *ws) {
+    (void)ws;
+    share later;
+    use_first(&later);
+    for (size_t t = 0; t < THREADS; t++)
+        assert_true(first_users[t].failures == 0 && first_users[t].isa == later.isa);
+}
+
+/* Also makes the calls that need the most stack, and fails in a way of its own. */
+static void *sample_share(void *argument) {
+    share *own = argument;
+    tokpick_workspace *ws;
+    size_t count;
+    own->failures = tokpick_workspace_create(LENGTH, own->isa, &ws);
+    own->failures += tokpick_top_k(ws, own->batch->first_row, 1000, NULL, NULL, &count);
+    bool odd = own->begin / (ROWS / THREADS) % 2;
+    own->failures += odd ? !tokpick_params_check(NULL, 0) : !tokpick_params_check(NULL, 1);
+    own->failures += step_rows(ws, own->batch, own->begin, own->end, own->tokens, NULL);
+    own->failures += !strstr(tokpick_last_error(), odd ? "vocab" : "params");
+    tokpick_workspace_destroy(ws);
+    return NULL;
+}
+
+static void a_pool_gives_the_tokens_of_one_thread(tokpick_workspace *ws) {
+    float *logits = scratch(ROWS * LENGTH, sizeof(float));
+    rng random = {61};
+    shape_fill(SHAPE_FLAT, &random, logits, ROWS * LENGTH);
+    tokpick_row first = tokpick_row_f32(logits, LENGTH);
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 1.5;
+    params.top_p = 0.9;
+    tokpick_batch batch = {.size = sizeof batch,
+                           .row_count = ROWS,
+                           .first_row = &first,
+                           .logits_stride = LENGTH * sizeof(float),
+                           .params = &params};
+    for (int round = 0; round < 4; round++) {
+        params.typical_p = round % 2 ? 0.9 : 1;
+        params.top_n_sigma = round / 2 ? 3 : 0;
+        int32_t expected[ROWS], tokens[ROWS];
+        assert_ok(step_rows(ws, &batch, 0, ROWS, expected, NULL));
+        share shares[THREADS];
+        for (size_t t = 0; t < THREADS; t++)
+            shares[t] = (share){tokpick_workspace_isa(ws), &batch, t * ROWS / THREADS,
+                                (t + 1) * ROWS / THREADS,  tokens, 0};
+        run_threads(sample_share, shares);
+        for (size_t t = 0; t < THREADS; t++)
+            assert_int_equal(shares[t].failures, 0);
+        assert_memory_equal(tokens, expected, sizeof tokens);
+    }
+}
+
+int main(int argc, char **argv) {
+    run_threads(use_first, first_users);
+    const isa_test tests[] = {ISA_TEST(first_use_agrees_across_threads),
+                              ISA_TEST(a_pool_gives_the_tokens_of_one_thread)};
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}

@@ -1,0 +1,137 @@
+/* A row's token is the same alone and in any batch. */
+#include <string.h>
+
+#include "guard.h"
+#include "harness.h"
+#include "reference.h"
+#include "scenario.h"
+
+enum { ROWS = 6, LENGTH = 700, STRIDE = 777, WORDS = (LENGTH + 31) / 32 };
+
+typedef struct fixture {
+    guarded memory;
+    float *logits; /* NaN between the rows, and a guard page after the last */
+    uint32_t masks[ROWS][WORDS];
+    tokpick_row first;
+    tokpick_params params[ROWS];
+    tokpick_batch batch;
+} fixture;
+
+static fixture *open_fixture(void) {
+    fixture *f = scratch(1, sizeof *f);
+    size_t floats = (ROWS - 1) * STRIDE + LENGTH;
+    f->memory = guarded_create(floats * sizeof(float));
+    f->logits = memset((float *)f->memory.end - floats, 0xff, floats * sizeof(float));
+    rng random = {41};
+    for (size_t r = 0; r < ROWS; r++) {
+        shape_fill(SHAPE_FLAT, &random, f->logits + r * STRIDE, LENGTH);
+        scenario_fill_mask(&random, f->masks[r], WORDS);
+        f->params[r] = (tokpick_params)TOKPICK_PARAMS_INIT;
+        f->params[r].temperature = 3 - 0.5 * (double)r;
+        f->params[r].seed = rng_next(&random);
+    }
+    f->first = tokpick_row_f32(f->logits, LENGTH);
+    f->first.mask = f->masks[0];
+    f->first.mask_words = WORDS;
+    f->batch = (tokpick_batch){sizeof f->batch,
+                               ROWS,
+                               &f->first,
+                               STRIDE * sizeof(float),
+                               sizeof f->masks[0],
+                               NULL,
+                               f->params,
+                               sizeof f->params[0],
+                               NULL,
+                               NULL,
+                               0,
+                               NULL,
+                               NULL,
+                               NULL};
+    return f;
+}
+
+static int32_t alone(const fixture *f, tokpick_workspace *ws, size_t r,
+                     const tokpick_params *params, uint64_t position) {
+    tokpick_row row = f->first;
+    row.logits = f->logits + r * STRIDE;
+    row.mask = f->masks[f->batch.mask_stride ? r : 0];
+    int32_t token;
+    assert_ok(tokpick_sample(ws, &row, params, position, &token));
+    return token;
+}
+
+static void rows_with_their_own_parameters(tokpick_workspace *ws) {
+    const uint64_t positions[ROWS] = {5, 0, UINT64_MAX, 9, 9, 1};
+    fixture *f = open_fixture();
+    f->batch.positions = positions;
+    int32_t tokens[ROWS] = {-7, -7, -7, -7, -7, -7};
+    assert_ok(step_rows(ws, &f->batch, 2, ROWS, tokens, NULL));
+    assert_true(tokens[0] == -7 && tokens[1] == -7);
+    assert_ok(step_rows(ws, &f->batch, 0, 2, tokens, NULL));
+    for (size_t r = 0; r < ROWS; r++)
+        assert_int_equal(tokens[r], alone(f, ws, r, &f->params[r], positions[r]));
+    guarded_destroy(f->memory);
+}
+
+static void shared_parameters_give_each_row_a_stream(tokpick_workspace *ws) {
+    fixture *f = open_fixture();
+    f->batch.params_stride = f->batch.mask_stride = 0;
+    int32_t tokens[ROWS];
+    assert_ok(step_rows(ws, &f->batch, 0, ROWS, tokens, NULL));
+    for (size_t r = 0; r < ROWS; r++) {
+        tokpick_params own = f->params[0];
+        own.seed = tokpick_stream_seed(own.seed, r);
+        assert_int_equal(tokens[r], alone(f, ws, r, &own, 0));
+    }
+    guarded_destroy(f->memory);
+}
+
+static void rows_with_samplers(tokpick_workspace *ws) {
+    fixture *f = open_fixture();
+    tokpick_sampler *samplers[ROWS];
+    for (size_t r = 0; r < ROWS; r++) {
+        assert_ok(tokpick_sampler_create(&f->params[r], LENGTH, 1, &samplers[r]));
+        assert_ok(tokpick_sampler_accept(samplers[r], 0));
+    }
+    int32_t tokens[ROWS];
+    f->batch.samplers = samplers;
+    assert_status(step_rows(ws, &f->batch, 0, ROWS, tokens, NULL), TOKPICK_BAD_ARGUMENT);
+    f->batch.params = NULL;
+    assert_ok(step_rows(ws, &f->batch, 0, ROWS, tokens, NULL));
+    for (size_t r = 0; r < ROWS; r++) {
+        assert_int_equal(tokens[r],
+                         alone(f, ws, r, &f->params[r], reference_position((int32_t[]){0}, 1)));
+        tokpick_sampler_destroy(samplers[r]);
+    }
+    guarded_destroy(f->memory);
+}
+
+static void a_bad_row_spoils_no_other(tokpick_workspace *ws) {
+    const tokpick_status expected[ROWS] = {TOKPICK_OK, TOKPICK_BAD_ARGUMENT, TOKPICK_OK,
+                                           TOKPICK_NAN_LOGIT, TOKPICK_NO_CANDIDATE};
+    fixture *f = open_fixture();
+    f->params[1].top_p = 2;
+    f->logits[3 * STRIDE] = NAN;
+    f->masks[3][0] |= 1;
+    memset(f->masks[4], 0, sizeof f->masks[4]);
+    int32_t tokens[ROWS];
+    tokpick_status statuses[ROWS];
+    assert_status(step_rows(ws, &f->batch, 0, ROWS, tokens, statuses), expected[1]);
+    assert_string_equal(tokpick_last_error(), "top_p must be from 0 to 1");
+    assert_memory_equal(statuses, expected, sizeof expected);
+    for (size_t r = 0; r < ROWS; r++)
+        assert_int_equal(tokens[r], expected[r] ? -1 : alone(f, ws, r, &f->params[r], 0));
+
+    f->batch.logits_stride = STRIDE; /* in floats, by mistake */
+    assert_status(step_rows(ws, &f->batch, 0, ROWS, tokens, statuses), TOKPICK_BAD_ARGUMENT);
+    assert_true(tokens[0] == -1 && statuses[ROWS - 1] == TOKPICK_BAD_ARGUMENT);
+    assert_status(step_rows(ws, &f->batch, 0, ROWS + 1, tokens, NULL), TOKPICK_BAD_ARGUMENT);
+    guarded_destroy(f->memory);
+}
+
+int main(int argc, char **argv) {
+    const isa_test tests[] = {ISA_TEST(rows_with_their_own_parameters),
+                              ISA_TEST(shared_parameters_give_each_row_a_stream),
+                              ISA_TEST(rows_with_samplers), ISA_TEST(a_bad_row_spoils_no_other)};
+    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+}
