@@ -9,7 +9,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from runs import ISAS, load
+from lib.runs import ISAS, load
 
 
 def main() -> int:

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median
 
-from llama_server import JSON_TASKS, Json, Server, chat_prompt, llama_server
+from lib.llama_server import JSON_TASKS, Json, Server, chat_prompt, llama_server
 
 QUESTIONS = [
     "Tell me a story about a lighthouse keeper.",

@@ -9,29 +9,29 @@ endif
 
 bench_sources = files(
   '../examples/engine/sampler.c',
-  'cases.c',
-  'check.c',
-  'engines/batch.c',
-  'engines/decode.c',
-  'engines/sequence.c',
-  'engines/step.c',
-  'glance.c',
-  'guest/guest.c',
-  'guest/reference.c',
-  'guest/tally.c',
-  'guest/verify.c',
-  'history.c',
-  'main.c',
-  'measure.c',
-  'peers/plain.c',
-  'peers/selection.cpp',
-  'peers/sort.c',
-  'read.c',
-  'rows.c',
-  'shim.cpp',
-  'support.c',
-  'table.c',
-  'tasks.c',
+  'src/cases.c',
+  'src/check.c',
+  'src/calls/batch.c',
+  'src/calls/decode.c',
+  'src/calls/sequence.c',
+  'src/calls/step.c',
+  'src/glance.c',
+  'src/guest/guest.c',
+  'src/guest/reference.c',
+  'src/guest/tally.c',
+  'src/guest/verify.c',
+  'src/history.c',
+  'src/main.c',
+  'src/measure.c',
+  'src/peers/plain.c',
+  'src/peers/selection.cpp',
+  'src/peers/sort.c',
+  'src/read.c',
+  'src/rows.c',
+  'src/shim.cpp',
+  'src/support.c',
+  'src/table.c',
+  'src/tasks.c',
 )
 bench_deps = [tokpick_dep, rows_dep, sampling_flags_dep, google_benchmark]
 bench_deps += [dependency('threads'), dependency('dl')]
@@ -46,13 +46,13 @@ if cc.has_header_symbol('malloc.h', 'mallinfo2')
 endif
 
 if sleef.found()
-  bench_sources += files('peers/sleef.c')
+  bench_sources += files('src/peers/sleef.c')
   bench_deps += sleef
   bench_args += '-DBENCH_SLEEF_VERSION="@0@"'.format(sleef.version())
 endif
 
 if peers_prefix != ''
-  bench_sources += files('peers/highway.cpp', 'peers/llama.c', 'peers/onednn.cpp')
+  bench_sources += files('src/peers/highway.cpp', 'src/peers/llama.c', 'src/peers/onednn.cpp')
   bench_args += ['-DBENCH_PEERS="@0@"'.format(peers_prefix), '-isystem' + peers_prefix / 'include']
   bench_rpath = peers_prefix / 'lib'
   # The peers' own libstdc++ is newer than the system's.
@@ -63,7 +63,7 @@ endif
 
 numpy_prefix = peers_prefix / 'numpy'
 if peers_prefix != '' and import('fs').exists(numpy_prefix / 'bin/python')
-  bench_sources += files('peers/numpy.c')
+  bench_sources += files('src/peers/numpy.c')
   bench_args += [
     '-DBENCH_NUMPY="@0@"'.format(numpy_prefix),
     '-isystem' + numpy_prefix / 'include/python3.12',
@@ -75,6 +75,7 @@ endif
 
 install_headers('tokpick_engine.h')
 bench = executable('tokpick-bench', bench_sources,
+  include_directories: 'src',
   c_args: bench_args,
   cpp_args: bench_args,
   dependencies: bench_deps,

@@ -34,7 +34,7 @@ Contestant = Callable[[], tuple[float, Any]]
 
 def build_loop(folder: str) -> Any:
     subprocess.run([sys.executable, ROOT / "tools/amalgamate.py", folder], check=True)
-    sources = [f"{ROOT}/bench/python_batch.c", f"{folder}/tokpick.c"]
+    sources = [f"{ROOT}/bench/lib/batch_loop.c", f"{folder}/tokpick.c"]
     flags = ["-std=c11", "-O3", "-fPIC", "-fno-semantic-interposition", "-shared", f"-I{folder}"]
     subprocess.run(["cc", *flags, *sources, "-lm", "-o", f"{folder}/loop.so"], check=True)
     loop = ctypes.CDLL(f"{folder}/loop.so").time_loop

@@ -5,9 +5,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from document import write_html, write_markdown
-from runs import load
-from sections import every_case, summary
+from lib.document import write_html, write_markdown
+from lib.runs import load
+from lib.sections import every_case, summary
 
 
 def main() -> None:

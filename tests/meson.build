@@ -14,6 +14,7 @@ subdir('sampler')
 subdir('bounds')
 subdir('decode')
 subdir('tools')
+subdir('bench')
 subdir('fuzz')
 subdir('engines/llama')
 

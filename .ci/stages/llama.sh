@@ -24,7 +24,7 @@ echo 'import sqlite3' >"$("$llama_python" -c 'import site; print(site.getsitepac
 "$llama_python" -c 'import llama_cpp.server.app, jsonschema' 2>/dev/null ||
     retry "$llama_python" -m pip install -q -Cwheel.cmake=false "${archive}[server]" jsonschema
 "$python" -c 'import tokpick' 2>/dev/null || retry "$python" -m pip install -q .
-PYTHONPATH=bench${PYTHONPATH:+:$PYTHONPATH} "$llama_python" -m pytest -q -n 2 --dist loadfile \
+PYTHONPATH=bench/lib${PYTHONPATH:+:$PYTHONPATH} "$llama_python" -m pytest -q -n 2 --dist loadfile \
     tests/engines/llama/programs
 
 # Meson takes the same libraries as its peers.
@@ -37,7 +37,7 @@ run_tests with-newest-llama --setup all llama-adapter llama-breakers llama-kept_
 
 includes=(-Iinclude -Iintegrations/llama -isystem "$newest/include" -isystem "$source_dir/common")
 strict=(-fsyntax-only -Wall -Wextra -Werror "${includes[@]}")
-cc "${strict[@]}" -std=c11 -Ibench -Itools/{rows,cli/readers} -DBENCH_PEERS='""' bench/peers/llama.c
+cc "${strict[@]}" -std=c11 -Ibench/src -Itools/{rows,cli/readers} -DBENCH_PEERS='""' bench/src/peers/llama.c
 c++ "${strict[@]}" -x c++ integrations/llama/*.c
 printf '%s\0' integrations/llama/server/*.cpp | xargs -0 -I FILE -P "$(nproc)" \
     clang-tidy --quiet --warnings-as-errors='*' FILE -- -std=c++17 -Wall -Wextra "${includes[@]}"

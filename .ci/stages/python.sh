@@ -10,7 +10,7 @@ rm -rf "$TOKPICK_WHEELS"
 retry "$python" -m build -Csetup-args=-Dwerror=true --outdir "$TOKPICK_WHEELS/built"
 "$python" -m auditwheel repair --wheel-dir "$TOKPICK_WHEELS" "$TOKPICK_WHEELS"/built/*.whl
 "$python" -m pip install -q --force-reinstall --no-deps "$TOKPICK_WHEELS"/*.whl
-"$python" -m pytest -q tests/bindings/python
+"$python" -m pytest -q tests/bindings/python tests/bench
 
 [[ -x $free_threaded/bin/python ]] ||
     retry micromamba create -q -y -p "$free_threaded" -c conda-forge python-freethreading=3.14 pip

@@ -1,5 +1,5 @@
 """TOKPICK_LLAMA names the PREFIX of tools/build-llama.sh, and TOKPICK_GGUF SmolLM2-135M-Instruct.
-bench/ must be on PYTHONPATH."""
+bench/lib must be on PYTHONPATH."""
 
 import contextlib
 import os

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 
-#include "../../examples/llama/signatures.h"
+#include "../../../examples/llama/signatures.h"
 #include "bench.h"
 
 typedef struct chain {

@@ -5,9 +5,9 @@ import statistics
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-import charts
-from document import Block, Chart, Heading, Table
-from runs import AFTER_MODEL, GUEST, RECIPES, Case, Run, number
+from . import charts
+from .document import Block, Chart, Heading, Table
+from .runs import AFTER_MODEL, GUEST, RECIPES, Case, Run, number
 
 FACTS = ["cpu", "cpu_generation", "compiler", "tokpick_version", "date"]
 PEERS = ["llama.cpp", "numpy", "onednn", "highway", "sleef"]

@@ -28,16 +28,19 @@ static void *serve(void *argument) {
             sched_yield();
             continue;
         }
-        bench_require(tokpick_sample_batch(self->ws, &self->batch, self->split,
-                                           self->batch.row_count, self->outputs.tokens, NULL));
+        bench_require(tokpick_step_batch(self->ws, &self->batch, self->split, self->batch.row_count,
+                                         &self->outputs));
         self->has_work = false;
     }
     return NULL;
 }
 
-static tokpick_outputs make_outputs(size_t row_count, size_t top_n) {
+static tokpick_outputs make_outputs(size_t row_count, task_call call) {
+    size_t top_n = call == CALL_BATCH_LOGPROBS ? TOP_LOGPROBS : 0;
     tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
     outputs.tokens = bench_allocate(row_count * sizeof(int32_t));
+    if (call == CALL_BATCH)
+        return outputs;
     outputs.logprobs = bench_allocate(row_count * sizeof(float));
     outputs.ranks = bench_allocate(row_count * sizeof(int32_t));
     outputs.top_n = top_n;
@@ -55,8 +58,7 @@ static void open_pool(job *work) {
                                   .first_row = &self->first_row,
                                   .logits_stride = rows->stride * sizeof(float),
                                   .params = &work->params};
-    self->outputs =
-        make_outputs(rows->count, work->what->call == CALL_BATCH_SCORE ? 0 : TOP_LOGPROBS);
+    self->outputs = make_outputs(rows->count, work->what->call);
     if (work->what->call == CALL_BATCH_SCORE) /* token 0 of every row */
         self->batch.given = bench_allocate(rows->count * sizeof(int32_t));
     self->split = rows->count / work->what->threads;
@@ -73,10 +75,7 @@ static void run_pool(job *work) {
     pool *self = work->state;
     work->params.seed = work->position;
     self->has_work = work->what->threads > 1;
-    bench_require(work->what->call == CALL_BATCH
-                      ? tokpick_sample_batch(work->ws, &self->batch, 0, self->split,
-                                             self->outputs.tokens, NULL)
-                      : tokpick_step_batch(work->ws, &self->batch, 0, self->split, &self->outputs));
+    bench_require(tokpick_step_batch(work->ws, &self->batch, 0, self->split, &self->outputs));
     while (self->has_work)
         sched_yield();
 }

@@ -7,7 +7,8 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
-from runs import AFTER_MODEL, GUEST, ISAS, RECIPES, Case, Run, number
+
+from .runs import AFTER_MODEL, GUEST, ISAS, RECIPES, Case, Run, number
 
 COLOURS = {
     "avx512": "#08306b",

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""That tokpick-bench runs and reports, whatever the times are: test_bench.py PROGRAM"""
+"""That tokpick-bench runs and reports, whatever the times are: check_program.py PROGRAM"""
 
 import json
 import os
