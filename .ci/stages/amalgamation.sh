@@ -13,4 +13,4 @@ test_with two-files-O2 -Doptimization=2
 # Link-time optimisation compiles the library again for each program, so these stand for the rest.
 configure two-files-native -Damalgamate=true -Dbench=disabled \
     -Doptimization=3 -Dc_args=-march=native -Dc_std=gnu11 -Db_lto=true
-run_tests two-files-native {golden,properties,kernels,machines,grammar,outputs,beams}-{scalar,avx2,avx512,neon}
+run_tests two-files-native --suite library

@@ -32,6 +32,6 @@ emulate aarch64 cortex-a53 --suite neon
 if [[ $other_cpu == x86_64 ]]; then
     emulate x86_64 Haswell-v4 --suite avx2
 else
-    emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,engines,cases,beams}-avx2
+    emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,speculation,cases,beams}-avx2
 fi
 emulate x86_64 Nehalem --suite scalar

@@ -13,7 +13,7 @@ static tp_candidates open_level_tail(tokpick_workspace *ws, scored_row *row, siz
     return set;
 }
 
-static void skipped_tokens_add_nothing(tokpick_workspace *ws) {
+ISA_TEST(skipped_tokens_add_nothing) {
     scored_row row = scored_row_create();
     for (int tenths = 300; tenths <= 420; tenths++) {
         tp_candidates set = open_level_tail(ws, &row, 300, tenths / 10.0);
@@ -25,7 +25,7 @@ static void skipped_tokens_add_nothing(tokpick_workspace *ws) {
 }
 
 /* In a level tail every weight has the same error, so none cancels. */
-static void a_fast_mass_is_within_its_budget(tokpick_workspace *ws) {
+ISA_TEST(a_fast_mass_is_within_its_budget) {
     scored_row row = scored_row_create();
     for (int step = 0; step < 2000; step++) {
         tp_candidates set = open_level_tail(ws, &row, 2048, step * 0.0123);
@@ -33,7 +33,7 @@ static void a_fast_mass_is_within_its_budget(tokpick_workspace *ws) {
     }
 }
 
-static void a_fast_mass_moves_no_cutoff(tokpick_workspace *ws) {
+ISA_TEST(a_fast_mass_moves_no_cutoff) {
     scored_row row = scored_row_create();
     for (int step = 1; step <= 24; step++) {
         tp_candidates set = open_level_tail(ws, &row, 512, step * 0.03);
@@ -49,7 +49,7 @@ static void a_fast_mass_moves_no_cutoff(tokpick_workspace *ws) {
 
 /* A top-k that drops nothing lists every token, so that typical need not guess. One token with much
  * of the mass, far from the entropy, makes typical reach deep into the tail. */
-static void typical_lists_all_that_it_keeps(tokpick_workspace *ws) {
+ISA_TEST(typical_lists_all_that_it_keeps) {
     enum { LENGTH = 1024 };
     static float of_list[LENGTH];
     scored_row row = scored_row_create();
@@ -67,14 +67,4 @@ static void typical_lists_all_that_it_keeps(tokpick_workspace *ws) {
         assert_ok(tokpick_filter(ws, &row.row, &params, of_list));
         assert_memory_equal(row.probs, of_list, sizeof of_list);
     }
-}
-
-int main(int argc, char **argv) {
-    static const isa_test tests[] = {
-        ISA_TEST(skipped_tokens_add_nothing),
-        ISA_TEST(a_fast_mass_is_within_its_budget),
-        ISA_TEST(a_fast_mass_moves_no_cutoff),
-        ISA_TEST(typical_lists_all_that_it_keeps),
-    };
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -4,7 +4,7 @@
 
 enum { BLOCK = 128 };
 
-static void draws_have_the_best_score(tokpick_workspace *ws) {
+ISA_TEST(draws_have_the_best_score) {
     scored_row row = scored_row_create();
     rng random = {1};
     for (size_t round = 0; round < scaled(600); round++) {
@@ -26,7 +26,7 @@ static void draws_have_the_best_score(tokpick_workspace *ws) {
 
 /* A logit of T ln E(id) cancels the token's noise, so all scores tie but for the logit's rounding.
  * A challenger then gains one float at a time, and must win at exactly the right one. */
-static void near_ties_go_to_the_best_score(tokpick_workspace *ws) {
+ISA_TEST(near_ties_go_to_the_best_score) {
     scored_row row = scored_row_create();
     rng random = {2};
     for (size_t round = 0; round < 50 + scaled(150); round++) {
@@ -87,7 +87,7 @@ static double challenge_with_blocks(tokpick_workspace *ws, bool (*wanted)(uint64
 
 static bool is_one_in_a_million(uint64_t bits) { return bits >> 44 == 0; }
 
-static void the_luckiest_tokens_win_from_far_below(tokpick_workspace *ws) {
+ISA_TEST(the_luckiest_tokens_win_from_far_below) {
     assert_true(challenge_with_blocks(ws, is_one_in_a_million) > 18);
 }
 
@@ -95,13 +95,11 @@ static void the_luckiest_tokens_win_from_far_below(tokpick_workspace *ws) {
  * logarithm are within 0.002 bits of equality. */
 static bool has_a_tight_bound(uint64_t bits) { return bits >> 44 == 1 << 10; }
 
-static void the_tightest_bounds_keep_their_winners(tokpick_workspace *ws) {
-    challenge_with_blocks(ws, has_a_tight_bound);
-}
+ISA_TEST(the_tightest_bounds_keep_their_winners) { challenge_with_blocks(ws, has_a_tight_bound); }
 
 /* The draft's distribution covers the top token, so after a rejection only tokens at the very edge
  * of having any weight are left. They have the lowest scores that a draw can meet. */
-static void the_lightest_residual_is_drawn(tokpick_workspace *ws) {
+ISA_TEST(the_lightest_residual_is_drawn) {
     enum { LENGTH = 2048, DRAFTED = 1 };
     scored_row row = scored_row_create();
     scored_row_fill(&row, LENGTH, -69.9f);
@@ -134,15 +132,4 @@ static void the_lightest_residual_is_drawn(tokpick_workspace *ws) {
         assert_int_equal(count, 1);
         assert_int_equal(tokens[0], best);
     }
-}
-
-int main(int argc, char **argv) {
-    static const isa_test tests[] = {
-        ISA_TEST(draws_have_the_best_score),
-        ISA_TEST(near_ties_go_to_the_best_score),
-        ISA_TEST(the_luckiest_tokens_win_from_far_below),
-        ISA_TEST(the_tightest_bounds_keep_their_winners),
-        ISA_TEST(the_lightest_residual_is_drawn),
-    };
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

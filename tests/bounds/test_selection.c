@@ -6,7 +6,7 @@
 enum { BLOCK = 128 };
 
 /* The best tokens are spread one to a block, where the guess at a threshold lists too few. */
-static void top_k_finds_tokens_in_any_blocks(tokpick_workspace *ws) {
+ISA_TEST(top_k_finds_tokens_in_any_blocks) {
     enum { BLOCKS = 96, LENGTH = BLOCKS * BLOCK };
     static ranked_token ranking[LENGTH];
     static int32_t ids[LENGTH];
@@ -28,7 +28,7 @@ static void top_k_finds_tokens_in_any_blocks(tokpick_workspace *ws) {
 
 /* The nucleus takes only the first few of a level tail. Each of those is then barely heavier than
  * the mass outside the nucleus divided by the row's length, below which tokens may be skipped. */
-static void top_p_reaches_into_a_level_tail(tokpick_workspace *ws) {
+ISA_TEST(top_p_reaches_into_a_level_tail) {
     enum { LENGTH = 4096 };
     static int32_t ids[LENGTH];
     scored_row row = scored_row_create();
@@ -62,7 +62,7 @@ static bool is_lifted_to(tokpick_workspace *ws, const tokpick_params *params, in
 
 /* An edit is made only when its block is read, so the block's bound alone must show that its token
  * now leads, by one float. */
-static void a_lifted_token_raises_its_block(tokpick_workspace *ws) {
+ISA_TEST(a_lifted_token_raises_its_block) {
     const int32_t id = 2 * BLOCK + 5;
     rng random = {5};
     for (int round = 0; round < 256; round++) {
@@ -84,7 +84,7 @@ static void a_lifted_token_raises_its_block(tokpick_workspace *ws) {
 
 /* A grammar's bounds compare masses rank by rank, so a lower logit must never weigh more. Exponents
  * are multiples of 2^-23, and those from 0 to -2 meet every argument of the polynomial. */
-static void weights_never_rise_down_the_ranking(tokpick_workspace *ws) {
+ISA_TEST(weights_never_rise_down_the_ranking) {
     enum { PIECE = 4096 };
     static float exponents[PIECE], weights[PIECE];
     const tp_weighting identity = {.prescale = 1, .scale = 1, .threshold = -101};
@@ -118,7 +118,7 @@ static int32_t second_parent(tokpick_workspace *ws, const tokpick_row *first,
 /* A beam is skipped by a bound from its block maxima, which is tight with one token in each block
  * and far too loose with the same tokens packed together. Both layouts must give the same search,
  * while the second beam's best token overtakes the first's by less than a logprob's rounding. */
-static void a_beam_that_barely_places_is_read(tokpick_workspace *ws) {
+ISA_TEST(a_beam_that_barely_places_is_read) {
     enum { TOKENS = 100, LENGTH = TOKENS * BLOCK };
     scored_row level = scored_row_create(), spread = scored_row_create();
     scored_row packed = scored_row_create();
@@ -140,13 +140,4 @@ static void a_beam_that_barely_places_is_read(tokpick_workspace *ws) {
         }
     }
     assert_true(placed > 0 && placed < tries);
-}
-
-int main(int argc, char **argv) {
-    static const isa_test tests[] = {
-        ISA_TEST(top_k_finds_tokens_in_any_blocks),  ISA_TEST(top_p_reaches_into_a_level_tail),
-        ISA_TEST(a_lifted_token_raises_its_block),   ISA_TEST(weights_never_rise_down_the_ranking),
-        ISA_TEST(a_beam_that_barely_places_is_read),
-    };
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -114,9 +114,7 @@ static void bisect_invented_rows(tokpick_workspace *ws, size_t rounds, restricti
     assert_true(crossings > rounds * FILTER_COUNT / 4);
 }
 
-static void every_filter_judges_its_winner(tokpick_workspace *ws) {
-    bisect_invented_rows(ws, 5 + scaled(150), NULL);
-}
+ISA_TEST(every_filter_judges_its_winner) { bisect_invented_rows(ws, 5 + scaled(150), NULL); }
 
 /* The scan's maxima are then of tokens that are gone. */
 static void ban_block_maxima(rng *random, scored_row *row, tokpick_params *params) {
@@ -134,7 +132,7 @@ static void ban_block_maxima(rng *random, scored_row *row, tokpick_params *param
     }
 }
 
-static void loose_maxima_misjudge_no_winner(tokpick_workspace *ws) {
+ISA_TEST(loose_maxima_misjudge_no_winner) {
     bisect_invented_rows(ws, 5 + scaled(50), ban_block_maxima);
 }
 
@@ -150,22 +148,20 @@ static void add_mask(rng *random, scored_row *row, tokpick_params *params) {
         mask[id / 32] |= (uint32_t)(id < 2 || rng_uniform(random, 0, 1) < share) << id % 32;
 }
 
-static void masks_misjudge_no_winner(tokpick_workspace *ws) {
-    bisect_invented_rows(ws, 5 + scaled(50), add_mask);
-}
+ISA_TEST(masks_misjudge_no_winner) { bisect_invented_rows(ws, 5 + scaled(50), add_mask); }
 
 static void add_grammar(rng *random, scored_row *row, tokpick_params *params) {
     add_mask(random, row, params);
     row->asks_grammar = true;
 }
 
-static void a_grammar_gives_what_its_mask_does(tokpick_workspace *ws) {
+ISA_TEST(a_grammar_gives_what_its_mask_does) {
     bisect_invented_rows(ws, 10 + scaled(60), add_grammar);
 }
 
 /* The approximate exp is right at 2^-n and 6.15% too high at 2^-(n + 0.557). One kind lies above
  * the winner and the other from it down, in groups of any size, spread out or packed. */
-static void skewed_estimates_misjudge_no_winner(tokpick_workspace *ws) {
+ISA_TEST(skewed_estimates_misjudge_no_winner) {
     static const size_t sizes[] = {1, 8, 64};
     scored_row row = scored_row_create();
     for (size_t round = 0; round < 8 * COUNT(sizes) * COUNT(sizes); round++) {
@@ -182,7 +178,7 @@ static void skewed_estimates_misjudge_no_winner(tokpick_workspace *ws) {
 
 /* A tail that weighs e^-depth in all, each token just too light for an estimate that skips so much.
  * The winner is about as light as the whole tail, so the tail decides whether it is kept. */
-static void a_skipped_tail_misjudges_no_winner(tokpick_workspace *ws) {
+ISA_TEST(a_skipped_tail_misjudges_no_winner) {
     enum { LENGTH = 8192, WINNER = 200 };
     scored_row row = scored_row_create();
     for (int halves = 2; halves <= 24; halves++) {
@@ -195,7 +191,7 @@ static void a_skipped_tail_misjudges_no_winner(tokpick_workspace *ws) {
 }
 
 /* Token 200 enters the nucleus at p = 0.9353, but at 0.9412 if the tail is overlooked. */
-static void top_p_draws_as_top_k_of_its_nucleus(tokpick_workspace *ws) {
+ISA_TEST(top_p_draws_as_top_k_of_its_nucleus) {
     enum { LENGTH = 128256, SECOND = 200 };
     scored_row row = scored_row_create();
     scored_row_fill(&row, LENGTH, (float)-(5.01 + log(LENGTH)));
@@ -215,17 +211,4 @@ static void top_p_draws_as_top_k_of_its_nucleus(tokpick_workspace *ws) {
         }
     }
     assert_true(seconds > 0);
-}
-
-int main(int argc, char **argv) {
-    static const isa_test tests[] = {
-        ISA_TEST(every_filter_judges_its_winner),
-        ISA_TEST(loose_maxima_misjudge_no_winner),
-        ISA_TEST(masks_misjudge_no_winner),
-        ISA_TEST(a_grammar_gives_what_its_mask_does),
-        ISA_TEST(skewed_estimates_misjudge_no_winner),
-        ISA_TEST(a_skipped_tail_misjudges_no_winner),
-        ISA_TEST(top_p_draws_as_top_k_of_its_nucleus),
-    };
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

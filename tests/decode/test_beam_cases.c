@@ -1,7 +1,5 @@
 /* Beam search on rows whose results are worked out by hand. */
-#include <math.h>
-
-#include "harness.h"
+#include "shorthand.h"
 
 enum { LONGEST = 2 };
 
@@ -26,51 +24,45 @@ static sequence best_of(tokpick_workspace *ws, const tokpick_beam_params *params
     return best;
 }
 
-static void a_mask_renormalizes_only_if_told_to(tokpick_workspace *ws) {
+ISA_TEST(a_mask_renormalizes_only_if_told_to) {
     const float first[] = {logf(.6f), logf(.4f)}, rising[] = {logf(.1f), logf(.9f)},
                 falling[] = {logf(.9f), logf(.1f)};
     const uint32_t only_0 = 1;
     tokpick_row rows[] = {tokpick_row_f32(first, 2), tokpick_row_f32(rising, 2),
                           tokpick_row_f32(falling, 2)};
-    rows[1].mask = &only_0;
-    rows[1].mask_words = 1;
-    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
-    params.width = params.max_tokens = 2;
+    rows[1] = with_mask(rows[1], &only_0, 1);
+    tokpick_beam_params params = BEAM_PARAMS(.width = 2, .max_tokens = 2);
     assert_memory_equal(best_of(ws, &params, rows, 1).tokens, ((int32_t[]){1, 0}), 8);
     params.renormalize = TOKPICK_RENORMALIZE_MASK;
     assert_memory_equal(best_of(ws, &params, rows, 1).tokens, ((int32_t[]){0, 0}), 8);
 }
 
-static void a_ban_on_all_but_a_trace_loses_no_precision(tokpick_workspace *ws) {
+ISA_TEST(a_ban_on_all_but_a_trace_loses_no_precision) {
     const float logits[] = {90, 1, 0, NAN};
     tokpick_row row = tokpick_row_f32(logits, 4);
-    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
-    params.width = params.max_tokens = 1;
-    params.bad_words = (const int32_t[]){0, -1, 3};
-    params.bad_words_length = 3;
+    tokpick_beam_params params =
+        BEAM_PARAMS(.width = 1, .max_tokens = 1, .bad_words = (const int32_t[]){0, -1, 3},
+                    .bad_words_length = 3);
     assert_near(best_of(ws, &params, &row, 0).value, -89, 1e-5);
     params.renormalize = TOKPICK_RENORMALIZE_ALWAYS;
     assert_near(best_of(ws, &params, &row, 0).value, -log(1 + exp(-1)), 1e-6);
 }
 
-static void infinite_logits_share_all_the_probability(tokpick_workspace *ws) {
+ISA_TEST(infinite_logits_share_all_the_probability) {
     const float logits[] = {INFINITY, 1, INFINITY};
     tokpick_row row = tokpick_row_f32(logits, 3);
-    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
-    params.width = params.max_tokens = params.prompt_length = 1;
-    params.prompt = (const int32_t[]){2};
-    params.repetition_penalty = 0.5;
+    tokpick_beam_params params =
+        BEAM_PARAMS(.width = 1, .max_tokens = 1, .prompt_length = 1, .prompt = (const int32_t[]){2},
+                    .repetition_penalty = 0.5);
     sequence best = best_of(ws, &params, &row, 0);
     assert_int_equal(best.tokens[0], 2);
     assert_near(best.value, log(0.5) / 2, 1e-6);
 }
 
-static void scores_have_the_same_bits_on_every_host(tokpick_workspace *ws) {
+ISA_TEST(scores_have_the_same_bits_on_every_host) {
     const float logits[] = {0, 0};
     tokpick_row row = tokpick_row_f32(logits, 2);
-    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
-    params.width = 1;
-    params.max_tokens = 112;
+    tokpick_beam_params params = BEAM_PARAMS(.width = 1, .max_tokens = 112);
     assert_near(best_of(ws, &params, &row, 0).value, -0x1.62e43p-1, 0);
     params.length_penalty = 1.5;
     double score = best_of(ws, &params, &row, 0).value;
@@ -78,35 +70,24 @@ static void scores_have_the_same_bits_on_every_host(tokpick_workspace *ws) {
     assert_near(score, -0x1.0c45cc60086d4p-4, 0);
 }
 
-static void bad_edits_are_refused(tokpick_workspace *ws) {
-    (void)ws;
-    tokpick_beam_params good, bad[5];
-    assert_ok(tokpick_beam_params_init(&good, sizeof good));
-    for (size_t i = 0; i < COUNT(bad); i++)
-        bad[i] = good;
-    bad[0].repetition_penalty = -1;
-    bad[1].prompt_length = 1;
-    bad[2].bad_words = (const int32_t[]){-1};
-    bad[2].bad_words_length = 1;
-    bad[3].renormalize = (tokpick_renormalize)3;
-    bad[4].prompt = bad[2].bad_words;
-    bad[4].prompt_length = SIZE_MAX;
+TEST(bad_parameters_are_refused) {
+    const int32_t none[] = {-1};
     tokpick_beams *beams;
-    assert_bad(tokpick_beams_create(&bad[0], &beams), "repetition_penalty");
-    assert_bad(tokpick_beams_create(&bad[1], &beams), "prompt");
-    assert_bad(tokpick_beams_create(&bad[2], &beams), "bad_words");
-    assert_bad(tokpick_beams_create(&bad[3], &beams), "renormalize");
-    assert_too_large(tokpick_beams_create(&bad[4], &beams), "prompt_length");
+#define CREATE(...) tokpick_beams_create(&BEAM_PARAMS(__VA_ARGS__), &beams)
+    assert_bad(CREATE(.repetition_penalty = -1), "repetition_penalty");
+    assert_bad(CREATE(.prompt_length = 1), "prompt");
+    assert_bad(CREATE(.bad_words = none, .bad_words_length = 1), "bad_words");
+    assert_bad(CREATE(.renormalize = (tokpick_renormalize)3), "renormalize");
+    assert_too_large(CREATE(.prompt = none, .prompt_length = SIZE_MAX), "prompt_length");
+    assert_too_large(CREATE(.width = TOKPICK_MAX_BEAMS + 1), "width");
+    assert_too_large(CREATE(.max_tokens = SIZE_MAX), "max_tokens");
 }
 
-static void end_tokens_crowd_out_no_live_beam(tokpick_workspace *ws) {
+ISA_TEST(end_tokens_crowd_out_no_live_beam) {
     const float logits[] = {5, 5, 5, 5, 1, 0}, with_nan[] = {NAN}, banned[] = {-INFINITY};
     const int32_t ends[] = {0, 1, 2, 3};
-    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
-    params.early_stopping = TOKPICK_EARLY_STOPPING_NEVER;
-    params.width = 2;
-    params.end_tokens = ends;
-    params.end_token_count = 4;
+    tokpick_beam_params params = BEAM_PARAMS(.early_stopping = TOKPICK_EARLY_STOPPING_NEVER,
+                                             .width = 2, .end_tokens = ends, .end_token_count = 4);
     tokpick_row rows[] = {tokpick_row_f32(logits, 6), tokpick_row_f32(with_nan, 1),
                           tokpick_row_f32(banned, 1)};
     tokpick_beams *beams;
@@ -123,20 +104,4 @@ static void end_tokens_crowd_out_no_live_beam(tokpick_workspace *ws) {
     assert_true(live == 2 && tokens[0] == 4 && tokens[1] == 5 && parents[0] == 0 &&
                 parents[1] == 0);
     tokpick_beams_destroy(beams);
-
-    params.width = TOKPICK_MAX_BEAMS + 1;
-    assert_too_large(tokpick_beams_create(&params, &beams), "width");
-    params.width = 2;
-    params.max_tokens = SIZE_MAX;
-    assert_too_large(tokpick_beams_create(&params, &beams), "max_tokens");
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(a_mask_renormalizes_only_if_told_to),
-                              ISA_TEST(a_ban_on_all_but_a_trace_loses_no_precision),
-                              ISA_TEST(infinite_logits_share_all_the_probability),
-                              ISA_TEST(scores_have_the_same_bits_on_every_host),
-                              ISA_TEST(bad_edits_are_refused),
-                              ISA_TEST(end_tokens_crowd_out_no_live_beam)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

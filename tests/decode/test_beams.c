@@ -1,6 +1,6 @@
 /* Beam search against a plain one, which sorts every continuation of every beam. */
 #include "beam_reference.h"
-#include "harness.h"
+#include "shorthand.h"
 
 /* Ids this far apart are each a block's maximum, so the bound that skips beams is tight. */
 enum { SPREAD = 128 };
@@ -47,7 +47,7 @@ static tokpick_row row_for(const host *h, const sequence *beam, host_row *own) {
     return row;
 }
 
-static void save_and_restore(tokpick_beams **beams) {
+static void save_and_restore_beams(tokpick_beams **beams) {
     char bytes[1024];
     size_t length;
     assert_ok(tokpick_beams_save(*beams, bytes, sizeof bytes, &length));
@@ -68,7 +68,7 @@ static void run_search(const host *h, tokpick_beams **beams, tokpick_workspace *
             tokpick_beams_step(*beams, ws, rows, sizeof *rows, count, parents, tokens, &count);
         assert_true(status == TOKPICK_OK || status == TOKPICK_NO_CANDIDATE);
         if (step == h->restoring_step)
-            save_and_restore(beams);
+            save_and_restore_beams(beams);
         memcpy(before, live, sizeof live);
         for (size_t b = 0; b < count; b++) {
             live[b] = before[parents[b]];
@@ -83,8 +83,8 @@ typedef struct token_lists {
 
 static tokpick_beam_params invent_params(rng random, bool edits, int32_t spread, token_lists *ids) {
     static const double penalties[] = {1, 1, 0.5, 1.3, 4};
-    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
-    params.early_stopping = (tokpick_early_stopping)rng_below(&random, 3);
+    tokpick_beam_params params =
+        BEAM_PARAMS(.early_stopping = (tokpick_early_stopping)rng_below(&random, 3));
     params.renormalize = (tokpick_renormalize)rng_below(&random, 3);
     params.width = 1 + rng_below(&random, WIDEST);
     params.max_tokens = 1 + rng_below(&random, LONGEST);
@@ -144,22 +144,11 @@ static void compare_with_a_plain_search(tokpick_workspace *ws, bool edits, bool 
     }
 }
 
-static void results_are_those_of_a_plain_search(tokpick_workspace *ws) {
-    compare_with_a_plain_search(ws, false, false);
-}
+ISA_TEST(results_are_those_of_a_plain_search) { compare_with_a_plain_search(ws, false, false); }
 
-static void edits_are_those_of_a_plain_search(tokpick_workspace *ws) {
-    compare_with_a_plain_search(ws, true, false);
-}
+ISA_TEST(edits_are_those_of_a_plain_search) { compare_with_a_plain_search(ws, true, false); }
 
-static void a_grammar_acts_as_its_mask(tokpick_workspace *ws) {
+ISA_TEST(a_grammar_acts_as_its_mask) {
     compare_with_a_plain_search(ws, false, true);
     compare_with_a_plain_search(ws, true, true);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(results_are_those_of_a_plain_search),
-                              ISA_TEST(edits_are_those_of_a_plain_search),
-                              ISA_TEST(a_grammar_acts_as_its_mask)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -1,7 +1,5 @@
-#include <string.h>
-
-#include "harness.h"
 #include "shapes.h"
+#include "shorthand.h"
 
 enum { VOCAB = 70, WORDS = 3, END = 69, MOST_LABELS = 8, LONGEST = 3 };
 
@@ -58,18 +56,16 @@ static void assert_restored_mask(const tokpick_choice *choice, const uint32_t *e
     tokpick_choice_destroy(restored);
 }
 
-static void sampling_under_the_mask_spells_a_label(tokpick_workspace *ws) {
+ISA_TEST(sampling_under_the_mask_spells_a_label) {
     float logits[VOCAB];
     rng random = {91};
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 5;
+    tokpick_params params = PARAMS(.temperature = 5);
     for (size_t round = 0; round < scaled(1000); round++) {
         label_set set = invent_labels(&random);
         tokpick_choice *choice;
         assert_ok(tokpick_choice_create(set.joined, set.joined_length, END, VOCAB, &choice));
-        tokpick_row row = tokpick_row_f32(logits, VOCAB);
-        row.mask = tokpick_choice_mask(choice);
-        row.mask_words = WORDS;
+        tokpick_row row =
+            with_mask(tokpick_row_f32(logits, VOCAB), tokpick_choice_mask(choice), WORDS);
         for (int again = 0; again < 3; again++, params.seed++, tokpick_choice_reset(choice)) {
             int32_t path[LONGEST + 1], label = -1;
             uint32_t expected[WORDS];
@@ -90,8 +86,7 @@ static void sampling_under_the_mask_spells_a_label(tokpick_workspace *ws) {
     }
 }
 
-static void bad_labels_are_refused(tokpick_workspace *ws) {
-    (void)ws;
+TEST(bad_labels_are_refused) {
     const int32_t labels[] = {1, -1, 1, 2, -1, -1};
     tokpick_choice *choice;
     assert_bad(tokpick_choice_create(labels, 4, -1, 9, &choice), "prefix");
@@ -104,8 +99,7 @@ static void bad_labels_are_refused(tokpick_workspace *ws) {
     assert_null(choice);
 }
 
-static void an_allow_list_becomes_a_mask(tokpick_workspace *ws) {
-    (void)ws;
+TEST(an_allow_list_becomes_a_mask) {
     const int32_t ids[] = {0, 63, 31, 0, 64};
     uint32_t mask[2] = {7, 7};
     assert_bad(tokpick_mask_allow(ids, 5, mask, 2), "inside");
@@ -114,11 +108,4 @@ static void an_allow_list_becomes_a_mask(tokpick_workspace *ws) {
     assert_int_equal(mask[1], 7);
     assert_ok(tokpick_mask_allow(ids, 4, mask, 2));
     assert_true(mask[0] == 0x80000001 && mask[1] == 0x80000000);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(sampling_under_the_mask_spells_a_label),
-                              ISA_TEST(bad_labels_are_refused),
-                              ISA_TEST(an_allow_list_becomes_a_mask)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

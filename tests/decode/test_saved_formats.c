@@ -5,8 +5,7 @@
 #include "harness.h"
 #include "saved_samples.h"
 
-static void a_saved_stopper_goes_on(tokpick_workspace *ws) {
-    (void)ws;
+TEST(a_saved_stopper_goes_on) {
     tokpick_stopper *stopper;
     const char *text;
     size_t length;
@@ -17,8 +16,7 @@ static void a_saved_stopper_goes_on(tokpick_workspace *ws) {
     tokpick_stopper_destroy(stopper);
 }
 
-static void a_saved_choice_goes_on(tokpick_workspace *ws) {
-    (void)ws;
+TEST(a_saved_choice_goes_on) {
     tokpick_choice *choice;
     int32_t label;
     assert_ok(tokpick_choice_restore(saved_choice_1, sizeof saved_choice_1, &choice));
@@ -28,7 +26,7 @@ static void a_saved_choice_goes_on(tokpick_workspace *ws) {
     tokpick_choice_destroy(choice);
 }
 
-static void a_saved_search_goes_on(tokpick_workspace *ws) {
+ISA_TEST(a_saved_search_goes_on) {
     const float logits[] = {-INFINITY, -INFINITY, 0, 0};
     tokpick_row rows[] = {tokpick_row_f32(logits, 4), tokpick_row_f32(logits, 4)};
     tokpick_beams *beams;
@@ -45,8 +43,7 @@ static void a_saved_search_goes_on(tokpick_workspace *ws) {
     tokpick_beams_destroy(beams);
 }
 
-static void other_bytes_are_refused_with_the_cause(tokpick_workspace *ws) {
-    (void)ws;
+TEST(other_bytes_are_refused_with_the_cause) {
     tokpick_stopper *stopper;
     tokpick_choice *choice;
     tokpick_beams *beams;
@@ -59,11 +56,4 @@ static void other_bytes_are_refused_with_the_cause(tokpick_workspace *ws) {
     damaged[20] ^= 1;
     assert_bad(tokpick_beams_restore(damaged, sizeof damaged, &beams), "damaged");
     assert_true(!stopper && !choice && !beams);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(a_saved_stopper_goes_on), ISA_TEST(a_saved_choice_goes_on),
-                              ISA_TEST(a_saved_search_goes_on),
-                              ISA_TEST(other_bytes_are_refused_with_the_cause)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

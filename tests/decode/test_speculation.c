@@ -1,37 +1,41 @@
-#include <string.h>
-
+/* Verifying drafts, by either rule of acceptance. */
 #include "reference.h"
+#include "shorthand.h"
 #include "statistics.h"
 
 enum { VOCAB = 700, DRAFTED = 3 };
 
-static void ratio_is_distributed_as_the_target(tokpick_workspace *ws) {
+#define RATIO_DRAFT(...) SIZED(tokpick_draft, .acceptance = TOKPICK_ACCEPT_RATIO, __VA_ARGS__)
+
+/* Returns the number of tokens. */
+static size_t verify(tokpick_sampler *sampler, tokpick_workspace *ws, const tokpick_row *rows,
+                     tokpick_draft draft, int32_t *tokens) {
+    size_t count;
+    assert_ok(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
+    return count;
+}
+
+ISA_TEST(ratio_is_distributed_as_the_target) {
     const double p[] = {0.1, 0.45, 0.45};
     const float target[] = {logf(0.1f), logf(0.45f), logf(0.45f)}, q[] = {0.6f, 0.35f, 0.05f};
     const float drafter[] = {logf(q[0]), logf(q[1]), logf(q[2])};
     tokpick_row rows[] = {tokpick_row_f32(target, 3), tokpick_row_f32(target, 3)};
     tokpick_row draft_row = tokpick_row_f32(drafter, 3);
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1;
+    tokpick_params params = PARAMS(.temperature = 1);
     for (int greedy = 0; greedy < 2; greedy++) {
-        size_t counts[3] = {0}, draws = scaled(40000), passed = 0, count;
-        tokpick_sampler *sampler;
-        assert_ok(tokpick_sampler_create(&params, 3, 2 * draws, &sampler));
+        size_t counts[3] = {0}, draws = scaled(40000), passed = 0;
+        scoped_sampler *sampler = create_sampler(&params, 3, 2 * draws);
         for (size_t i = 0; i < draws; i++) {
             int32_t drafted = 0, tokens[2]; /* with the target's seed, which must do no harm */
             if (!greedy)
-                assert_ok(tokpick_sample(ws, &draft_row, &params, tokpick_sampler_position(sampler),
-                                         &drafted));
-            tokpick_draft draft = {
-                sizeof draft, TOKPICK_ACCEPT_RATIO, &drafted, 1, greedy ? NULL : q, 0, 0};
-            assert_ok(
-                tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
+                drafted = draw(ws, &draft_row, &params, tokpick_sampler_position(sampler));
+            tokpick_draft draft =
+                RATIO_DRAFT(.tokens = &drafted, .count = 1, .probs = greedy ? NULL : q);
+            passed += verify(sampler, ws, rows, draft, tokens) - 1;
             counts[tokens[0]]++;
-            passed += count - 1;
         }
         assert_fits(counts, p, 3, draws);
         assert_near((double)passed / (double)draws, greedy ? 0.1 : 0.5, 2.5 / sqrt((double)draws));
-        tokpick_sampler_destroy(sampler);
     }
 }
 
@@ -58,8 +62,7 @@ typedef struct round_of_drafting {
 /* The drafter sees the target's logits, blurred. */
 static void draft_round(round_of_drafting *round, const tokpick_sampler *sampler,
                         tokpick_workspace *ws, rng *random) {
-    tokpick_sampler *drafter;
-    assert_ok(tokpick_sampler_clone(sampler, &drafter));
+    scoped_sampler *drafter = clone_sampler(sampler);
     double blur = rng_one_in(random, 2) ? 1 : 0.05;
     for (size_t i = 0; i <= DRAFTED; i++) {
         shape_fill(SHAPE_FLAT, random, round->logits[i], VOCAB);
@@ -74,7 +77,6 @@ static void draft_round(round_of_drafting *round, const tokpick_sampler *sampler
         assert_ok(tokpick_sampler_filter(drafter, ws, &blurred, round->q[i]));
         assert_ok(tokpick_sampler_accept(drafter, round->drafted[i]));
     }
-    tokpick_sampler_destroy(drafter);
 }
 
 static void check_mode(tokpick_workspace *ws, tokpick_acceptance acceptance) {
@@ -82,34 +84,25 @@ static void check_mode(tokpick_workspace *ws, tokpick_acceptance acceptance) {
     size_t lengths[DRAFTED + 2] = {0};
     rng random = {101};
     for (uint64_t seed = 0; seed < 40 + scaled(60); seed++) {
-        tokpick_params params = TOKPICK_PARAMS_INIT;
-        params.seed = seed;
-        params.temperature = 1;
-        params.top_k = seed % 3 ? 0 : 30;
-        params.top_p = seed % 2 ? 0.9 : 1;
-        params.frequency_penalty = 0.5;
-        params.mirostat_tau = acceptance == TOKPICK_ACCEPT_MATCH && seed % 5 == 0 ? 4 : 0;
-        tokpick_sampler *sampler, *plain;
-        assert_ok(tokpick_sampler_create(&params, VOCAB, 99, &sampler));
-        assert_ok(tokpick_sampler_clone(sampler, &plain));
+        tokpick_params params =
+            PARAMS(.seed = seed, .temperature = 1, .top_k = seed % 3 ? 0 : 30,
+                   .top_p = seed % 2 ? 0.9 : 1, .frequency_penalty = 0.5,
+                   .mirostat_tau = acceptance == TOKPICK_ACCEPT_MATCH && seed % 5 == 0 ? 4 : 0);
+        scoped_sampler *sampler = create_sampler(&params, VOCAB, 99),
+                       *plain = clone_sampler(sampler);
         uint64_t position = 0;
         for (int rounds = 0; rounds < 6; rounds++) {
             draft_round(round, sampler, ws, &random);
-            tokpick_draft draft = {sizeof draft,
-                                   acceptance,
-                                   round->drafted,
-                                   DRAFTED,
-                                   acceptance == TOKPICK_ACCEPT_RATIO ? round->q[0] : NULL,
-                                   sizeof round->q[0],
-                                   0};
-            int32_t tokens[DRAFTED + 1], expected;
-            size_t count, i = 0;
-            assert_ok(tokpick_sampler_verify(sampler, ws, round->rows, sizeof(tokpick_row), &draft,
-                                             tokens, &count));
+            tokpick_draft draft = SIZED(
+                tokpick_draft, .acceptance = acceptance, .tokens = round->drafted, .count = DRAFTED,
+                .probs = acceptance == TOKPICK_ACCEPT_RATIO ? round->q[0] : NULL,
+                .probs_stride = sizeof round->q[0]);
+            int32_t tokens[DRAFTED + 1];
+            size_t count = verify(sampler, ws, round->rows, draft, tokens), i = 0;
             for (bool passed = true; passed; i++) {
                 float p[VOCAB];
                 assert_ok(tokpick_sampler_filter(plain, ws, &round->rows[i], p));
-                assert_ok(tokpick_sampler_sample(plain, ws, &round->rows[i], &expected));
+                int32_t expected = sampler_draw(plain, ws, &round->rows[i]);
                 passed = i < DRAFTED && expected == round->drafted[i];
                 if (acceptance == TOKPICK_ACCEPT_RATIO && i < DRAFTED)
                     expected =
@@ -121,28 +114,23 @@ static void check_mode(tokpick_workspace *ws, tokpick_acceptance acceptance) {
             assert_int_equal(count, i);
             lengths[count]++;
         }
-        tokpick_sampler_destroy(sampler);
-        tokpick_sampler_destroy(plain);
     }
     assert_true(lengths[1] > 0 && lengths[2] > 0 && lengths[DRAFTED + 1] > 0);
 }
 
-static void match_gives_the_run_with_no_draft(tokpick_workspace *ws) {
-    check_mode(ws, TOKPICK_ACCEPT_MATCH);
-}
+ISA_TEST(match_gives_the_run_with_no_draft) { check_mode(ws, TOKPICK_ACCEPT_MATCH); }
 
-static void ratio_follows_its_rules(tokpick_workspace *ws) { check_mode(ws, TOKPICK_ACCEPT_RATIO); }
+ISA_TEST(ratio_follows_its_rules) { check_mode(ws, TOKPICK_ACCEPT_RATIO); }
 
-static void failures_change_nothing(tokpick_workspace *ws) {
+ISA_TEST(failures_change_nothing) {
     const float sure[] = {0, -INFINITY}, with_nan[] = {0, NAN}, logits_as_q[] = {3, 1},
                 all[] = {1, 1};
     tokpick_row rows[] = {tokpick_row_f32(sure, 2), tokpick_row_f32(with_nan, 2)};
     tokpick_params params = TOKPICK_PARAMS_INIT;
-    tokpick_sampler *sampler;
-    assert_ok(tokpick_sampler_create(&params, 2, 2, &sampler));
+    scoped_sampler *sampler = create_sampler(&params, 2, 2);
     int32_t drafted = 0, tokens[2] = {7, 7};
     size_t count;
-    tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, &drafted, 1, NULL, 0, 0};
+    tokpick_draft draft = RATIO_DRAFT(.tokens = &drafted, .count = 1);
 #define VERIFY tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count)
     assert_status(VERIFY, TOKPICK_NAN_LOGIT);
     draft.probs = with_nan;
@@ -162,12 +150,78 @@ static void failures_change_nothing(tokpick_workspace *ws) {
     assert_ok(VERIFY);
     assert_true(count == 1 && tokens[0] == 0);
     assert_too_large(VERIFY, "max_history");
-    tokpick_sampler_destroy(sampler);
 }
 
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(ratio_is_distributed_as_the_target),
-                              ISA_TEST(match_gives_the_run_with_no_draft),
-                              ISA_TEST(ratio_follows_its_rules), ISA_TEST(failures_change_nothing)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+ISA_TEST(a_draft_ends_at_an_end_token) {
+    const float logits[2][4] = {{0, 9, 0, 0}, {0, 0, 0, 9}};
+    const int32_t drafted[] = {1, 3, 2};
+    const uint32_t nothing = 0;
+    tokpick_row rows[4] = {tokpick_row_f32(logits[0], 4), tokpick_row_f32(logits[1], 4)};
+    rows[2] = with_mask(rows[1], &nothing, 1);
+    tokpick_params params = PARAMS(.end_tokens = &drafted[1], .end_token_count = 1);
+    for (int acceptance = 0; acceptance <= TOKPICK_ACCEPT_RATIO; acceptance++) {
+        tokpick_draft draft = SIZED(tokpick_draft, .acceptance = (tokpick_acceptance)acceptance,
+                                    .tokens = drafted, .count = 3);
+        int32_t tokens[4];
+        scoped_sampler *sampler = create_sampler(&params, 4, 4);
+        assert_int_equal(verify(sampler, ws, rows, draft, tokens), 2);
+        assert_true(tokens[0] == 1 && tokens[1] == 3);
+    }
+}
+
+/* Each case must leave the first token distributed as the target: evenly over three. */
+ISA_TEST(drafts_from_another_vocabulary_are_redrawn) {
+    enum { DRAWS = 3000 };
+    const float logits[3] = {0}, halves[] = {0.5f, 0, 0, 0.5f};
+    const tokpick_row rows[] = {tokpick_row_f32(logits, 3), tokpick_row_f32(logits, 3)};
+    const float sure = 1;
+    const struct {
+        int32_t tokens[2];
+        const float *probs;
+        size_t length;
+    } cases[] = {{{-1, 7}, NULL, 0}, {{-1, 7}, halves, 0}, {{0, 0}, &sure, 1}, {{0, 3}, halves, 4}};
+    tokpick_params params = PARAMS(.temperature = 1);
+    for (size_t c = 0; c < COUNT(cases); c++) {
+        size_t counts[3] = {0};
+        scoped_sampler *sampler = create_sampler(&params, 3, 2 * DRAWS);
+        for (size_t i = 0; i < DRAWS; i++) {
+            tokpick_draft draft =
+                RATIO_DRAFT(.tokens = &cases[c].tokens[i % 2], .count = 1, .probs = cases[c].probs,
+                            .probs_length = cases[c].length);
+            int32_t tokens[2];
+            verify(sampler, ws, rows, draft, tokens);
+            counts[tokens[0]]++;
+        }
+        for (size_t id = 0; id < 3; id++)
+            assert_near((double)counts[id], DRAWS / 3.0, 110); /* four deviations */
+    }
+}
+
+ISA_TEST(a_draft_that_is_not_kept_makes_nothing_forgotten) {
+    const float three[] = {2, 1, 0}, with_nan[] = {NAN, 1, 0};
+    const int32_t drafted[5] = {0};
+    const uint8_t follows[] = {0, 1, 1, 1, 1};
+    tokpick_params params = PARAMS(.endless = 1);
+    scoped_sampler *sampler = create_sampler(&params, 3, 8);
+    for (size_t i = 0; i < 5; i++)
+        assert_ok(tokpick_sampler_accept(sampler, 1));
+
+    tokpick_row rows[5];
+    for (size_t r = 0; r < COUNT(rows); r++)
+        rows[r] = tokpick_row_f32(three, 3);
+    tokpick_draft draft = SIZED(tokpick_draft, .tokens = drafted, .count = COUNT(rows));
+    tokpick_batch batch = SIZED(
+        tokpick_batch, .row_count = COUNT(rows), .first_row = rows, .row_stride = sizeof *rows,
+        .samplers = (tokpick_sampler *[]){sampler, sampler, sampler, sampler, sampler},
+        .follows = follows, .draft = &draft);
+    int32_t tokens[5];
+    assert_ok(step_rows(ws, &batch, 0, COUNT(rows), tokens, NULL));
+    assert_int_equal(tokens[4], 0);
+
+    size_t count;
+    draft.count = 4;
+    rows[4].logits = with_nan;
+    assert_status(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count),
+                  TOKPICK_NAN_LOGIT);
+    assert_ok(tokpick_sampler_rewind(sampler, 5));
 }

@@ -1,4 +1,5 @@
-#include "harness.h"
+/* Stop strings, end tokens and limits, and the text that is safe to show. */
+#include "shorthand.h"
 #include "stop_reference.h"
 
 /* Pushes pieces that "|" separates as tokens 0, 1, 2..., and joins what each releases with "|". */
@@ -30,8 +31,7 @@ static void assert_stream(tokpick_stop_params stop, const char *pieces, const ch
 
 #define STRINGS(count, ...) .strings = (const char *const[]){__VA_ARGS__}, .string_count = count
 
-static void worked_examples(tokpick_workspace *ws) {
-    (void)ws;
+TEST(worked_examples) {
     typedef tokpick_stop_params with;
     const int32_t ends[] = {9, 2};
     assert_stream((with){STRINGS(1, "aab")}, "a|a|a|b", "||a||", TOKPICK_STOP_STRING, 0);
@@ -55,8 +55,7 @@ static void worked_examples(tokpick_workspace *ws) {
                   0);
 }
 
-static void chunking_never_changes_the_text(tokpick_workspace *ws) {
-    (void)ws;
+TEST(chunking_never_changes_the_text) {
     static const char alphabet[] = "aab\0\xc3\xa9\xe2\xf0\x9f\xed\xff";
     rng random = {81};
     for (size_t round = 0; round < scaled(20000); round++) {
@@ -73,32 +72,18 @@ static void chunking_never_changes_the_text(tokpick_workspace *ws) {
     }
 }
 
-static void limits_are_kept(tokpick_workspace *ws) {
-    (void)ws;
+TEST(limits_are_kept) {
     char *run = memset(scratch(TOKPICK_MAX_STOP_BYTES + 2, 1), 'a', TOKPICK_MAX_STOP_BYTES + 1);
     tokpick_stop_params stop = {sizeof stop, STRINGS(1, run)};
     tokpick_stopper *stopper;
     assert_too_large(tokpick_stopper_create(&stop, &stopper), "MAX_STOP_BYTES");
-    assert_bad(
-        tokpick_stopper_create(&(tokpick_stop_params){sizeof stop, STRINGS(1, "")}, &stopper),
-        "empty");
-    assert_bad(
-        tokpick_stopper_create(
-            &(tokpick_stop_params){sizeof stop, .context_length = 4, .prompt_length = 4}, &stopper),
-        "prompt_length");
-    tokpick_stop_params fresh;
-    assert_ok(tokpick_stop_params_init(&fresh, sizeof fresh));
-    fresh.show_string = 2;
-    assert_bad(tokpick_stopper_create(&fresh, &stopper), "show_string");
-
-    assert_too_large(tokpick_stopper_create(
-                         &(tokpick_stop_params){sizeof stop, STRINGS(SIZE_MAX, "a")}, &stopper),
-                     "string_count");
-    assert_too_large(
-        tokpick_stopper_create(&(tokpick_stop_params){sizeof stop, .end_tokens = (int32_t[]){0},
-                                                      .end_token_count = SIZE_MAX},
-                               &stopper),
-        "end_token_count");
+#define CREATE(...) tokpick_stopper_create(&SIZED(tokpick_stop_params, __VA_ARGS__), &stopper)
+    assert_bad(CREATE(STRINGS(1, "")), "empty");
+    assert_bad(CREATE(.context_length = 4, .prompt_length = 4), "prompt_length");
+    assert_bad(CREATE(.show_string = 2), "show_string");
+    assert_too_large(CREATE(STRINGS(SIZE_MAX, "a")), "string_count");
+    assert_too_large(CREATE(.end_tokens = (int32_t[]){0}, .end_token_count = SIZE_MAX),
+                     "end_token_count");
 
     run[TOKPICK_MAX_STOP_BYTES - 1] = 'b'; /* the longest string, for ever about to end */
     run[TOKPICK_MAX_STOP_BYTES] = '\0';
@@ -116,10 +101,4 @@ static void limits_are_kept(tokpick_workspace *ws) {
     }
     assert_int_equal(pushed - shown, TOKPICK_MAX_STOP_BYTES - 1);
     tokpick_stopper_destroy(stopper);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(worked_examples), ISA_TEST(chunking_never_changes_the_text),
-                              ISA_TEST(limits_are_kept)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

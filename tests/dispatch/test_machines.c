@@ -1,18 +1,16 @@
 /* What hosts do to a library: odd CPUs, flush-to-zero, their own memory. */
 #include <float.h>
-#include <string.h>
 
 #include "dispatch/cpu.h"
 #include "guard.h"
-#include "harness.h"
 #include "scenario.h"
+#include "shorthand.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
 
-static void invented_cpus_get_what_they_can_run(tokpick_workspace *ws) {
-    (void)ws;
+TEST(invented_cpus_get_what_they_can_run) {
     const unsigned scalar = TP_ISA_BIT(TOKPICK_ISA_SCALAR),
                    avx2 = scalar | TP_ISA_BIT(TOKPICK_ISA_AVX2);
     const uint32_t ecx = 0x7ffefbff, ebx = 0xd39ffffb; /* a Skylake server */
@@ -31,7 +29,7 @@ static void invented_cpus_get_what_they_can_run(tokpick_workspace *ws) {
     }
 }
 
-static void auto_is_the_best_and_nothing_falls_back(tokpick_workspace *ws) {
+TEST(auto_is_the_best_and_nothing_falls_back) {
     tokpick_isa best = TOKPICK_ISA_SCALAR, named;
     for (tokpick_isa isa = TOKPICK_ISA_SCALAR; tokpick_isa_name(isa); isa++) {
         assert_ok(tokpick_isa_from_name(tokpick_isa_name(isa), &named));
@@ -92,14 +90,10 @@ typedef struct outcome {
 
 static void take_step(const scenario *step, tokpick_workspace *ws, outcome *out) {
     memset(out, 0, sizeof *out);
-    tokpick_sampler *sampler;
-    assert_ok(tokpick_sampler_create(&step->params, step->row.length, SCENARIO_MAX_IDS, &sampler));
-    for (size_t i = 0; i < step->history_length; i++)
-        assert_ok(tokpick_sampler_accept(sampler, step->history[i]));
+    scoped_sampler *sampler = scenario_sampler(step);
     out->status = tokpick_sampler_sample(sampler, ws, &step->row, &out->token);
     tokpick_sampler_shortlist(sampler, ws, &step->row, SIZE_MAX, NULL, NULL, NULL, &out->kept);
     tokpick_sampler_filter(sampler, ws, &step->row, out->probs);
-    tokpick_sampler_destroy(sampler);
 }
 
 /* Half the rows and temperatures are scaled down among the subnormals. */
@@ -119,7 +113,7 @@ static void invent_step(scenario *step, rng *random, float *logits, void *stored
         scenario_add_edits(step, random);
 }
 
-static void flush_to_zero_changes_nothing(tokpick_workspace *ws) {
+ISA_TEST(flush_to_zero_changes_nothing) {
     float logits[LONGEST], stored[LONGEST];
     rng random = {51};
     for (size_t round = 0; round < scaled(10000); round++) {
@@ -137,7 +131,7 @@ static void flush_to_zero_changes_nothing(tokpick_workspace *ws) {
 }
 
 /* A workspace of just the row's length, in dirty memory that ends at a guard page. */
-static void a_placed_workspace_needs_no_more_than_it_says(tokpick_workspace *ws) {
+ISA_TEST(a_placed_workspace_needs_no_more_than_it_says) {
     float logits[LONGEST], stored[LONGEST];
     guarded memory = guarded_create(tokpick_workspace_size(LONGEST) + 64);
     rng random = {52};
@@ -159,26 +153,15 @@ static void a_placed_workspace_needs_no_more_than_it_says(tokpick_workspace *ws)
     guarded_destroy(memory);
 }
 
-static void the_longest_row_works(tokpick_workspace *ws) {
+ISA_TEST(the_longest_row_works) {
     size_t length = scaled(TOKPICK_MAX_VOCAB) < TOKPICK_MAX_VOCAB ? 1 << 20 : TOKPICK_MAX_VOCAB,
            count;
     tokpick_row row = tokpick_row_bf16(scratch(length, 2), length);
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1;
-    params.top_p = 0.125;
+    tokpick_params params = PARAMS(.temperature = 1, .top_p = 0.125);
     assert_ok(tokpick_workspace_create(length, tokpick_workspace_isa(ws), &ws));
-    int32_t token, *ids = scratch(length, sizeof *ids);
+    int32_t *ids = scratch(length, sizeof *ids);
     assert_ok(tokpick_top_p(ws, &row, 1, params.top_p, ids, &count));
     assert_int_equal(count, length / 8);
-    assert_ok(tokpick_sample(ws, &row, &params, 0, &token));
-    assert_in_range(token, 0, count - 1);
+    assert_in_range(draw(ws, &row, &params, 0), 0, count - 1);
     tokpick_workspace_destroy(ws);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {
-        ISA_TEST(invented_cpus_get_what_they_can_run),
-        ISA_TEST(auto_is_the_best_and_nothing_falls_back), ISA_TEST(flush_to_zero_changes_nothing),
-        ISA_TEST(a_placed_workspace_needs_no_more_than_it_says), ISA_TEST(the_longest_row_works)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -2,10 +2,9 @@
 #define _POSIX_C_SOURCE 200809L
 #include <limits.h>
 #include <pthread.h>
-#include <string.h>
 
-#include "harness.h"
 #include "shapes.h"
+#include "shorthand.h"
 
 enum { THREADS = 4, ROWS = 32, LENGTH = 3000, STACK = 64 * 1024 };
 
@@ -53,8 +52,7 @@ static void *use_first(void *argument) {
 /* Filled in by main, before anything else has touched the library. */
 static share first_users[THREADS];
 
-static void first_use_agrees_across_threads(tokpick_workspace *ws) {
-    (void)ws;
+TEST(first_use_agrees_across_threads) {
     share later;
     use_first(&later);
     for (size_t t = 0; t < THREADS; t++)
@@ -76,19 +74,14 @@ static void *sample_share(void *argument) {
     return NULL;
 }
 
-static void a_pool_gives_the_tokens_of_one_thread(tokpick_workspace *ws) {
+ISA_TEST(a_pool_gives_the_tokens_of_one_thread) {
     float *logits = scratch(ROWS * LENGTH, sizeof(float));
     rng random = {61};
     shape_fill(SHAPE_FLAT, &random, logits, ROWS * LENGTH);
     tokpick_row first = tokpick_row_f32(logits, LENGTH);
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1.5;
-    params.top_p = 0.9;
-    tokpick_batch batch = {.size = sizeof batch,
-                           .row_count = ROWS,
-                           .first_row = &first,
-                           .logits_stride = LENGTH * sizeof(float),
-                           .params = &params};
+    tokpick_params params = PARAMS(.temperature = 1.5, .top_p = 0.9);
+    tokpick_batch batch = SIZED(tokpick_batch, .row_count = ROWS, .first_row = &first,
+                                .logits_stride = LENGTH * sizeof(float), .params = &params);
     for (int round = 0; round < 4; round++) {
         params.typical_p = round % 2 ? 0.9 : 1;
         params.top_n_sigma = round / 2 ? 3 : 0;
@@ -107,7 +100,5 @@ static void a_pool_gives_the_tokens_of_one_thread(tokpick_workspace *ws) {
 
 int main(int argc, char **argv) {
     run_threads(use_first, first_users);
-    const isa_test tests[] = {ISA_TEST(first_use_agrees_across_threads),
-                              ISA_TEST(a_pool_gives_the_tokens_of_one_thread)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+    return run_program(argc, argv);
 }

@@ -1,5 +1,7 @@
 /* The readers of logits: either a sound table, or one printable line. With FUZZ_NPY, the input is
  * also tried as a header line and values, behind the rest of the framing. */
+#undef NDEBUG /* the assertions are the test */
+#include <assert.h>
 #include <ctype.h>
 #include <math.h>
 #include <stdint.h>
@@ -8,24 +10,19 @@
 
 #include "logits.h"
 
-static void require(bool condition) {
-    if (!condition)
-        abort();
-}
-
 static void check_reading(const void *bytes, size_t size) {
     logits_table table;
     logits_error error = {""};
     logits_labels labels = size % 2 ? LOGITS_LABELS_UNSAID : (logits_labels)(size / 2 % 4);
     if (!logits_parse(bytes, size, labels, &table, &error)) {
-        require(error.message[0]);
+        assert(error.message[0]);
         for (const char *c = error.message; *c; c++)
-            require(!iscntrl((unsigned char)*c));
+            assert(!iscntrl((unsigned char)*c));
         return;
     }
-    require(table.row_count > 0 && table.length > 0);
+    assert(table.row_count > 0 && table.length > 0);
     if (table.row_count * table.length > size) { /* only ids make a row longer than its text */
-        require(labels == LOGITS_LABELS_IDS);
+        assert(labels == LOGITS_LABELS_IDS);
         logits_free(&table);
         return;
     }
@@ -33,7 +30,7 @@ static void check_reading(const void *bytes, size_t size) {
     for (size_t r = 0; r < table.row_count; r++) {
         logits_narrow(&table, r, row);
         for (size_t id = 0; id < table.length; id++)
-            require(!isfinite(row[id]) == !isfinite(logits_value(&table, r, id)));
+            assert(!isfinite(row[id]) == !isfinite(logits_value(&table, r, id)));
     }
     free(row);
     logits_free(&table);

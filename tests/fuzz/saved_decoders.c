@@ -1,5 +1,7 @@
 /* Restoring stoppers, choices and beams from forged bytes. The input edits a saved sample, which
  * then gets a true checksum. Whatever is restored must save as just as many bytes, and run. */
+#undef NDEBUG /* the assertions are the test */
+#include <assert.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,11 +12,6 @@
 
 enum { ROOM = 256, HEADER = 12, CHECKSUM = 4 };
 
-static void require(bool condition) {
-    if (!condition)
-        abort();
-}
-
 static void try_stopper(const void *bytes, size_t length) {
     tokpick_stopper *stopper;
     const char *text;
@@ -22,10 +19,10 @@ static void try_stopper(const void *bytes, size_t length) {
     tokpick_stop_reason reason;
     if (tokpick_stopper_restore(bytes, length, &stopper))
         return;
-    require(!tokpick_stopper_save(stopper, NULL, 0, &size) && size == length);
+    assert(!tokpick_stopper_save(stopper, NULL, 0, &size) && size == length);
     for (const char *piece = "\nEND\xe2"; *piece; piece++) {
         tokpick_stopper_push(stopper, 0, piece, 1, &text, &size, &reason);
-        require(size <= length);
+        assert(size <= length);
     }
     tokpick_stopper_destroy(stopper);
 }
@@ -35,10 +32,10 @@ static void try_choice(const void *bytes, size_t length) {
     size_t size;
     if (tokpick_choice_restore(bytes, length, &choice))
         return;
-    require(!tokpick_choice_save(choice, NULL, 0, &size) && size == length);
+    assert(!tokpick_choice_save(choice, NULL, 0, &size) && size == length);
     for (int32_t token = -1, label; token < 32; token++) {
         bool is_allowed = token >= 0 && *tokpick_choice_mask(choice) >> token & 1;
-        require((tokpick_choice_accept(choice, token, &label) == TOKPICK_OK) == is_allowed);
+        assert((tokpick_choice_accept(choice, token, &label) == TOKPICK_OK) == is_allowed);
     }
     tokpick_choice_destroy(choice);
 }
@@ -52,12 +49,12 @@ static void try_beams(const void *bytes, size_t length) {
     size_t size;
     if (tokpick_beams_restore(bytes, length, &beams))
         return;
-    require(ws || !tokpick_workspace_create(4, TOKPICK_ISA_AUTO, &ws));
-    require(!tokpick_beams_save(beams, NULL, 0, &size) && size == length);
+    assert(ws || !tokpick_workspace_create(4, TOKPICK_ISA_AUTO, &ws));
+    assert(!tokpick_beams_save(beams, NULL, 0, &size) && size == length);
     for (size_t step = 0; step < 6; step++)
         tokpick_beams_step(beams, ws, rows, sizeof *rows, 1 + step % 2, parents, tokens, &size);
     for (size_t rank = 0; rank < tokpick_beams_finished(beams); rank++)
-        require(!tokpick_beams_result(beams, rank, tokens, &size, NULL));
+        assert(!tokpick_beams_result(beams, rank, tokens, &size, NULL));
     tokpick_beams_destroy(beams);
 }
 

@@ -1,9 +1,8 @@
 /* What a release promises for ever: the tokens that a seed and a position give, and the
  * public numbers. Never edit a value here to make a test pass. */
-#include <string.h>
 
-#include "harness.h"
 #include "scenario.h"
+#include "shorthand.h"
 #include "vectors.h"
 
 enum { VOCAB = GOLDEN_VOCAB, STEPS = GOLDEN_STEPS };
@@ -63,7 +62,7 @@ static const golden goldens[] = {
 };
 /* clang-format on */
 
-static void seeds_give_the_pinned_tokens(tokpick_workspace *ws) {
+ISA_TEST(seeds_give_the_pinned_tokens) {
     float *logits = scratch(VOCAB, sizeof(float));
     golden_fill_row(logits);
     for (const golden *g = goldens; g < goldens + COUNT(goldens); g++) {
@@ -78,70 +77,52 @@ static void seeds_give_the_pinned_tokens(tokpick_workspace *ws) {
         verdict first = scenario_check(&step, ws, 1);
         assert_null(first.fault);
         assert_int_equal(first.digest, g->digest);
-        tokpick_sampler *sampler;
-        assert_ok(tokpick_sampler_create(&step.params, VOCAB, STEPS, &sampler));
+        scoped_sampler *sampler = create_sampler(&step.params, VOCAB, STEPS);
         for (size_t i = 0; i < STEPS; i++) {
-            int32_t token;
             tokpick_sampler_reseed(sampler, step.params.seed, i);
-            assert_ok(tokpick_sampler_sample(sampler, ws, &step.row, &token));
-            assert_int_equal(token, g->tokens[i]);
-            assert_ok(tokpick_sampler_accept(sampler, token));
+            assert_int_equal(generate(sampler, ws, &step.row, 1), g->tokens[i]);
         }
-        tokpick_sampler_destroy(sampler);
     }
 }
 
-static void numbers_are_pinned(tokpick_workspace *ws) {
-    (void)ws;
-    const int values[][2] = {{TOKPICK_OK, 0},
-                             {TOKPICK_BAD_ARGUMENT, 1},
-                             {TOKPICK_NAN_LOGIT, 2},
-                             {TOKPICK_NO_CANDIDATE, 3},
-                             {TOKPICK_TOO_LARGE, 4},
-                             {TOKPICK_UNSUPPORTED_ISA, 5},
-                             {TOKPICK_OUT_OF_MEMORY, 6},
-                             {TOKPICK_NOT_BUILT, 7},
-                             {TOKPICK_ISA_AUTO, 0},
-                             {TOKPICK_ISA_SCALAR, 1},
-                             {TOKPICK_ISA_AVX2, 2},
-                             {TOKPICK_ISA_AVX512, 3},
-                             {TOKPICK_ISA_NEON, 4},
-                             {TOKPICK_ISA_SIMD128, 5},
-                             {TOKPICK_F32, 0},
-                             {TOKPICK_F16, 1},
-                             {TOKPICK_BF16, 2},
-                             {TOKPICK_ORDER_DEFAULT, 0},
-                             {TOKPICK_ORDER_LLAMA_CPP, 1},
-                             {TOKPICK_ORDER_VLLM, 2},
-                             {TOKPICK_STOP_NONE, 0},
-                             {TOKPICK_STOP_END_TOKEN, 1},
-                             {TOKPICK_STOP_STRING, 2},
-                             {TOKPICK_STOP_MAX_TOKENS, 3},
-                             {TOKPICK_STOP_CONTEXT, 4},
-                             {TOKPICK_EARLY_STOPPING_HEURISTIC, 0},
-                             {TOKPICK_EARLY_STOPPING_ALWAYS, 1},
-                             {TOKPICK_EARLY_STOPPING_NEVER, 2},
-                             {TOKPICK_ACCEPT_MATCH, 0},
-                             {TOKPICK_ACCEPT_RATIO, 1}};
-    for (size_t i = 0; i < COUNT(values); i++)
-        assert_int_equal(values[i][0], values[i][1]);
-}
+#define PIN(name, number) _Static_assert(name == number, #name " has changed")
+PIN(TOKPICK_OK, 0);
+PIN(TOKPICK_BAD_ARGUMENT, 1);
+PIN(TOKPICK_NAN_LOGIT, 2);
+PIN(TOKPICK_NO_CANDIDATE, 3);
+PIN(TOKPICK_TOO_LARGE, 4);
+PIN(TOKPICK_UNSUPPORTED_ISA, 5);
+PIN(TOKPICK_OUT_OF_MEMORY, 6);
+PIN(TOKPICK_NOT_BUILT, 7);
+PIN(TOKPICK_ISA_AUTO, 0);
+PIN(TOKPICK_ISA_SCALAR, 1);
+PIN(TOKPICK_ISA_AVX2, 2);
+PIN(TOKPICK_ISA_AVX512, 3);
+PIN(TOKPICK_ISA_NEON, 4);
+PIN(TOKPICK_ISA_SIMD128, 5);
+PIN(TOKPICK_F32, 0);
+PIN(TOKPICK_F16, 1);
+PIN(TOKPICK_BF16, 2);
+PIN(TOKPICK_ORDER_DEFAULT, 0);
+PIN(TOKPICK_ORDER_LLAMA_CPP, 1);
+PIN(TOKPICK_ORDER_VLLM, 2);
+PIN(TOKPICK_STOP_NONE, 0);
+PIN(TOKPICK_STOP_END_TOKEN, 1);
+PIN(TOKPICK_STOP_STRING, 2);
+PIN(TOKPICK_STOP_MAX_TOKENS, 3);
+PIN(TOKPICK_STOP_CONTEXT, 4);
+PIN(TOKPICK_EARLY_STOPPING_HEURISTIC, 0);
+PIN(TOKPICK_EARLY_STOPPING_ALWAYS, 1);
+PIN(TOKPICK_EARLY_STOPPING_NEVER, 2);
+PIN(TOKPICK_ACCEPT_MATCH, 0);
+PIN(TOKPICK_ACCEPT_RATIO, 1);
 
 /* A field that moved would shift the last one. */
-static void layouts_are_pinned(tokpick_workspace *ws) {
-    (void)ws;
-    if (sizeof(void *) != 8)
-        skip();
-    assert_int_equal(offsetof(tokpick_params, mirostat_eta), 288);
-    assert_int_equal(offsetof(tokpick_row, mask_words), 40);
-    assert_int_equal(offsetof(tokpick_batch, positions), 64);
-    assert_int_equal(offsetof(tokpick_stop_params, prompt_length), 64);
-    assert_int_equal(offsetof(tokpick_beam_params, end_token_count), 48);
-    assert_int_equal(offsetof(tokpick_draft, probs_stride), 40);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(seeds_give_the_pinned_tokens), ISA_TEST(numbers_are_pinned),
-                              ISA_TEST(layouts_are_pinned)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
-}
+#if UINTPTR_MAX == UINT64_MAX
+PIN(offsetof(tokpick_params, mirostat_eta), 288);
+PIN(offsetof(tokpick_row, mask_words), 40);
+PIN(offsetof(tokpick_batch, positions), 64);
+PIN(offsetof(tokpick_stop_params, prompt_length), 64);
+PIN(offsetof(tokpick_beam_params, end_token_count), 48);
+PIN(offsetof(tokpick_draft, probs_stride), 40);
+#endif

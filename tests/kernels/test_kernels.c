@@ -1,11 +1,10 @@
 /* Each kernel alone, against float64. */
 #include <float.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "guard.h"
-#include "harness.h"
 #include "reference.h"
+#include "shorthand.h"
 
 #ifdef TOKPICK_SLEEF
 double Sleef_exp_u10(double);
@@ -131,14 +130,14 @@ static void check_kernels(tokpick_workspace *ws, size_t length, rng *random) {
     guarded_destroy(output);
 }
 
-static void every_length_to_300(tokpick_workspace *ws) {
+ISA_TEST(every_length_to_300) {
     rng random = {11};
     for (size_t round = 0; round < scaled(8); round++)
         for (size_t length = 1; length <= 300; length++)
             check_kernels(ws, length, &random);
 }
 
-static void long_rows(tokpick_workspace *ws) {
+ISA_TEST(long_rows) {
     static const size_t sizes[] = {32000, 50257, 128256, 151936, 262144};
     rng random = {12};
     for (size_t round = 0; round < scaled(2) * COUNT(sizes); round++)
@@ -147,7 +146,7 @@ static void long_rows(tokpick_workspace *ws) {
         check_kernels(ws, 500 + rng_below(&random, 9000), &random);
 }
 
-static void many_light_tokens_keep_their_mass(tokpick_workspace *ws) {
+ISA_TEST(many_light_tokens_keep_their_mass) {
     float *logits = scratch(TEST_MAX_VOCAB, sizeof(float)),
           *probs = scratch(TEST_MAX_VOCAB, sizeof(float));
     tokpick_row row = tokpick_row_f32(logits, TEST_MAX_VOCAB);
@@ -163,12 +162,11 @@ static void many_light_tokens_keep_their_mass(tokpick_workspace *ws) {
 }
 
 /* Floats from -69, where probabilities pass 1e-30, to 0. At full scale every 509th is tried. */
-static void exp_is_accurate_over_its_range(tokpick_workspace *ws) {
+ISA_TEST(exp_is_accurate_over_its_range) {
     enum { LENGTH = 4096 };
     float logits[LENGTH] = {0}, quick[LENGTH], exact[LENGTH];
     tokpick_row row = tokpick_row_f32(logits, LENGTH);
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1;
+    tokpick_params params = PARAMS(.temperature = 1);
     double worst[2][2] = {{0}}; /* by exp, then for inputs above -1 and for all */
     uint32_t stride = (uint32_t)(509000 / scaled(1000)) | 1;
     for (uint32_t bits = 0x80000000u; bits < 0xc28a0000u;) {
@@ -190,7 +188,7 @@ static void exp_is_accurate_over_its_range(tokpick_workspace *ws) {
 }
 
 /* Each 16-bit pattern in turn, among negative logits and among positive ones. */
-static void every_half_is_read_right(tokpick_workspace *ws) {
+ISA_TEST(every_half_is_read_right) {
     enum { LENGTH = 512 };
     uint16_t halves[LENGTH];
     for (int round = 0; round < 4; round++) {
@@ -218,7 +216,7 @@ static void every_half_is_read_right(tokpick_workspace *ws) {
     }
 }
 
-static void opposite_infinities_are_no_nan(tokpick_workspace *ws) {
+ISA_TEST(opposite_infinities_are_no_nan) {
     static float logits[1100];
     for (size_t id = 0; id < 1100; id++)
         logits[id] = id % 2 ? FLT_MAX : -INFINITY;
@@ -229,7 +227,7 @@ static void opposite_infinities_are_no_nan(tokpick_workspace *ws) {
     assert_int_equal(token, 701);
 }
 
-static void nan_is_found_anywhere(tokpick_workspace *ws) {
+ISA_TEST(nan_is_found_anywhere) {
     float logits[2700] = {0};
     tokpick_row row = tokpick_row_f32(logits, COUNT(logits));
     for (size_t id = 0; id < COUNT(logits); id++) {
@@ -242,7 +240,7 @@ static void nan_is_found_anywhere(tokpick_workspace *ws) {
 
 /* Puts the lowest logits wherever the selection samples its next pivot, round after round. The rest
  * are spread out, or are a few neighbouring floats with so many ties that halving must end it. */
-static void selection_survives_its_worst_case(tokpick_workspace *ws) {
+ISA_TEST(selection_survives_its_worst_case) {
     enum { LENGTH = 20000 };
     float *logits = scratch(LENGTH, sizeof(float));
     size_t *left = scratch(LENGTH, sizeof(size_t));
@@ -269,16 +267,4 @@ static void selection_survives_its_worst_case(tokpick_workspace *ws) {
             check_top_k(ws, &row, k, ranking, allowed, output);
     }
     guarded_destroy(output);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(every_length_to_300),
-                              ISA_TEST(long_rows),
-                              ISA_TEST(many_light_tokens_keep_their_mass),
-                              ISA_TEST(exp_is_accurate_over_its_range),
-                              ISA_TEST(every_half_is_read_right),
-                              ISA_TEST(opposite_infinities_are_no_nan),
-                              ISA_TEST(nan_is_found_anywhere),
-                              ISA_TEST(selection_survives_its_worst_case)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -1,10 +1,7 @@
 /* A row's token is the same alone and in any batch. */
-#include <string.h>
-
 #include "guard.h"
-#include "harness.h"
 #include "reference.h"
-#include "scenario.h"
+#include "shorthand.h"
 
 enum { ROWS = 6, LENGTH = 700, STRIDE = 777, WORDS = (LENGTH + 31) / 32 };
 
@@ -26,27 +23,12 @@ static fixture *open_fixture(void) {
     for (size_t r = 0; r < ROWS; r++) {
         shape_fill(SHAPE_FLAT, &random, f->logits + r * STRIDE, LENGTH);
         scenario_fill_mask(&random, f->masks[r], WORDS);
-        f->params[r] = (tokpick_params)TOKPICK_PARAMS_INIT;
-        f->params[r].temperature = 3 - 0.5 * (double)r;
-        f->params[r].seed = rng_next(&random);
+        f->params[r] = PARAMS(.temperature = 3 - 0.5 * (double)r, .seed = rng_next(&random));
     }
-    f->first = tokpick_row_f32(f->logits, LENGTH);
-    f->first.mask = f->masks[0];
-    f->first.mask_words = WORDS;
-    f->batch = (tokpick_batch){sizeof f->batch,
-                               ROWS,
-                               &f->first,
-                               STRIDE * sizeof(float),
-                               sizeof f->masks[0],
-                               NULL,
-                               f->params,
-                               sizeof f->params[0],
-                               NULL,
-                               NULL,
-                               0,
-                               NULL,
-                               NULL,
-                               NULL};
+    f->first = with_mask(tokpick_row_f32(f->logits, LENGTH), f->masks[0], WORDS);
+    f->batch = SIZED(tokpick_batch, .row_count = ROWS, .first_row = &f->first,
+                     .logits_stride = STRIDE * sizeof(float), .mask_stride = sizeof f->masks[0],
+                     .params = f->params, .params_stride = sizeof f->params[0]);
     return f;
 }
 
@@ -55,12 +37,10 @@ static int32_t alone(const fixture *f, tokpick_workspace *ws, size_t r,
     tokpick_row row = f->first;
     row.logits = f->logits + r * STRIDE;
     row.mask = f->masks[f->batch.mask_stride ? r : 0];
-    int32_t token;
-    assert_ok(tokpick_sample(ws, &row, params, position, &token));
-    return token;
+    return draw(ws, &row, params, position);
 }
 
-static void rows_with_their_own_parameters(tokpick_workspace *ws) {
+ISA_TEST(rows_with_their_own_parameters) {
     const uint64_t positions[ROWS] = {5, 0, UINT64_MAX, 9, 9, 1};
     fixture *f = open_fixture();
     f->batch.positions = positions;
@@ -73,7 +53,7 @@ static void rows_with_their_own_parameters(tokpick_workspace *ws) {
     guarded_destroy(f->memory);
 }
 
-static void shared_parameters_give_each_row_a_stream(tokpick_workspace *ws) {
+ISA_TEST(shared_parameters_give_each_row_a_stream) {
     fixture *f = open_fixture();
     f->batch.params_stride = f->batch.mask_stride = 0;
     int32_t tokens[ROWS];
@@ -86,11 +66,11 @@ static void shared_parameters_give_each_row_a_stream(tokpick_workspace *ws) {
     guarded_destroy(f->memory);
 }
 
-static void rows_with_samplers(tokpick_workspace *ws) {
+ISA_TEST(rows_with_samplers) {
     fixture *f = open_fixture();
     tokpick_sampler *samplers[ROWS];
     for (size_t r = 0; r < ROWS; r++) {
-        assert_ok(tokpick_sampler_create(&f->params[r], LENGTH, 1, &samplers[r]));
+        samplers[r] = create_sampler(&f->params[r], LENGTH, 1);
         assert_ok(tokpick_sampler_accept(samplers[r], 0));
     }
     int32_t tokens[ROWS];
@@ -106,7 +86,7 @@ static void rows_with_samplers(tokpick_workspace *ws) {
     guarded_destroy(f->memory);
 }
 
-static void a_bad_row_spoils_no_other(tokpick_workspace *ws) {
+ISA_TEST(a_bad_row_spoils_no_other) {
     const tokpick_status expected[ROWS] = {TOKPICK_OK, TOKPICK_BAD_ARGUMENT, TOKPICK_OK,
                                            TOKPICK_NAN_LOGIT, TOKPICK_NO_CANDIDATE};
     fixture *f = open_fixture();
@@ -127,11 +107,4 @@ static void a_bad_row_spoils_no_other(tokpick_workspace *ws) {
     assert_true(tokens[0] == -1 && statuses[ROWS - 1] == TOKPICK_BAD_ARGUMENT);
     assert_status(step_rows(ws, &f->batch, 0, ROWS + 1, tokens, NULL), TOKPICK_BAD_ARGUMENT);
     guarded_destroy(f->memory);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(rows_with_their_own_parameters),
-                              ISA_TEST(shared_parameters_give_each_row_a_stream),
-                              ISA_TEST(rows_with_samplers), ISA_TEST(a_bad_row_spoils_no_other)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -1,16 +1,13 @@
-/* The noise, and the statistics of the draw. */
-#include <string.h>
-
-#include "logits.h"
-#include "real.h"
+/* The noise, and the statistics of the draw. Every instruction set draws the same tokens, as
+ * test_properties.c shows, so the statistics are taken once. */
 #include "reference.h"
 #include "sampler/noise.h"
 #include "sampler/workspace.h"
+#include "shorthand.h"
 #include "statistics.h"
 
 /* The known answers of the Random123 distribution. */
-static void threefry_gives_the_published_values(tokpick_workspace *ws) {
-    (void)ws;
+TEST(threefry_gives_the_published_values) {
     static const uint64_t known[][3] = {
         {0, 0, 0x8bd507319d1c5ec6},
         {UINT64_MAX, UINT64_MAX, 0x2d17272cfd36d048},
@@ -23,8 +20,7 @@ static void threefry_gives_the_published_values(tokpick_workspace *ws) {
     }
 }
 
-static void own_log_and_exp_are_accurate(tokpick_workspace *ws) {
-    (void)ws;
+TEST(own_log_and_exp_are_accurate) {
     rng random = {20};
     for (size_t i = 0; i < scaled(100000); i++) {
         double x = i % 2 ? -rng_uniform(&random, 0, 700) : -exp(rng_uniform(&random, -36, 0));
@@ -36,7 +32,7 @@ static void own_log_and_exp_are_accurate(tokpick_workspace *ws) {
 }
 
 /* A bound that is too low by a hair would change one token in thousands, so check each directly. */
-static void score_bounds_hold(tokpick_workspace *ws) {
+ISA_TEST(score_bounds_hold) {
     enum { COUNTED = 32 * TP_BLOCK };
     float *block_bounds = ws->live_bounds, *bounds = ws->scratch;
     rng random = {21};
@@ -65,7 +61,7 @@ static void score_bounds_hold(tokpick_workspace *ws) {
 }
 
 /* The bound is tightest for the earliest starts, where only the margin keeps it above the score. */
-static void the_luckiest_blocks_keep_a_margin(tokpick_workspace *ws) {
+ISA_TEST(the_luckiest_blocks_keep_a_margin) {
     tp_noise noise = tp_noise_for(1, 2, TP_FOR_DRAW);
     tp_list lucky = {ws->logits, ws->ids, 0};
     for (uint32_t block = 0; lucky.count < 4096; block++) {
@@ -80,7 +76,7 @@ static void the_luckiest_blocks_keep_a_margin(tokpick_workspace *ws) {
     }
 }
 
-static void estimates_bracket_the_mass(tokpick_workspace *ws) {
+ISA_TEST(estimates_bracket_the_mass) {
     float logits[TP_BLOCK];
     tp_view view = {{logits, TP_BLOCK, TOKPICK_F32, false, NULL, NULL, NULL, NULL}, NULL, 1};
     for (int step = 0; step < 2000; step++) {
@@ -93,7 +89,7 @@ static void estimates_bracket_the_mass(tokpick_workspace *ws) {
 }
 
 /* Weights of 1, 1/2 and 1/4 are estimated exactly enough to count one misplaced tie. */
-static void estimates_split_ties_by_id(tokpick_workspace *ws) {
+ISA_TEST(estimates_split_ties_by_id) {
     enum { LENGTH = 3 * TP_BLOCK + 5 };
     float logits[LENGTH];
     rng random = {23};
@@ -115,7 +111,7 @@ static void estimates_split_ties_by_id(tokpick_workspace *ws) {
 
 /* A weight of 2^-n is estimated exactly, and one of 2^-(n + 0.56) is 6% over. With one kind above
  * the line and the other below, top-p must still draw as a top-k of the same tokens does. */
-static void skewed_estimates_move_no_line(tokpick_workspace *ws) {
+ISA_TEST(skewed_estimates_move_no_line) {
     enum { LENGTH = 32 * TP_BLOCK, GROUP = 16 };
     static const double bits[][2] = {{0.56, 2}, {1, 1.56}};
     static float logits[LENGTH];
@@ -126,19 +122,13 @@ static void skewed_estimates_move_no_line(tokpick_workspace *ws) {
             logits[id] = id % TP_BLOCK ? -INFINITY
                                        : (float)(bits[round % 2][id / TP_BLOCK / GROUP] * -log(2));
         logits[1] = 0;
-        tokpick_params by_mass = TOKPICK_PARAMS_INIT;
-        by_mass.temperature = 1;
-        tokpick_params by_count = by_mass;
-        by_mass.top_p = 0.5 + 0.004 * (double)round;
+        tokpick_params by_mass = PARAMS(.temperature = 1, .top_p = 0.5 + 0.004 * (double)round);
         size_t kept;
         assert_ok(tokpick_top_p(ws, &row, 1, by_mass.top_p, ids, &kept));
-        by_count.top_k = (int64_t)kept;
-        for (uint64_t position = 0; position < 200; position++) {
-            int32_t a, b;
-            assert_ok(tokpick_sample(ws, &row, &by_mass, position, &a));
-            assert_ok(tokpick_sample(ws, &row, &by_count, position, &b));
-            assert_int_equal(a, b);
-        }
+        tokpick_params by_count = PARAMS(.temperature = 1, .top_k = (int64_t)kept);
+        for (uint64_t position = 0; position < 200; position++)
+            assert_int_equal(draw(ws, &row, &by_mass, position),
+                             draw(ws, &row, &by_count, position));
     }
 }
 
@@ -152,30 +142,26 @@ static void check_fit(tokpick_workspace *ws, const tokpick_row *row, tokpick_par
         chances[id] = probs[id];
         counts[id] = 0;
     }
-    for (uint64_t position = 0; position < draws; position++) {
-        int32_t token;
-        assert_ok(tokpick_sample(ws, row, &params, position, &token));
-        counts[token]++;
-    }
+    for (uint64_t position = 0; position < draws; position++)
+        counts[draw(ws, row, &params, position)]++;
     assert_fits(counts, chances, row->length, draws);
 }
 
-static void real_rows_fit_each_recipe(tokpick_workspace *ws) {
-    static const double recipes[][4] = {
-        {1, 0, 1, 0.05}, {0.8, 40, 0.95, 0.05}, {0.8, 0, 1, 0}, {0.9, 0, 0.95, 0}, {2, 0, 0.5, 0}};
+TEST(real_rows_fit_each_recipe) {
+    const tokpick_params recipes[] = {
+        PARAMS(.temperature = 1, .min_p = 0.05),
+        PARAMS(.temperature = 0.8, .top_k = 40, .top_p = 0.95, .min_p = 0.05),
+        PARAMS(.temperature = 0.8), PARAMS(.temperature = 0.9, .top_p = 0.95),
+        PARAMS(.temperature = 2, .top_p = 0.5)};
     float *logits = scratch(TEST_MAX_VOCAB, sizeof(float));
-    tokpick_params params = TOKPICK_PARAMS_INIT;
+    uint64_t seed = 0;
     for (const embedded_file *file = embedded_files; file->name; file++) {
-        logits_table table;
-        logits_error error;
-        assert_true(logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error));
+        logits_table table = real_rows_of(file);
         logits_narrow(&table, table.row_count - 1, logits);
         tokpick_row row = tokpick_row_f32(logits, table.length);
-        for (size_t r = 0; r < COUNT(recipes); r++, params.seed++) {
-            params.temperature = recipes[r][0];
-            params.top_k = (int64_t)recipes[r][1];
-            params.top_p = recipes[r][2];
-            params.min_p = recipes[r][3];
+        for (size_t r = 0; r < COUNT(recipes); r++) {
+            tokpick_params params = recipes[r];
+            params.seed = seed++;
             check_fit(ws, &row, params, scaled(200000000 / table.length));
         }
         logits_free(&table);
@@ -183,10 +169,9 @@ static void real_rows_fit_each_recipe(tokpick_workspace *ws) {
 }
 
 /* Tokens of one block share its start, and those of a short last block may have no leader. */
-static void ids_are_independent(tokpick_workspace *ws) {
+TEST(ids_are_independent) {
     float logits[300];
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1;
+    tokpick_params params = PARAMS(.temperature = 1);
     for (int kind = 0; kind < 3; kind++) {
         for (size_t id = 0; id < COUNT(logits); id++)
             logits[id] = kind == 0 ? 0 : kind == 1 ? (float)(id % 5) : id % 64 < 2 ? 0 : -INFINITY;
@@ -196,24 +181,22 @@ static void ids_are_independent(tokpick_workspace *ws) {
 }
 
 /* Pairs of draws whose seeds or positions differ by one step fill an 8 x 8 table evenly. */
-static void neighbours_are_independent(tokpick_workspace *ws) {
+TEST(neighbours_are_independent) {
     static const uint64_t steps[][2] = {
         {1, 0}, {0, 1}, {1, UINT64_MAX}, {1ull << 32, 0}, {0, 1ull << 32}};
     static const float logits[8];
     tokpick_row row = tokpick_row_f32(logits, 8);
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1;
+    tokpick_params params = PARAMS(.temperature = 1);
     double even[64];
     for (size_t i = 0; i < 64; i++)
         even[i] = 1.0 / 64;
     for (size_t s = 0; s < COUNT(steps); s++) {
         size_t counts[64] = {0}, pairs = scaled(60000);
         for (uint64_t i = 0; i < pairs; i++) {
-            int32_t a, b;
             params.seed = 2 * (i / 200);
-            assert_ok(tokpick_sample(ws, &row, &params, 2 * (i % 200), &a));
+            int32_t a = draw(ws, &row, &params, 2 * (i % 200));
             params.seed += steps[s][0];
-            assert_ok(tokpick_sample(ws, &row, &params, 2 * (i % 200) + steps[s][1], &b));
+            int32_t b = draw(ws, &row, &params, 2 * (i % 200) + steps[s][1]);
             counts[8 * a + b]++;
         }
         assert_fits(counts, even, 64, pairs);
@@ -221,54 +204,30 @@ static void neighbours_are_independent(tokpick_workspace *ws) {
 }
 
 /* 129,279 e^-20 is 26.6 in 100,000. Noise of 24 bits would never draw these tokens. */
-static void the_far_tail_gets_its_share(tokpick_workspace *ws) {
+TEST(the_far_tail_gets_its_share) {
     enum { LENGTH = 129280 };
     float *logits = scratch(LENGTH, sizeof(float));
     for (size_t id = 1; id < LENGTH; id++)
         logits[id] = -20;
     tokpick_row row = tokpick_row_f32(logits, LENGTH);
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1;
+    tokpick_params params = PARAMS(.temperature = 1);
     size_t lost = 0, draws = scaled(100000);
-    for (uint64_t position = 0; position < draws; position++) {
-        int32_t token;
-        assert_ok(tokpick_sample(ws, &row, &params, position, &token));
-        lost += token != 0;
-    }
+    for (uint64_t position = 0; position < draws; position++)
+        lost += draw(ws, &row, &params, position) != 0;
     double expected = 26.6e-5 * (double)draws;
     print_message("%zu of %zu draws went to the tail\n", lost, draws);
     assert_near((double)lost, expected, 3 * sqrt(expected) + 1);
 }
 
-static void the_token_ignores_the_rows_length(tokpick_workspace *ws) {
+ISA_TEST(the_token_ignores_the_rows_length) {
     float logits[1000];
     rng random = {22};
     shape_fill(SHAPE_FLAT, &random, logits, COUNT(logits));
     for (size_t id = 333; id < COUNT(logits); id++)
         logits[id] = -INFINITY;
     tokpick_row shorter = tokpick_row_f32(logits, 333), longer = tokpick_row_f32(logits, 1000);
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 2;
-    for (uint64_t position = 0; position < 500; position++) {
-        int32_t a, b;
-        assert_ok(tokpick_sample(ws, &shorter, &params, position, &a));
-        assert_ok(tokpick_sample(ws, &longer, &params, position, &b));
-        assert_int_equal(a, b);
-    }
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(threefry_gives_the_published_values),
-                              ISA_TEST(own_log_and_exp_are_accurate),
-                              ISA_TEST(score_bounds_hold),
-                              ISA_TEST(the_luckiest_blocks_keep_a_margin),
-                              ISA_TEST(estimates_bracket_the_mass),
-                              ISA_TEST(estimates_split_ties_by_id),
-                              ISA_TEST(skewed_estimates_move_no_line),
-                              ISA_TEST(real_rows_fit_each_recipe),
-                              ISA_TEST(ids_are_independent),
-                              ISA_TEST(neighbours_are_independent),
-                              ISA_TEST(the_far_tail_gets_its_share),
-                              ISA_TEST(the_token_ignores_the_rows_length)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+    tokpick_params params = PARAMS(.temperature = 2);
+    for (uint64_t position = 0; position < 500; position++)
+        assert_int_equal(draw(ws, &shorter, &params, position),
+                         draw(ws, &longer, &params, position));
 }

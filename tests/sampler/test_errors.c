@@ -1,15 +1,12 @@
 /* Bad input gets a status that names its cause, and changes nothing. */
-#include <math.h>
-#include <string.h>
-
-#include "harness.h"
+#include "shorthand.h"
 
 static const float four[] = {1, 2, 3, 4};
 
 #define BAD(field, value)                                                                          \
     { #field, offsetof(tokpick_params, field), value }
 
-static void every_number_has_its_range(tokpick_workspace *ws) {
+ISA_TEST(every_number_has_its_range) {
     static const struct {
         const char *name;
         size_t offset;
@@ -45,36 +42,27 @@ static void every_number_has_its_range(tokpick_workspace *ws) {
     }
 }
 
-#define CHECK_WITH(...)                                                                            \
-    tokpick_params_check(                                                                          \
-        &(tokpick_params){                                                                         \
-            .size = sizeof(tokpick_params), .repetition_penalty = 1, .dry_base = 1, __VA_ARGS__},  \
-        4)
-#define CHECK_ARRAYS(...) CHECK_WITH(.dry_allowed_length = 1, __VA_ARGS__)
+#define CHECK_WITH(...) tokpick_params_check(&PARAMS(__VA_ARGS__), 4)
 
-static void arrays_are_checked(tokpick_workspace *ws) {
-    (void)ws;
+TEST(arrays_are_checked) {
     static const int32_t ids[] = {4, -1, -1, -2}, zeros[TOKPICK_MAX_BREAKER + 1];
     const double values[] = {0, NAN};
     assert_bad(CHECK_WITH(.dry_allowed_length = 0), "dry_allowed_length");
-    assert_bad(CHECK_ARRAYS(.order = (tokpick_order)3), "order");
-    assert_bad(CHECK_ARRAYS(.bias_count = 1), "NULL");
-    assert_bad(CHECK_ARRAYS(.bias_count = 1, .bias_ids = ids, .bias_values = values), "bias_ids");
-    assert_bad(CHECK_ARRAYS(.bias_count = 1, .bias_ids = ids + 1, .bias_values = values),
-               "bias_ids");
-    assert_bad(CHECK_ARRAYS(.bias_count = 2, .bias_ids = zeros, .bias_values = values), "NaN");
-    assert_bad(CHECK_ARRAYS(.end_token_count = 1), "end_tokens");
-    assert_bad(CHECK_ARRAYS(.end_token_count = 2, .end_tokens = ids), "end_tokens");
-    assert_ok(CHECK_ARRAYS(.bad_words_length = 2, .bad_words = ids));
-    assert_bad(CHECK_ARRAYS(.bad_words_length = 3, .bad_words = ids), "bad_words");
-    assert_bad(CHECK_ARRAYS(.bad_words_length = 1), "bad_words");
-    assert_bad(CHECK_ARRAYS(.dry_breakers_length = 1, .dry_breakers = ids + 3), "dry_breakers");
-    assert_ok(CHECK_ARRAYS(.dry_breakers_length = TOKPICK_MAX_BREAKER, .dry_breakers = zeros));
-    assert_too_large(CHECK_ARRAYS(.dry_breakers_length = COUNT(zeros), .dry_breakers = zeros),
+    assert_bad(CHECK_WITH(.order = (tokpick_order)3), "order");
+    assert_bad(CHECK_WITH(.bias_count = 1), "NULL");
+    assert_bad(CHECK_WITH(.bias_count = 1, .bias_ids = ids, .bias_values = values), "bias_ids");
+    assert_bad(CHECK_WITH(.bias_count = 1, .bias_ids = ids + 1, .bias_values = values), "bias_ids");
+    assert_bad(CHECK_WITH(.bias_count = 2, .bias_ids = zeros, .bias_values = values), "NaN");
+    assert_bad(CHECK_WITH(.end_token_count = 1), "end_tokens");
+    assert_bad(CHECK_WITH(.end_token_count = 2, .end_tokens = ids), "end_tokens");
+    assert_ok(CHECK_WITH(.bad_words_length = 2, .bad_words = ids));
+    assert_bad(CHECK_WITH(.bad_words_length = 3, .bad_words = ids), "bad_words");
+    assert_bad(CHECK_WITH(.bad_words_length = 1), "bad_words");
+    assert_bad(CHECK_WITH(.dry_breakers_length = 1, .dry_breakers = ids + 3), "dry_breakers");
+    assert_ok(CHECK_WITH(.dry_breakers_length = TOKPICK_MAX_BREAKER, .dry_breakers = zeros));
+    assert_too_large(CHECK_WITH(.dry_breakers_length = COUNT(zeros), .dry_breakers = zeros),
                      "MAX_BREAKER");
-    assert_too_large(CHECK_ARRAYS(.bias_count = SIZE_MAX, .bias_ids = zeros), "MAX_HISTORY");
-    assert_bad(tokpick_params_check(&(tokpick_params){0}, 4), "TOKPICK_PARAMS_INIT");
-    assert_bad(tokpick_params_check(&(tokpick_params){.size = 4096}, 4), "TOKPICK_PARAMS_INIT");
+    assert_too_large(CHECK_WITH(.bias_count = SIZE_MAX, .bias_ids = zeros), "MAX_HISTORY");
 }
 
 static void assert_every_call_fails(tokpick_workspace *ws, const tokpick_row *row,
@@ -100,36 +88,32 @@ static void assert_every_call_fails(tokpick_workspace *ws, const tokpick_row *ro
     assert_int_equal(counts[0] + counts[1] + counts[2] + counts[3] + counts[4], 0);
 }
 
-static void bad_rows_change_no_output(tokpick_workspace *ws) {
+ISA_TEST(bad_rows_change_no_output) {
     const float with_nan[] = {1, NAN};
     const uint32_t none[] = {0xfffffff0};
-    const size_t size = sizeof(tokpick_row);
-    assert_every_call_fails(NULL,
-                            &(tokpick_row){size, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL, 0},
-                            TOKPICK_BAD_ARGUMENT, "ws");
+    const tokpick_row good = tokpick_row_f32(four, 4);
+    assert_every_call_fails(NULL, &good, TOKPICK_BAD_ARGUMENT, "ws");
     assert_every_call_fails(ws, NULL, TOKPICK_BAD_ARGUMENT, "row");
     const struct {
         tokpick_row row;
         tokpick_status status;
         const char *words;
-    } rows[] = {
-        {{0, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL, 0},
-         TOKPICK_BAD_ARGUMENT,
-         "tokpick_row_f32"},
-        {{size, (tokpick_dtype)3, four, 4, NULL, 0, NULL, NULL, 0}, TOKPICK_BAD_ARGUMENT, "dtype"},
-        {{size, TOKPICK_F32, four, 4, NULL, 0, NULL, NULL, NAN}, TOKPICK_BAD_ARGUMENT, "shift"},
-        {tokpick_row_f16(four, 0), TOKPICK_BAD_ARGUMENT, "empty"},
-        {tokpick_row_bf16(NULL, 4), TOKPICK_BAD_ARGUMENT, "logits"},
-        {{size, TOKPICK_F32, four, 4, NULL, 1, NULL, NULL, 0}, TOKPICK_BAD_ARGUMENT, "mask"},
-        {{size, TOKPICK_F32, four, 4, none, 1, NULL, NULL, 0}, TOKPICK_NO_CANDIDATE, "masked"},
-        {{size, TOKPICK_F32, four, 4, none, 0, NULL, NULL, 0}, TOKPICK_NO_CANDIDATE, "masked"},
-        {tokpick_row_f32(with_nan, 2), TOKPICK_NAN_LOGIT, "NaN"},
-        {tokpick_row_f32(four, TEST_MAX_VOCAB + 1), TOKPICK_TOO_LARGE, "max_vocab"}};
+    } rows[] = {{{.logits = four, .length = 4}, TOKPICK_BAD_ARGUMENT, "tokpick_row_f32"},
+                {tokpick_row_of((tokpick_dtype)3, four, 4), TOKPICK_BAD_ARGUMENT, "dtype"},
+                {SIZED(tokpick_row, .logits = four, .length = 4, .shift = NAN),
+                 TOKPICK_BAD_ARGUMENT, "shift"},
+                {tokpick_row_f16(four, 0), TOKPICK_BAD_ARGUMENT, "empty"},
+                {tokpick_row_bf16(NULL, 4), TOKPICK_BAD_ARGUMENT, "logits"},
+                {with_mask(good, NULL, 1), TOKPICK_BAD_ARGUMENT, "mask"},
+                {with_mask(good, none, 1), TOKPICK_NO_CANDIDATE, "masked"},
+                {with_mask(good, none, 0), TOKPICK_NO_CANDIDATE, "masked"},
+                {tokpick_row_f32(with_nan, 2), TOKPICK_NAN_LOGIT, "NaN"},
+                {tokpick_row_f32(four, TEST_MAX_VOCAB + 1), TOKPICK_TOO_LARGE, "max_vocab"}};
     for (size_t i = 0; i < COUNT(rows); i++)
         assert_every_call_fails(ws, &rows[i].row, rows[i].status, rows[i].words);
 }
 
-static void missing_outputs_are_refused(tokpick_workspace *ws) {
+ISA_TEST(missing_outputs_are_refused) {
     tokpick_row row = tokpick_row_f32(four, 4);
     tokpick_params params = TOKPICK_PARAMS_INIT;
     size_t count;
@@ -146,11 +130,10 @@ static void missing_outputs_are_refused(tokpick_workspace *ws) {
     assert_bad(tokpick_logprobs(ws, &row, NULL, 4, out, 0, NULL, NULL, &count), "token");
 }
 
-static void a_sampler_refuses_and_stays_as_it_was(tokpick_workspace *ws) {
+ISA_TEST(a_sampler_refuses_and_stays_as_it_was) {
     const int32_t ids[] = {3, 3, 3};
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.presence_penalty = 9;
-    tokpick_sampler *sampler;
+    tokpick_params params = PARAMS(.presence_penalty = 9);
+    scoped_sampler *sampler = NULL;
     assert_bad(tokpick_sampler_create(&params, 0, 2, &sampler), "vocab");
     assert_too_large(tokpick_sampler_create(&params, TOKPICK_MAX_VOCAB + 1, 2, &sampler), "vocab");
     assert_too_large(tokpick_sampler_create(&params, 4, SIZE_MAX, &sampler), "max_history");
@@ -171,14 +154,12 @@ static void a_sampler_refuses_and_stays_as_it_was(tokpick_workspace *ws) {
     assert_too_large(tokpick_sampler_sample(sampler, ws, &row, &token), "sampler's vocab");
     assert_bad(tokpick_sampler_sample(NULL, ws, &row, &token), "sampler");
     row = tokpick_row_f32(four, 4);
-    assert_ok(tokpick_sampler_sample(sampler, ws, &row, &token));
-    assert_int_equal(token, 2);
-    tokpick_sampler_destroy(sampler);
+    assert_int_equal(sampler_draw(sampler, ws, &row), 2);
     tokpick_sampler_destroy(NULL);
     tokpick_sampler_reset(NULL);
 }
 
-static void workspaces_keep_to_their_limits(tokpick_workspace *ws) {
+ISA_TEST(workspaces_keep_to_their_limits) {
     tokpick_isa isa = tokpick_workspace_isa(ws);
     for (size_t vocab = 1; vocab <= TOKPICK_MAX_VOCAB; vocab *= 2)
         assert_in_range(tokpick_workspace_size(vocab), vocab, 20 * vocab + 65536);
@@ -191,8 +172,7 @@ static void workspaces_keep_to_their_limits(tokpick_workspace *ws) {
     assert_null(made);
 }
 
-static void statuses_have_their_own_messages(tokpick_workspace *ws) {
-    (void)ws;
+TEST(statuses_have_their_own_messages) {
     for (int a = 0; a <= TOKPICK_NOT_BUILT + 1; a++)
         for (int b = 0; b < a; b++)
             assert_string_not_equal(tokpick_status_message((tokpick_status)a),
@@ -200,13 +180,10 @@ static void statuses_have_their_own_messages(tokpick_workspace *ws) {
     assert_string_equal(tokpick_version(), TOKPICK_VERSION);
 }
 
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(every_number_has_its_range),
-                              ISA_TEST(arrays_are_checked),
-                              ISA_TEST(bad_rows_change_no_output),
-                              ISA_TEST(missing_outputs_are_refused),
-                              ISA_TEST(a_sampler_refuses_and_stays_as_it_was),
-                              ISA_TEST(workspaces_keep_to_their_limits),
-                              ISA_TEST(statuses_have_their_own_messages)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+TEST(a_bad_order_is_refused) {
+    const int32_t twice[] = {1, 1}, unknown[] = {1, 99}, early[] = {TOKPICK_STAGE_MIROSTAT, 1};
+    const int32_t *const orders[] = {twice, unknown, early, NULL};
+    for (size_t i = 0; i < COUNT(orders); i++)
+        assert_bad(CHECK_WITH(.mirostat_tau = 5, .stages = orders[i], .stage_count = 2), "stages");
+    assert_bad(CHECK_WITH(.mirostat_tau = 5, .adaptive_target = 0.5), "adaptive_target");
 }

@@ -1,10 +1,6 @@
 /* A grammar that is asked gives what its full mask gives, and is asked little. */
-#include <string.h>
-
-#include "harness.h"
-#include "logits.h"
-#include "real.h"
 #include "scenario.h"
+#include "shorthand.h"
 
 typedef struct oracle {
     uint32_t legal[TEST_MAX_VOCAB / 32], asked[TEST_MAX_VOCAB / 32];
@@ -32,29 +28,18 @@ static tokpick_row asking(tokpick_row row, oracle *grammar) {
     return row;
 }
 
-static tokpick_sampler *sampler_of(const scenario *step) {
-    tokpick_sampler *sampler;
-    assert_ok(tokpick_sampler_create(&step->params, step->row.length, SCENARIO_MAX_IDS, &sampler));
-    assert_ok(tokpick_sampler_prompt(sampler, step->history, step->prompt_length));
-    for (size_t i = step->prompt_length; i < step->history_length; i++)
-        assert_ok(tokpick_sampler_accept(sampler, step->history[i]));
-    return sampler;
-}
-
 enum { LONGEST = 3000 };
 
 static void check_against_mask(tokpick_workspace *ws, const scenario *step, oracle *grammar) {
     static float probs[2][LONGEST];
     uint32_t both[LONGEST / 32 + 1];
-    tokpick_row masked = step->row;
-    masked.mask = both;
-    masked.mask_words = (masked.length + 31) / 32;
+    tokpick_row masked = with_mask(step->row, both, (step->row.length + 31) / 32);
     for (size_t w = 0; w < masked.mask_words; w++)
         both[w] = grammar->legal[w] & (!step->row.mask            ? ~0u
                                        : w < step->row.mask_words ? step->row.mask[w]
                                                                   : 0);
 
-    tokpick_sampler *sampler = sampler_of(step);
+    scoped_sampler *sampler = scenario_sampler(step);
     for (uint64_t position = 0; position < 6; position++) {
         int32_t token, expected;
         tokpick_row row = asking(step->row, grammar);
@@ -68,10 +53,9 @@ static void check_against_mask(tokpick_workspace *ws, const scenario *step, orac
     assert_status(tokpick_sampler_filter(sampler, ws, &row, probs[1]), status);
     if (status == TOKPICK_OK)
         assert_memory_equal(probs[0], probs[1], row.length * sizeof(float));
-    tokpick_sampler_destroy(sampler);
 }
 
-static void every_filter_gives_the_full_masks_answer(tokpick_workspace *ws) {
+ISA_TEST(every_filter_gives_the_full_masks_answer) {
     oracle *grammar = scratch(1, sizeof *grammar);
     float logits[LONGEST];
     uint32_t mask[LONGEST / 32 + 1];
@@ -87,8 +71,7 @@ static void every_filter_gives_the_full_masks_answer(tokpick_workspace *ws) {
         if (rng_one_in(&random, 3))
             scenario_add_edits(&step, &random);
         if (rng_one_in(&random, 5)) {
-            step.row.mask = mask;
-            step.row.mask_words = (length + 31) / 32 - rng_below(&random, 2);
+            step.row = with_mask(step.row, mask, (length + 31) / 32 - rng_below(&random, 2));
             scenario_fill_mask(&random, mask, step.row.mask_words);
         }
         scenario_fill_mask(&random, grammar->legal, LONGEST / 32 + 1);
@@ -97,37 +80,28 @@ static void every_filter_gives_the_full_masks_answer(tokpick_workspace *ws) {
 }
 
 /* The hard case: too few tokens are legal to fill top-k, so its mass can only be bounded. */
-static void few_legal_tokens_need_few_questions(tokpick_workspace *ws) {
+ISA_TEST(few_legal_tokens_need_few_questions) {
     oracle *grammar = scratch(1, sizeof *grammar);
     float *logits = scratch(TEST_MAX_VOCAB, sizeof(float));
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.order = TOKPICK_ORDER_LLAMA_CPP;
-    params.temperature = 0.8;
-    params.top_k = 40;
-    params.top_p = 0.95;
-    params.min_p = 0.05;
+    tokpick_params params = PARAMS(.order = TOKPICK_ORDER_LLAMA_CPP, .temperature = 0.8,
+                                   .top_k = 40, .top_p = 0.95, .min_p = 0.05);
     rng random = {82};
     size_t offered = 0;
     for (const embedded_file *file = embedded_files; file->name; file++) {
-        logits_table table;
-        logits_error error;
-        assert_true(logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error));
+        logits_table table = real_rows_of(file);
         for (size_t round = 0; round < 8 * table.row_count; round++) {
             logits_narrow(&table, round % table.row_count, logits);
             tokpick_row masked = tokpick_row_f32(logits, table.length),
                         row = asking(masked, grammar);
-            int32_t best[16], legal[6], token, expected;
+            int32_t best[16], legal[6];
             size_t count;
             assert_ok(tokpick_top_k(ws, &masked, COUNT(best), best, NULL, &count));
             for (size_t i = 0; i < COUNT(legal); i++)
                 legal[i] = i < 3 ? best[rng_below(&random, count)]
                                  : (int32_t)rng_below(&random, table.length);
-            masked.mask = grammar->legal;
-            masked.mask_words = (table.length + 31) / 32;
+            masked = with_mask(masked, grammar->legal, (table.length + 31) / 32);
             assert_ok(tokpick_mask_allow(legal, COUNT(legal), grammar->legal, masked.mask_words));
-            assert_ok(tokpick_sample(ws, &masked, &params, round, &expected));
-            assert_ok(tokpick_sample(ws, &row, &params, round, &token));
-            assert_int_equal(token, expected);
+            assert_int_equal(draw(ws, &row, &params, round), draw(ws, &masked, &params, round));
             offered += table.length;
         }
         logits_free(&table);
@@ -135,7 +109,7 @@ static void few_legal_tokens_need_few_questions(tokpick_workspace *ws) {
     assert_true(grammar->questions < offered / 100);
 }
 
-static void kernels_ask_and_raw_logprobs_do_not(tokpick_workspace *ws) {
+ISA_TEST(kernels_ask_and_raw_logprobs_do_not) {
     const float logits[] = {3, 2, 1};
     oracle *grammar = scratch(1, sizeof *grammar);
     grammar->legal[0] = 6;
@@ -150,9 +124,15 @@ static void kernels_ask_and_raw_logprobs_do_not(tokpick_workspace *ws) {
     assert_int_equal(token, 1);
 }
 
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(every_filter_gives_the_full_masks_answer),
-                              ISA_TEST(few_legal_tokens_need_few_questions),
-                              ISA_TEST(kernels_ask_and_raw_logprobs_do_not)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
+ISA_TEST(a_finished_grammar_beats_the_minimum_length) {
+    const float logits[] = {3, 2, 1};
+    const int32_t end = 2;
+    uint32_t mask = 4;
+    tokpick_row row = with_mask(tokpick_row_f32(logits, 3), &mask, 1);
+    tokpick_params params = PARAMS(.min_tokens = 5, .end_tokens = &end, .end_token_count = 1);
+    int32_t token = draw(ws, &row, &params, 0);
+    assert_int_equal(token, 2);
+    params.bad_words = &end;
+    params.bad_words_length = 1;
+    assert_status(tokpick_sample(ws, &row, &params, 0, &token), TOKPICK_NO_CANDIDATE);
 }

@@ -1,27 +1,46 @@
 /* Only creating allocates, and any allocation may fail. */
-#include "allocations.h"
-#include "harness.h"
 #include "shapes.h"
+#include "shorthand.h"
+
+/* The linker routes malloc, calloc and free through the wrappers below. The state is volatile,
+ * because a link-time optimiser assumes that malloc touches no variable of ours. */
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void __real_free(void *block);
+
+static volatile struct {
+    size_t calls, bytes; /* asked for, failed calls included */
+    ptrdiff_t live;      /* blocks allocated less blocks freed */
+    size_t failing_call; /* counted from 1; none fails at 0 */
+} seen;
+
+static void watch_allocations(size_t failing_call) {
+    seen.calls = seen.bytes = seen.live = 0;
+    seen.failing_call = failing_call;
+}
+
+static bool granted(size_t bytes) {
+    seen.bytes += bytes;
+    if (++seen.calls == seen.failing_call)
+        return false;
+    seen.live++;
+    return true;
+}
+
+__attribute__((used)) void *__wrap_malloc(size_t size) {
+    return granted(size) ? __real_malloc(size) : NULL;
+}
+
+__attribute__((used)) void *__wrap_calloc(size_t count, size_t size) {
+    return granted(count * size) ? __real_calloc(count, size) : NULL;
+}
+
+__attribute__((used)) void __wrap_free(void *block) {
+    seen.live -= block != NULL;
+    __real_free(block);
+}
 
 static const int32_t some_ids[] = {1, 2, -1, 3};
-
-static tokpick_params busy_params(void) {
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = 1.5;
-    params.top_p = 0.95;
-    params.repetition_penalty = 1.1;
-    params.penalty_window = params.dry_window = 4;
-    params.dry_multiplier = 0.8;
-    params.dry_breakers = params.bad_words = some_ids;
-    params.dry_breakers_length = params.bad_words_length = COUNT(some_ids);
-    params.mirostat_tau = 4;
-    static const double bias = 0.5;
-    params.bias_ids = some_ids;
-    params.bias_values = &bias;
-    params.bias_count = 1;
-    params.endless = 1;
-    return params;
-}
 
 typedef struct objects {
     tokpick_workspace *ws;
@@ -33,10 +52,14 @@ typedef struct objects {
 
 static tokpick_status create_all(objects *o, tokpick_isa isa, size_t max_history) {
     static const char *const strings[] = {"stop"};
-    tokpick_params params = busy_params();
-    tokpick_stop_params stop = TOKPICK_STOP_PARAMS_INIT;
-    stop.strings = strings;
-    stop.string_count = 1;
+    static const double bias = 0.5;
+    tokpick_params params =
+        PARAMS(.temperature = 1.5, .top_p = 0.95, .repetition_penalty = 1.1, .penalty_window = 4,
+               .dry_window = 4, .dry_multiplier = 0.8, .dry_breakers = some_ids,
+               .dry_breakers_length = COUNT(some_ids), .bad_words = some_ids,
+               .bad_words_length = COUNT(some_ids), .mirostat_tau = 4, .bias_ids = some_ids,
+               .bias_values = &bias, .bias_count = 1, .endless = 1);
+    tokpick_stop_params stop = SIZED(tokpick_stop_params, .strings = strings, .string_count = 1);
     tokpick_beam_params search = TOKPICK_BEAM_PARAMS_INIT;
     *o = (objects){0};
     tokpick_status status = tokpick_workspace_create(64, isa, &o->ws);
@@ -62,23 +85,23 @@ static void destroy_all(objects *o) {
     tokpick_beams_destroy(o->beams);
 }
 
-static void each_allocation_fails_in_turn(tokpick_workspace *ws) {
+ISA_TEST(each_allocation_fails_in_turn) {
     objects o;
-    allocations_watch(0);
+    watch_allocations(0);
     assert_ok(create_all(&o, tokpick_workspace_isa(ws), 8));
     destroy_all(&o);
-    size_t calls = allocations_seen().calls;
+    size_t calls = seen.calls;
     assert_in_range(calls, 20, 200);
     for (size_t failing = 1; failing <= calls; failing++) {
-        allocations_watch(failing);
+        watch_allocations(failing);
         assert_refused(create_all(&o, tokpick_workspace_isa(ws), 8), TOKPICK_OUT_OF_MEMORY,
                        "no memory");
         destroy_all(&o);
-        assert_int_equal(allocations_seen().live, 0);
+        assert_int_equal(seen.live, 0);
     }
 }
 
-static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
+ISA_TEST(a_million_steps_allocate_nothing) {
     float logits[64] = {0}, probs[64];
     tokpick_row rows[4] = {tokpick_row_f32(logits, 64)};
     rows[1] = rows[2] = rows[3] = rows[0];
@@ -88,13 +111,12 @@ static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
     rng random = {71};
     shape_fill(SHAPE_FLAT, &random, logits, 64);
 
-    allocations_watch(0);
+    watch_allocations(0);
     int32_t tokens[64], parents[4];
     for (size_t step = 0; step < steps; step++) {
         const char *text;
         tokpick_stop_reason reason;
-        assert_ok(tokpick_sampler_sample(o.sampler, ws, rows, tokens));
-        assert_ok(tokpick_sampler_accept(o.sampler, tokens[0]));
+        tokens[0] = generate(o.sampler, ws, rows, 1);
         assert_ok(tokpick_stopper_push(o.stopper, tokens[0], "sto", 3, &text, &count, &reason));
     }
     tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, some_ids, 1, NULL, 0, 0};
@@ -106,27 +128,16 @@ static void a_million_steps_allocate_nothing(tokpick_workspace *ws) {
     while (live > 0)
         assert_ok(
             tokpick_beams_step(o.beams, ws, rows, sizeof *rows, live, parents, tokens, &live));
-    assert_int_equal(allocations_seen().calls, 0);
+    assert_int_equal(seen.calls, 0);
     destroy_all(&o);
 }
 
 /* All that is asked for, whether or not it is ever touched. */
-static void memory_follows_the_history_not_the_vocabulary(tokpick_workspace *ws) {
-    (void)ws;
-    tokpick_params params = TOKPICK_PARAMS_INIT;
+TEST(memory_follows_the_history_not_the_vocabulary) {
     for (int penalised = 0; penalised <= 1; penalised++) {
-        tokpick_sampler *sampler;
-        params.repetition_penalty = penalised ? 1.1 : 1;
-        allocations_watch(0);
-        assert_ok(tokpick_sampler_create(&params, 262144, 4096, &sampler));
-        assert_true(allocations_seen().bytes < (penalised ? 100000 : 20000));
-        tokpick_sampler_destroy(sampler);
+        tokpick_params params = PARAMS(.repetition_penalty = penalised ? 1.1 : 1);
+        watch_allocations(0);
+        scoped_sampler *sampler = create_sampler(&params, 262144, 4096);
+        assert_true(seen.bytes < (penalised ? 100000 : 20000));
     }
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(each_allocation_fails_in_turn),
-                              ISA_TEST(memory_follows_the_history_not_the_vocabulary),
-                              ISA_TEST(a_million_steps_allocate_nothing)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -1,8 +1,6 @@
 /* tokpick_step_batch, against the calls for one row and against plain sums. */
-#include <string.h>
-
-#include "harness.h"
 #include "reference.h"
+#include "shorthand.h"
 
 enum { VOCAB = 700, ROWS = 6, TOP = 4 };
 
@@ -14,26 +12,15 @@ typedef struct results {
 } results;
 
 static tokpick_outputs outputs_into(results *got) {
-    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
     memset(got, 0x55, sizeof *got);
-    outputs.tokens = got->tokens;
-    outputs.statuses = got->statuses;
-    outputs.causes = got->causes;
-    outputs.logprobs = got->logprobs;
-    outputs.ranks = got->ranks;
-    outputs.top_n = TOP;
-    outputs.top_ids = got->top_ids[0];
-    outputs.top_logprobs = got->top_logprobs[0];
-    return outputs;
+    return SIZED(tokpick_outputs, .tokens = got->tokens, .statuses = got->statuses,
+                 .causes = got->causes, .logprobs = got->logprobs, .ranks = got->ranks,
+                 .top_n = TOP, .top_ids = got->top_ids[0], .top_logprobs = got->top_logprobs[0]);
 }
 
-static tokpick_batch batch_of(const tokpick_row *rows) {
-    tokpick_batch batch = TOKPICK_BATCH_INIT;
-    batch.row_count = ROWS;
-    batch.first_row = rows;
-    batch.row_stride = sizeof *rows;
-    return batch;
-}
+#define BATCH_OF(rows, ...)                                                                        \
+    SIZED(tokpick_batch, .row_count = ROWS, .first_row = rows, .row_stride = sizeof *rows,         \
+          __VA_ARGS__)
 
 static void assert_empty(const results *got, size_t r) {
     assert_true(got->tokens[r] == -1 && got->ranks[r] == 0 && got->logprobs[r] == -INFINITY);
@@ -60,7 +47,7 @@ static void check_scores(const results *got, size_t r, const float *logits, bool
     }
 }
 
-static void each_kind_of_score_is_right(tokpick_workspace *ws) {
+ISA_TEST(each_kind_of_score_is_right) {
     float logits[ROWS][VOCAB], seen[VOCAB], probs[VOCAB];
     uint32_t mask[VOCAB / 32 + 1];
     scenario *steps = scratch(ROWS, sizeof *steps);
@@ -76,27 +63,20 @@ static void each_kind_of_score_is_right(tokpick_workspace *ws) {
             static const double bias[] = {6};
             shape_fill(r % 2 ? SHAPE_BF16_TIES : SHAPE_ZIPF, &random, logits[r], VOCAB);
             rows[r] = tokpick_row_f32(logits[r], VOCAB);
-            rows[r].mask = rng_one_in(&random, 3) ? mask : NULL;
-            rows[r].mask_words = rows[r].mask ? COUNT(mask) : 0;
+            if (rng_one_in(&random, 3))
+                rows[r] = with_mask(rows[r], mask, COUNT(mask));
             scenario_start(&steps[r], rows[r], logits[r]);
-            tokpick_params *p = &steps[r].params;
-            p->order = r == 0 ? TOKPICK_ORDER_VLLM : TOKPICK_ORDER_DEFAULT;
-            p->temperature = r < 2 ? 0 : 0.8;
-            p->top_p = r % 2 ? 0.9 : 1;
-            p->top_k = r == 4 ? 3 : 0;
-            p->bias_ids = biased;
-            p->bias_values = bias;
-            p->bias_count = rng_below(&random, 2);
+            steps[r].params = PARAMS(.order = r == 0 ? TOKPICK_ORDER_VLLM : TOKPICK_ORDER_DEFAULT,
+                                     .temperature = r < 2 ? 0 : 0.8, .top_p = r % 2 ? 0.9 : 1,
+                                     .top_k = r == 4 ? 3 : 0, .bias_ids = biased,
+                                     .bias_values = bias, .bias_count = rng_below(&random, 2));
             seeds[r] = rng_next(&random);
             positions[r] = rng_below(&random, 9);
             given[r] = rng_one_in(&random, 3) ? (int32_t)rng_below(&random, VOCAB) : TOKPICK_DRAW;
         }
-        tokpick_batch batch = batch_of(rows);
-        batch.params = &steps[0].params;
-        batch.params_stride = sizeof *steps;
-        batch.seeds = seeds;
-        batch.positions = positions;
-        batch.given = given;
+        tokpick_batch batch =
+            BATCH_OF(rows, .params = &steps[0].params, .params_stride = sizeof *steps,
+                     .seeds = seeds, .positions = positions, .given = given);
         results got;
         tokpick_outputs outputs = outputs_into(&got);
         outputs.scores = (tokpick_scores)(round % 4);
@@ -105,9 +85,8 @@ static void each_kind_of_score_is_right(tokpick_workspace *ws) {
         for (size_t r = 0; r < ROWS; r++) {
             tokpick_params *p = &steps[r].params;
             bool processed = round % 2, filtered = processed && r > 0;
-            int32_t drawn;
             p->seed = seeds[r];
-            assert_ok(tokpick_sample(ws, &rows[r], p, positions[r], &drawn));
+            int32_t drawn = draw(ws, &rows[r], p, positions[r]);
             assert_int_equal(got.tokens[r], given[r] >= 0 ? given[r] : drawn);
             assert_ok(tokpick_filter(ws, &rows[r], p, probs));
             p->bias_count *= processed;
@@ -119,7 +98,7 @@ static void each_kind_of_score_is_right(tokpick_workspace *ws) {
     }
 }
 
-static void rows_fail_or_are_skipped_alone(tokpick_workspace *ws) {
+ISA_TEST(rows_fail_or_are_skipped_alone) {
     const float good[] = {1, 2}, with_nan[] = {1, NAN};
     tokpick_row rows[ROWS] = {{0}, tokpick_row_f32(with_nan, 2)};
     rows[2] = rows[3] = rows[4] = rows[5] = tokpick_row_f32(good, 2);
@@ -127,9 +106,7 @@ static void rows_fail_or_are_skipped_alone(tokpick_workspace *ws) {
     const int32_t given[] = {TOKPICK_SKIP, TOKPICK_DRAW, 2, TOKPICK_DRAW, TOKPICK_DRAW, 0};
     const int32_t wanted[] = {0, 0, 0, -1, 1, 9};
     tokpick_params params = TOKPICK_PARAMS_INIT;
-    tokpick_batch batch = batch_of(rows);
-    batch.params = &params;
-    batch.given = given;
+    tokpick_batch batch = BATCH_OF(rows, .params = &params, .given = given);
     results got;
     tokpick_outputs outputs = outputs_into(&got);
     outputs.wanted = wanted;
@@ -147,7 +124,7 @@ static void rows_fail_or_are_skipped_alone(tokpick_workspace *ws) {
 }
 
 /* Sequences of 4 and 2 rows, split between two ranges at any row. */
-static void drafts_in_a_batch_are_verified_as_alone(tokpick_workspace *ws) {
+ISA_TEST(drafts_in_a_batch_are_verified_as_alone) {
     const uint8_t follows[ROWS] = {0, 1, 1, 1, 0, 1};
     const size_t firsts[] = {0, 4, ROWS};
     const int32_t end_token = 2;
@@ -155,13 +132,10 @@ static void drafts_in_a_batch_are_verified_as_alone(tokpick_workspace *ws) {
     size_t longest = 0;
     rng random = {102};
     for (size_t round = 0; round < scaled(2000) + 200; round++) {
-        tokpick_params params = TOKPICK_PARAMS_INIT;
-        params.temperature = 1;
-        params.frequency_penalty = 0.5;
-        params.mirostat_tau = 3;
-        params.end_tokens = &end_token;
-        params.end_token_count = 1;
-        tokpick_sampler *samplers[ROWS] = {0}, *alone[ROWS] = {0};
+        tokpick_params params =
+            PARAMS(.temperature = 1, .frequency_penalty = 0.5, .mirostat_tau = 3,
+                   .end_tokens = &end_token, .end_token_count = 1);
+        tokpick_sampler *samplers[ROWS], *alone[ROWS];
         tokpick_row rows[ROWS];
         int32_t drafted[ROWS];
         for (size_t r = 0; r < ROWS; r++) {
@@ -170,21 +144,14 @@ static void drafts_in_a_batch_are_verified_as_alone(tokpick_workspace *ws) {
             rows[r] = tokpick_row_f32(logits[r], 4);
             assert_ok(tokpick_softmax(ws, &rows[r], 2, q[r]));
             assert_ok(tokpick_argmax(ws, &rows[r], &drafted[r]));
-            assert_ok(follows[r] ? TOKPICK_OK
-                                 : tokpick_sampler_create(&params, 4, 9, &samplers[r]));
-            assert_ok(follows[r] ? TOKPICK_OK : tokpick_sampler_clone(samplers[r], &alone[r]));
+            samplers[r] = follows[r] ? NULL : create_sampler(&params, 4, 9);
+            alone[r] = follows[r] ? NULL : clone_sampler(samplers[r]);
         }
-        tokpick_draft draft = {sizeof draft,
-                               (tokpick_acceptance)(round % 2),
-                               drafted,
-                               ROWS,
-                               round % 2 ? q[0] : NULL,
-                               sizeof q[0],
-                               0};
-        tokpick_batch batch = batch_of(rows);
-        batch.samplers = samplers;
-        batch.follows = follows;
-        batch.draft = &draft;
+        tokpick_draft draft =
+            SIZED(tokpick_draft, .acceptance = (tokpick_acceptance)(round % 2), .tokens = drafted,
+                  .count = ROWS, .probs = round % 2 ? q[0] : NULL, .probs_stride = sizeof q[0]);
+        tokpick_batch batch =
+            BATCH_OF(rows, .samplers = samplers, .follows = follows, .draft = &draft);
         results tried, got;
         tokpick_outputs trying = outputs_into(&tried), outputs = outputs_into(&got);
         outputs.accept = 1;
@@ -196,7 +163,6 @@ static void drafts_in_a_batch_are_verified_as_alone(tokpick_workspace *ws) {
         for (size_t s = 0; s < 2; s++) {
             size_t first = firsts[s], count;
             int32_t tokens[ROWS];
-            float probs[2][4];
             draft.tokens = drafted + first;
             draft.probs = round % 2 ? q[first] : NULL;
             draft.count = firsts[s + 1] - first - 1;
@@ -205,20 +171,11 @@ static void drafts_in_a_batch_are_verified_as_alone(tokpick_workspace *ws) {
             assert_memory_equal(got.tokens + first, tokens, count * sizeof *tokens);
             for (size_t r = first + count; r < firsts[s + 1]; r++)
                 assert_empty(&got, r);
-            assert_ok(tokpick_sampler_filter(alone[first], ws, rows, probs[0]));
-            assert_ok(tokpick_sampler_filter(samplers[first], ws, rows, probs[1]));
-            assert_memory_equal(probs[0], probs[1], sizeof probs[0]);
+            assert_same_state(alone[first], samplers[first], ws, rows);
             longest = count > longest ? count : longest;
             tokpick_sampler_destroy(alone[first]);
             tokpick_sampler_destroy(samplers[first]);
         }
     }
     assert_int_equal(longest, 4);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(each_kind_of_score_is_right),
-                              ISA_TEST(rows_fail_or_are_skipped_alone),
-                              ISA_TEST(drafts_in_a_batch_are_verified_as_alone)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

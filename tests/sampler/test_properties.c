@@ -1,11 +1,7 @@
 /* Seeded scenarios against the reference, on rows that touch a guard page. */
-#include <string.h>
-
 #include "guard.h"
-#include "harness.h"
-#include "logits.h"
-#include "real.h"
 #include "scenario.h"
+#include "shorthand.h"
 
 typedef struct test_rig {
     tokpick_workspace *ws, *scalar;
@@ -15,13 +11,10 @@ typedef struct test_rig {
 } test_rig;
 
 static test_rig open_rig(tokpick_workspace *ws) {
-    test_rig rig = {ws,
-                    NULL,
-                    guarded_create(4 * TEST_MAX_VOCAB + 4),
-                    guarded_create(TEST_MAX_VOCAB / 8 + 8),
-                    scratch(TEST_MAX_VOCAB, 4),
-                    0,
-                    0};
+    test_rig rig = {.ws = ws,
+                    .row_memory = guarded_create(4 * TEST_MAX_VOCAB + 4),
+                    .mask_memory = guarded_create(TEST_MAX_VOCAB / 8 + 8),
+                    .logits = scratch(TEST_MAX_VOCAB, 4)};
     size_t bytes = tokpick_workspace_size(TEST_MAX_VOCAB);
     void *dirty = memset(scratch(bytes, 1), 0xff, bytes);
     assert_ok(
@@ -29,6 +22,7 @@ static test_rig open_rig(tokpick_workspace *ws) {
     return rig;
 }
 
+#define scoped_rig __attribute__((cleanup(close_rig))) test_rig
 static void close_rig(test_rig *rig) {
     guarded_destroy(rig->row_memory);
     guarded_destroy(rig->mask_memory);
@@ -53,8 +47,7 @@ static void check_row(test_rig *rig, size_t length, rng *random, size_t draws) {
         words = rng_one_in(random, 4) ? rng_below(random, words + 2) : words;
         uint32_t *mask = (uint32_t *)rig->mask_memory.end - words;
         scenario_fill_mask(random, mask, words);
-        step.row.mask = mask;
-        step.row.mask_words = words;
+        step.row = with_mask(step.row, mask, words);
     }
     scenario_add_filters(&step, random);
     if (rng_one_in(random, 3))
@@ -74,50 +67,44 @@ static void check_invented_row(test_rig *rig, size_t length, rng *random, size_t
     check_row(rig, length, random, draws);
 }
 
-static void every_length_to_300(tokpick_workspace *ws) {
-    test_rig rig = open_rig(ws);
+ISA_TEST(every_length_to_300) {
+    scoped_rig rig = open_rig(ws);
     rng random = {1};
     for (size_t round = 0; round < scaled(60); round++)
         for (size_t length = 1; length <= 300; length++)
             check_invented_row(&rig, length, &random, 3);
-    close_rig(&rig);
 }
 
-static void rows_of_many_blocks(tokpick_workspace *ws) {
-    test_rig rig = open_rig(ws);
+ISA_TEST(rows_of_many_blocks) {
+    scoped_rig rig = open_rig(ws);
     rng random = {2};
     for (size_t round = 0; round < scaled(2000); round++)
         check_invented_row(&rig, 500 + rng_below(&random, 6000), &random, 6);
-    close_rig(&rig);
 }
 
-static void real_sizes(tokpick_workspace *ws) {
+ISA_TEST(real_sizes) {
     static const size_t sizes[] = {32000, 50257, 128256, 151936, 262144};
-    test_rig rig = open_rig(ws);
+    scoped_rig rig = open_rig(ws);
     rng random = {3};
     for (size_t round = 0; round < scaled(6) * COUNT(sizes); round++)
         check_invented_row(&rig, sizes[round % COUNT(sizes)], &random, 3);
-    close_rig(&rig);
 }
 
-static void real_rows(tokpick_workspace *ws) {
-    test_rig rig = open_rig(ws);
+ISA_TEST(real_rows) {
+    scoped_rig rig = open_rig(ws);
     rng random = {4};
     for (const embedded_file *file = embedded_files; file->name; file++) {
-        logits_table table;
-        logits_error error;
-        assert_true(logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error));
+        logits_table table = real_rows_of(file);
         for (size_t round = 0; round < scaled(4 * table.row_count); round++) {
             logits_narrow(&table, round % table.row_count, rig.logits);
             check_row(&rig, table.length, &random, 3);
         }
         logits_free(&table);
     }
-    close_rig(&rig);
 }
 
 /* Top-p's draw has the most paths: winners well inside, well outside, and too close to call. */
-static void top_p_draws_equal_the_brute_force_draw(tokpick_workspace *ws) {
+ISA_TEST(top_p_draws_equal_the_brute_force_draw) {
     static const double shares[] = {0.02, 0.3, 0.7, 0.95};
     float logits[2000];
     rng random = {5};
@@ -125,18 +112,10 @@ static void top_p_draws_equal_the_brute_force_draw(tokpick_workspace *ws) {
         shape_fill((row_shape)(round % SHAPE_COUNT), &random, logits, COUNT(logits));
         scenario step;
         scenario_start(&step, tokpick_row_f32(logits, COUNT(logits)), logits);
-        step.params.temperature = round % 3 ? 0.9 : 2.5;
-        step.params.top_p = shares[round / SHAPE_COUNT];
-        step.params.seed = rng_next(&random);
+        step.params = PARAMS(.temperature = round % 3 ? 0.9 : 2.5,
+                             .top_p = shares[round / SHAPE_COUNT], .seed = rng_next(&random));
         const char *fault = scenario_check(&step, ws, scaled(1500)).fault;
         if (fault)
             fail_msg("round %zu: %s", round, fault);
     }
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(every_length_to_300), ISA_TEST(rows_of_many_blocks),
-                              ISA_TEST(real_sizes), ISA_TEST(real_rows),
-                              ISA_TEST(top_p_draws_equal_the_brute_force_draw)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -1,10 +1,8 @@
 /* Saved samplers: the sample of each format, and bytes that must be refused. */
-#include <string.h>
-
-#include "harness.h"
 #include "reference.h"
 #include "resealing.h"
 #include "saved_sampler.h"
+#include "shorthand.h"
 
 enum { VOCAB = 8, SIZE = sizeof saved_sampler_1 };
 
@@ -12,10 +10,7 @@ static const float logits[VOCAB] = {2, 1.5f, 1, 0.5f, 0, -0.5f, -1, -1.5f};
 
 static int32_t advance(tokpick_sampler *sampler, tokpick_workspace *ws) {
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
-    int32_t token;
-    assert_ok(tokpick_sampler_sample(sampler, ws, &row, &token));
-    assert_ok(tokpick_sampler_accept(sampler, token));
-    return token;
+    return generate(sampler, ws, &row, 1);
 }
 
 /* The sampler of the samples, which has a use for every field. Its text was drawn at positions that
@@ -24,25 +19,15 @@ static tokpick_sampler *make_sample(tokpick_workspace *ws) {
     static const int32_t ids[] = {1, 2, -1, 7}, allowed[] = {0, 1, 2, 3, 4, 5};
     static const int32_t stages[] = {TOKPICK_STAGE_TEMPERATURE, TOKPICK_STAGE_MIROSTAT};
     static const double biases[] = {0.25, -1};
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.order = TOKPICK_ORDER_LLAMA_CPP;
-    params.seed = 0x0123456789abcdef;
-    params.temperature = 1.25;
-    params.frequency_penalty = 0.125;
-    params.dry_multiplier = 0.5;
-    params.dry_window = 4;
-    params.mirostat_tau = 2;
-    params.endless = 1;
-    params.bias_ids = params.end_tokens = params.dry_breakers = params.bad_words = ids;
-    params.bias_values = biases;
-    params.bias_count = params.end_token_count = 2;
-    params.dry_breakers_length = params.bad_words_length = COUNT(ids);
-    params.allowed_ids = allowed;
-    params.allowed_count = COUNT(allowed);
-    params.stages = stages;
-    params.stage_count = COUNT(stages);
-    tokpick_sampler *sampler;
-    assert_ok(tokpick_sampler_create(&params, VOCAB, 10, &sampler));
+    tokpick_params params =
+        PARAMS(.order = TOKPICK_ORDER_LLAMA_CPP, .seed = 0x0123456789abcdef, .temperature = 1.25,
+               .frequency_penalty = 0.125, .dry_multiplier = 0.5, .dry_window = 4,
+               .mirostat_tau = 2, .endless = 1, .bias_ids = ids, .end_tokens = ids,
+               .dry_breakers = ids, .bad_words = ids, .bias_values = biases, .bias_count = 2,
+               .end_token_count = 2, .dry_breakers_length = COUNT(ids),
+               .bad_words_length = COUNT(ids), .allowed_ids = allowed,
+               .allowed_count = COUNT(allowed), .stages = stages, .stage_count = COUNT(stages));
+    tokpick_sampler *sampler = create_sampler(&params, VOCAB, 10);
     assert_ok(tokpick_sampler_prompt(sampler, ids, COUNT(ids)));
     uint64_t position = 15;
     for (size_t step = 0; step < 20; step++) {
@@ -56,7 +41,7 @@ static tokpick_sampler *make_sample(tokpick_workspace *ws) {
 }
 
 static void check_sample(tokpick_workspace *ws, const unsigned char *sample, size_t size) {
-    tokpick_sampler *made = make_sample(ws), *restored;
+    scoped_sampler *made = make_sample(ws), *restored = NULL;
     unsigned char bytes[2][2 * SIZE];
     size_t lengths[2];
     assert_ok(tokpick_sampler_save(made, bytes[0], sizeof bytes[0], &lengths[0]));
@@ -71,17 +56,14 @@ static void check_sample(tokpick_workspace *ws, const unsigned char *sample, siz
 
     assert_ok(tokpick_sampler_save(made, NULL, 0, &lengths[0]));
     assert_too_large(tokpick_sampler_save(made, bytes[0], lengths[0] - 1, &lengths[1]), "capacity");
-    tokpick_sampler_destroy(made);
-    tokpick_sampler_destroy(restored);
 }
 
-static void each_formats_sample_opens_whole(tokpick_workspace *ws) {
+ISA_TEST(each_formats_sample_opens_whole) {
     check_sample(ws, saved_sampler_1, sizeof saved_sampler_1);
     check_sample(ws, saved_sampler_2, sizeof saved_sampler_2);
 }
 
-static void damage_is_refused_with_its_cause(tokpick_workspace *ws) {
-    (void)ws;
+TEST(damage_is_refused_with_its_cause) {
     unsigned char bytes[SIZE];
     tokpick_sampler *sampler;
     for (size_t at = 0; at < SIZE; at++) {
@@ -104,10 +86,4 @@ static void damage_is_refused_with_its_cause(tokpick_workspace *ws) {
         reseal(bytes, SIZE);
         assert_bad(tokpick_sampler_restore(bytes, SIZE, &sampler), forgeries[i].words);
     }
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(each_formats_sample_opens_whole),
-                              ISA_TEST(damage_is_refused_with_its_cause)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

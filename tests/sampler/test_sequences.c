@@ -1,46 +1,22 @@
 /* Samplers over long sequences: forgetting, turns, copies, prepared biases and adaptive-p. */
-#include <string.h>
-
-#include "harness.h"
 #include "reference.h"
+#include "shorthand.h"
 
 enum { VOCAB = 300 };
-
-static tokpick_sampler *create(const tokpick_params *params, size_t max_history) {
-    tokpick_sampler *sampler;
-    assert_ok(tokpick_sampler_create(params, VOCAB, max_history, &sampler));
-    return sampler;
-}
-
-static tokpick_sampler *through_bytes(tokpick_sampler *sampler) {
-    static unsigned char bytes[1 << 16];
-    size_t length;
-    assert_ok(tokpick_sampler_save(sampler, bytes, sizeof bytes, &length));
-    tokpick_sampler_destroy(sampler);
-    assert_ok(tokpick_sampler_restore(bytes, length, &sampler));
-    return sampler;
-}
 
 /* Both give the same distribution and token, which is returned. */
 static int32_t assert_alike(tokpick_workspace *ws, tokpick_sampler *a, tokpick_sampler *b,
                             const tokpick_row *row) {
-    float probs[2][VOCAB];
-    int32_t tokens[2];
-    assert_ok(tokpick_sampler_filter(a, ws, row, probs[0]));
-    assert_ok(tokpick_sampler_filter(b, ws, row, probs[1]));
-    assert_memory_equal(probs[0], probs[1], sizeof probs[0]);
-    assert_ok(tokpick_sampler_sample(a, ws, row, &tokens[0]));
-    assert_ok(tokpick_sampler_sample(b, ws, row, &tokens[1]));
-    assert_int_equal(tokens[0], tokens[1]);
-    assert_int_equal(tokpick_sampler_position(a), tokpick_sampler_position(b));
-    return tokens[0];
+    assert_same_state(a, b, ws, row);
+    int32_t token = sampler_draw(a, ws, row);
+    assert_int_equal(sampler_draw(b, ws, row), token);
+    return token;
 }
 
 /* No rule reads more than 12 tokens, though the penalties may count them all. */
 static tokpick_params windowed_params(rng *random) {
     static const int32_t words[] = {0, 1, 2, -1, 3, 3};
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.seed = rng_next(random);
+    tokpick_params params = PARAMS(.seed = rng_next(random));
     params.order = (tokpick_order)rng_below(random, 3);
     params.temperature = 1;
     params.repetition_penalty = rng_one_in(random, 2) ? 1.05 : 1;
@@ -65,18 +41,19 @@ static void fill_repetitive_row(rng *random, float *logits) {
 }
 
 /* The endless sampler is also cloned, copied and saved on the way. */
-static void forgetting_changes_no_token(tokpick_workspace *ws) {
+ISA_TEST(forgetting_changes_no_token) {
     enum { STEPS = 300, CAPACITY = 20, REWINDABLE = (CAPACITY - 12) / 2 };
     float logits[VOCAB] = {0};
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     rng random = {91};
     tokpick_params other = windowed_params(&random);
-    tokpick_sampler *spare = create(&other, 3);
+    scoped_sampler *spare = create_sampler(&other, VOCAB, 3);
     for (size_t round = 0; round < scaled(150); round++) {
         tokpick_params params = windowed_params(&random);
-        tokpick_sampler *whole = create(&params, 50 * STEPS);
+        scoped_sampler *whole = create_sampler(&params, VOCAB, 50 * STEPS);
         params.endless = 1;
-        tokpick_sampler *endless = create(&params, CAPACITY), *old = NULL;
+        scoped_sampler *endless = create_sampler(&params, VOCAB, CAPACITY);
+        tokpick_sampler *old;
         for (size_t step = 0, unrewound = 0; step < STEPS; step++) {
             if (step == 0 || rng_one_in(&random, 60)) {
                 int32_t prompt[45];
@@ -93,7 +70,7 @@ static void forgetting_changes_no_token(tokpick_workspace *ws) {
             int32_t token = assert_alike(ws, whole, endless, &row);
             switch (rng_below(&random, 12)) {
             case 0:
-                endless = through_bytes(endless);
+                save_and_restore(&endless);
                 break;
             case 1:
                 assert_ok(tokpick_sampler_clone(old = endless, &endless));
@@ -116,22 +93,16 @@ static void forgetting_changes_no_token(tokpick_workspace *ws) {
                 unrewound = 0;
             }
         }
-        tokpick_sampler_destroy(whole);
-        tokpick_sampler_destroy(endless);
     }
-    tokpick_sampler_destroy(spare);
 }
 
-static void an_endless_sampler_refuses_what_it_cannot_do(tokpick_workspace *ws) {
-    (void)ws;
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    tokpick_sampler *sampler;
-    params.endless = 1;
-    params.dry_multiplier = 1;
+TEST(an_endless_sampler_refuses_what_it_cannot_do) {
+    tokpick_params params = PARAMS(.endless = 1, .dry_multiplier = 1);
+    scoped_sampler *sampler = NULL;
     assert_bad(tokpick_sampler_create(&params, VOCAB, 10, &sampler), "dry_window");
     params.dry_window = 10;
     assert_bad(tokpick_sampler_create(&params, VOCAB, 10, &sampler), "max_history");
-    sampler = create(&params, 14);
+    sampler = create_sampler(&params, VOCAB, 14);
     for (int32_t token = 0; token < 100; token++)
         assert_ok(tokpick_sampler_accept(sampler, token));
     assert_too_large(tokpick_sampler_rewind(sampler, 5), "forgotten");
@@ -139,17 +110,17 @@ static void an_endless_sampler_refuses_what_it_cannot_do(tokpick_workspace *ws) 
     assert_bad(tokpick_sampler_set_params(sampler, &params), "no_repeat_ngram");
     assert_non_null(strstr(tokpick_last_error_of(sampler), "no_repeat_ngram"));
     assert_int_equal(tokpick_sampler_position(sampler), 100);
-    tokpick_sampler_destroy(sampler);
 }
 
-static void a_new_turn_is_a_longer_prompt(tokpick_workspace *ws) {
+ISA_TEST(a_new_turn_is_a_longer_prompt) {
     float logits[VOCAB] = {0};
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
     rng random = {92};
     for (size_t round = 0; round < scaled(300); round++) {
         tokpick_params params = windowed_params(&random);
         params.mirostat_tau = params.adaptive_target = 0;
-        tokpick_sampler *chat = create(&params, 64), *fresh = create(&params, 64);
+        scoped_sampler *chat = create_sampler(&params, VOCAB, 64),
+                       *fresh = create_sampler(&params, VOCAB, 64);
         int32_t text[20];
         for (size_t i = 0; i < COUNT(text); i++) {
             text[i] = (int32_t)rng_below(&random, 6);
@@ -167,13 +138,11 @@ static void a_new_turn_is_a_longer_prompt(tokpick_workspace *ws) {
             assert_ok(tokpick_sampler_accept(fresh, token));
             assert_int_equal(tokpick_sampler_pending(chat), -1);
         }
-        tokpick_sampler_destroy(chat);
-        tokpick_sampler_destroy(fresh);
     }
 }
 
 /* Most tokens are biased, often twice, so that the block maxima say little about the edited row. */
-static void many_biases_agree_with_the_reference(tokpick_workspace *ws) {
+ISA_TEST(many_biases_agree_with_the_reference) {
     enum { LENGTH = 2000, BIASES = 3000 };
     static const double values[] = {-INFINITY, -100, -100, -3, 0.25, 2};
     float logits[LENGTH], probs[2][LENGTH];
@@ -201,27 +170,22 @@ static void many_biases_agree_with_the_reference(tokpick_workspace *ws) {
         if (round % 2) /* those edits need a sampler */
             continue;
 
-        tokpick_sampler *sampler;
-        assert_ok(tokpick_sampler_create(&step.params, LENGTH, 64, &sampler));
+        scoped_sampler *sampler = create_sampler(&step.params, LENGTH, 64);
         tokpick_status status = tokpick_sampler_filter(sampler, ws, &step.row, probs[0]);
         assert_status(tokpick_filter(ws, &step.row, &step.params, probs[1]), status);
         if (status == TOKPICK_OK)
             assert_memory_equal(probs[0], probs[1], sizeof probs[0]);
-        tokpick_sampler_destroy(sampler);
     }
 }
 
 /* The reference keeps llama.cpp's two running sums, where the library keeps one mean. */
-static void adaptive_p_follows_its_definition(tokpick_workspace *ws) {
+ISA_TEST(adaptive_p_follows_its_definition) {
     float logits[VOCAB] = {0}, before[VOCAB], after[VOCAB];
     tokpick_row row = tokpick_row_f32(logits, VOCAB);
-    tokpick_params plain = TOKPICK_PARAMS_INIT;
-    plain.temperature = 0.9;
-    plain.min_p = 0.01;
-    tokpick_params params = plain;
-    params.adaptive_target = 0.35;
-    params.adaptive_decay = 0.8;
-    tokpick_sampler *sampler = create(&params, 400);
+    tokpick_params plain = PARAMS(.temperature = 0.9, .min_p = 0.01);
+    tokpick_params params =
+        PARAMS(.temperature = 0.9, .min_p = 0.01, .adaptive_target = 0.35, .adaptive_decay = 0.8);
+    scoped_sampler *sampler = create_sampler(&params, VOCAB, 400);
     double weight = 1 / (1 - 0.8), sum = 0.35 * weight;
     rng random = {94};
     for (uint64_t position = 0; position < 400; position++) {
@@ -231,7 +195,7 @@ static void adaptive_p_follows_its_definition(tokpick_workspace *ws) {
         assert_ok(tokpick_filter(ws, &row, &plain, before));
         assert_ok(tokpick_sampler_filter(sampler, ws, &row, after));
         double aim = fmin(1, fmax(0, 2 * 0.35 - sum / weight)), weights[VOCAB], total = 0, best = 0;
-        int32_t token, expected = -1;
+        int32_t expected = -1;
         for (int32_t id = 0; id < VOCAB; id++) {
             double distance = fabs(before[id] - aim) / 0.3;
             total += weights[id] =
@@ -242,31 +206,18 @@ static void adaptive_p_follows_its_definition(tokpick_workspace *ws) {
         }
         for (size_t id = 0; id < VOCAB; id++)
             assert_near(after[id], weights[id] / total, 1e-4 * weights[id] / total);
-        assert_ok(tokpick_sampler_sample(sampler, ws, &row, &token));
-        assert_int_equal(token, expected);
-        assert_ok(tokpick_sampler_accept(sampler, token));
-        sum = before[token] + 0.8 * sum;
+        assert_int_equal(sampler_draw(sampler, ws, &row), expected);
+        assert_ok(tokpick_sampler_accept(sampler, expected));
+        sum = before[expected] + 0.8 * sum;
         weight = 1 + 0.8 * weight;
     }
-    tokpick_sampler_destroy(sampler);
 }
 
-static void streams_follow_their_definition(tokpick_workspace *ws) {
-    (void)ws;
+TEST(streams_follow_their_definition) {
     for (uint64_t seed = 0; seed < 40; seed++)
         for (uint64_t stream = 0; stream < 40; stream++)
             assert_int_equal(
                 tokpick_stream_seed(seed, stream << seed),
                 reference_threefry(reference_threefry(seed, UINT64_MAX), stream << seed));
     assert_int_equal(tokpick_stream_seed(42, 7), 0x1afeebcce0d1deca);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(forgetting_changes_no_token),
-                              ISA_TEST(an_endless_sampler_refuses_what_it_cannot_do),
-                              ISA_TEST(a_new_turn_is_a_longer_prompt),
-                              ISA_TEST(many_biases_agree_with_the_reference),
-                              ISA_TEST(adaptive_p_follows_its_definition),
-                              ISA_TEST(streams_follow_their_definition)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

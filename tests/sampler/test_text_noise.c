@@ -1,8 +1,8 @@
 /* A sampler's noise follows its text. */
 #include <stdlib.h>
 
-#include "harness.h"
 #include "reference.h"
+#include "shorthand.h"
 #include "statistics.h"
 
 enum { VOCAB = 3000, SEED = 42 };
@@ -10,45 +10,30 @@ enum { VOCAB = 3000, SEED = 42 };
 static const float level[VOCAB];
 
 static tokpick_sampler *create(size_t max_history, bool endless) {
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.seed = SEED;
-    params.temperature = 1;
-    params.endless = endless;
-    tokpick_sampler *sampler;
-    assert_ok(tokpick_sampler_create(&params, VOCAB, max_history, &sampler));
-    return sampler;
-}
-
-static int32_t draw(tokpick_sampler *sampler, tokpick_workspace *ws, const float *logits,
-                    size_t length) {
-    tokpick_row row = tokpick_row_f32(logits, length);
-    int32_t token;
-    assert_ok(tokpick_sampler_sample(sampler, ws, &row, &token));
-    return token;
+    return create_sampler(&PARAMS(.seed = SEED, .temperature = 1, .endless = endless), VOCAB,
+                          max_history);
 }
 
 static void assert_draws_at(tokpick_sampler *sampler, tokpick_workspace *ws, uint64_t position) {
     tokpick_row row = tokpick_row_f32(level, VOCAB);
-    int32_t expected;
-    assert_ok(tokpick_sample(ws, &row, tokpick_sampler_params(sampler), position, &expected));
-    assert_int_equal(draw(sampler, ws, level, VOCAB), expected);
+    int32_t expected = draw(ws, &row, tokpick_sampler_params(sampler), position);
+    assert_int_equal(sampler_draw(sampler, ws, &row), expected);
 }
 
-static void the_position_is_pinned(tokpick_workspace *ws) {
+ISA_TEST(the_position_is_pinned) {
     const int32_t text[] = {15496, 11, -1, 995};
-    tokpick_sampler *sampler = create(4, false);
+    scoped_sampler *sampler = create(4, false);
     assert_draws_at(sampler, ws, 0);
     assert_ok(tokpick_sampler_prompt(sampler, text, COUNT(text)));
     assert_int_equal(reference_position(text, COUNT(text)), 0x7efb4534ec202a91);
     assert_draws_at(sampler, ws, 0x7efb4534ec202a91);
-    tokpick_sampler_destroy(sampler);
 }
 
-static void only_the_text_matters_not_how_it_came(tokpick_workspace *ws) {
+ISA_TEST(only_the_text_matters_not_how_it_came) {
     rng random = {111};
     for (size_t round = 0; round < scaled(300); round++) {
         int32_t text[100];
-        tokpick_sampler *sampler = create(round % 2 ? 8 : COUNT(text), round % 2);
+        scoped_sampler *sampler = create(round % 2 ? 8 : COUNT(text), round % 2);
         for (size_t length = 0; length < COUNT(text); length++) {
             text[length] = (int32_t)rng_below(&random, VOCAB + 2) - 1;
             size_t way = rng_below(&random, 5);
@@ -67,12 +52,11 @@ static void only_the_text_matters_not_how_it_came(tokpick_workspace *ws) {
             if (rng_one_in(&random, 10))
                 assert_draws_at(sampler, ws, reference_position(text, length + 1));
         }
-        tokpick_sampler_destroy(sampler);
     }
 }
 
 /* The prompts are as alike as they can be: of one length, and apart in two neighbouring tokens. */
-static void one_seed_over_many_prompts_gives_the_distribution(tokpick_workspace *ws) {
+TEST(one_seed_over_many_prompts_gives_the_distribution) {
     enum { LENGTH = 200, PROMPTS = 20000 };
     float logits[LENGTH];
     double probs[LENGTH], total = 0;
@@ -83,14 +67,14 @@ static void one_seed_over_many_prompts_gives_the_distribution(tokpick_workspace 
     }
     for (size_t id = 0; id < LENGTH; id++)
         probs[id] = exp((double)logits[id]) / total;
-    tokpick_sampler *sampler = create(4, false);
+    scoped_sampler *sampler = create(4, false);
+    tokpick_row row = tokpick_row_f32(logits, LENGTH);
     for (int32_t i = 0; i < PROMPTS; i++) {
         tokpick_sampler_reset(sampler);
         assert_ok(tokpick_sampler_prompt(sampler, (int32_t[]){5, i / 128, i % 128, 9}, 4));
-        counts[draw(sampler, ws, logits, LENGTH)]++;
+        counts[sampler_draw(sampler, ws, &row)]++;
     }
     assert_fits(counts, probs, LENGTH, PROMPTS);
-    tokpick_sampler_destroy(sampler);
 }
 
 static int by_value(const void *left, const void *right) {
@@ -99,8 +83,7 @@ static int by_value(const void *left, const void *right) {
 }
 
 /* Every text of up to 17 tokens over the ids 0 and 1, as a binary tree. */
-static void short_texts_never_share_a_position(tokpick_workspace *ws) {
-    (void)ws;
+TEST(short_texts_never_share_a_position) {
     enum { TEXTS = (1 << 18) - 1 };
     uint64_t *positions = scratch(TEXTS, sizeof *positions);
     for (size_t i = 1; i < TEXTS; i++)
@@ -108,12 +91,4 @@ static void short_texts_never_share_a_position(tokpick_workspace *ws) {
     qsort(positions, TEXTS, sizeof *positions, by_value);
     for (size_t i = 1; i < TEXTS; i++)
         assert_true(positions[i] != positions[i - 1]);
-}
-
-int main(int argc, char **argv) {
-    const isa_test tests[] = {ISA_TEST(the_position_is_pinned),
-                              ISA_TEST(short_texts_never_share_a_position),
-                              ISA_TEST(only_the_text_matters_not_how_it_came),
-                              ISA_TEST(one_seed_over_many_prompts_gives_the_distribution)};
-    return run_on_every_isa(tests, COUNT(tests), argc, argv);
 }

@@ -5,8 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_SKIPPED = 77, MAX_SCRATCH_BLOCKS = 4096 };
+enum { EXIT_SKIPPED = 77, MAX_TESTS = 256, MAX_SCRATCH_BLOCKS = 4096 };
 
+typedef struct test {
+    const char *name;
+    void (*run)(tokpick_workspace *ws);
+    bool on_every_isa;
+} test;
+
+static test tests[MAX_TESTS];
+static size_t test_count;
 static tokpick_isa isa_under_test;
 static tokpick_workspace *workspace;
 static void *scratch_blocks[MAX_SCRATCH_BLOCKS];
@@ -19,11 +27,16 @@ void *scratch(size_t count, size_t size) {
     return scratch_blocks[scratch_count++] = block;
 }
 
+void add_test(const char *name, void (*run)(tokpick_workspace *ws), bool on_every_isa) {
+    if (isa_under_test) /* WASI runs the constructors again at each call from JavaScript */
+        return;
+    assert_in_range(test_count, 0, MAX_TESTS - 1);
+    tests[test_count++] = (test){name, run, on_every_isa};
+}
+
 static void run_one(void **state) {
-    if (!tokpick_isa_supported(isa_under_test))
-        skip();
     assert_ok(tokpick_workspace_create(TEST_MAX_VOCAB, isa_under_test, &workspace));
-    ((const isa_test *)*state)->run(workspace);
+    ((const test *)*state)->run(workspace);
 }
 
 static int clean_up(void **state) {
@@ -35,16 +48,25 @@ static int clean_up(void **state) {
     return 0;
 }
 
-static int failures_on(tokpick_isa isa, const isa_test *tests, size_t count) {
-    struct CMUnitTest group[count];
-    for (size_t i = 0; i < count; i++)
-        group[i] = (struct CMUnitTest){tests[i].name, run_one, NULL, clean_up, (void *)&tests[i]};
-    isa_under_test = isa;
-    printf("Instruction set: %s\n", tokpick_isa_name(isa));
-    return cmocka_run_group_tests_name(tokpick_isa_name(isa), group, NULL, NULL);
+static tokpick_isa best_isa(void) {
+    tokpick_isa best = TOKPICK_ISA_SCALAR;
+    for (tokpick_isa isa = best; tokpick_isa_name(isa); isa++)
+        best = tokpick_isa_supported(isa) ? isa : best;
+    return best;
 }
 
-int run_on_every_isa(const isa_test *tests, size_t count, int argc, char **argv) {
+static bool passes_on(tokpick_isa isa) {
+    struct CMUnitTest group[MAX_TESTS];
+    size_t count = 0;
+    for (test *t = tests; t < tests + test_count; t++)
+        if (t->on_every_isa || isa == best_isa())
+            group[count++] = (struct CMUnitTest){t->name, run_one, NULL, clean_up, t};
+    isa_under_test = isa;
+    printf("Instruction set: %s\n", tokpick_isa_name(isa));
+    return _cmocka_run_group_tests(tokpick_isa_name(isa), group, count, NULL, NULL) == 0;
+}
+
+int run_program(int argc, char **argv) {
     tokpick_isa isa = TOKPICK_ISA_SCALAR;
     if (argc > 3 || (argc > 1 && tokpick_isa_from_name(argv[1], &isa) != TOKPICK_OK)) {
         fprintf(stderr, "usage: %s [ISA [PATTERN]]\n", argv[0]);
@@ -52,26 +74,19 @@ int run_on_every_isa(const isa_test *tests, size_t count, int argc, char **argv)
     }
     if (argc > 2)
         cmocka_set_test_filter(argv[2]);
+    isa = isa == TOKPICK_ISA_AUTO ? best_isa() : isa;
     if (!tokpick_isa_supported(isa))
         return EXIT_SKIPPED;
-    int failures = 0;
+    bool all_pass = test_count > 0;
     do
-        failures += failures_on(isa, tests, count);
+        all_pass &= !tokpick_isa_supported(isa) || passes_on(isa);
     while (argc == 1 && tokpick_isa_name(++isa));
-    return failures ? EXIT_FAILURE : EXIT_SUCCESS;
+    return all_pass ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 size_t scaled(size_t count) {
     const char *scale = getenv("TOKPICK_TEST_SCALE");
     return scale ? (size_t)fmax(1, (double)count * strtod(scale, NULL)) : count;
-}
-
-tokpick_status step_rows(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
-                         size_t end, int32_t *tokens, tokpick_status *statuses) {
-    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
-    outputs.tokens = tokens;
-    outputs.statuses = statuses;
-    return tokpick_step_batch(ws, batch, begin, end, &outputs);
 }
 
 void check_status(tokpick_status actual, tokpick_status expected, const char *call,

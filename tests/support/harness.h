@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -22,28 +23,29 @@
 /* The longest row that a test's workspace takes. */
 #define TEST_MAX_VOCAB 262144
 
-/* A test is given a fresh workspace of the instruction set under test. */
-typedef struct isa_test {
-    const char *name;
-    void (*run)(tokpick_workspace *ws);
-} isa_test;
+/* `ISA_TEST(name) { ... }` defines a test that runs on every instruction set, with a fresh
+ * workspace `ws`. `TEST` is for one that no instruction set can change: it runs on the best alone.
+ */
+#define ISA_TEST(name) DEFINE_TEST(name, true)
+#define TEST(name) DEFINE_TEST(name, false)
+#define DEFINE_TEST(name, on_every_isa)                                                            \
+    static void name(tokpick_workspace *ws);                                                       \
+    __attribute__((constructor)) static void add_##name(void) {                                    \
+        add_test(#name, name, on_every_isa);                                                       \
+    }                                                                                              \
+    static void name(__attribute__((unused)) tokpick_workspace *ws)
 
-#define ISA_TEST(function)                                                                         \
-    { #function, function }
+void add_test(const char *name, void (*run)(tokpick_workspace *ws), bool on_every_isa);
 
 /* The body of main: `program [ISA [PATTERN]]` runs the tests whose names match, by default all of
- * them on every instruction set. Exits with 77, Meson's "skipped", if the named one cannot run. */
-int run_on_every_isa(const isa_test *tests, size_t count, int argc, char **argv);
+ * them on each instruction set of the CPU. Exits with 77, Meson's "skipped", if it lacks `ISA`. */
+int run_program(int argc, char **argv);
 
 /* `count` times the environment's TOKPICK_TEST_SCALE (default 1), and at least 1. */
 size_t scaled(size_t count);
 
 /* Zeroed memory that is released when the test ends, even if it fails. */
 void *scratch(size_t count, size_t size);
-
-/* tokpick_step_batch, for the tokens and statuses alone. */
-tokpick_status step_rows(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
-                         size_t end, int32_t *tokens, tokpick_status *statuses);
 
 #define assert_ok(call) assert_status(call, TOKPICK_OK)
 #define assert_status(call, expected) check_status(call, expected, #call, __FILE__, __LINE__)

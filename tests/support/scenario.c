@@ -3,6 +3,7 @@
 #include "scenario.h"
 
 #include <float.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define PICK(random, ...)                                                                          \
@@ -212,4 +213,24 @@ void scenario_fill_mask(rng *random, uint32_t *mask, size_t words) {
         if (kind == 3 && w / 4 % 2)
             mask[w] = ~0u;
     }
+}
+
+logits_table real_rows_of(const embedded_file *file) {
+    logits_table table;
+    logits_error error;
+    if (!logits_parse(file->bytes, file->size, LOGITS_LABELS_UNSAID, &table, &error))
+        abort();
+    return table;
+}
+
+tokpick_sampler *scenario_sampler(const scenario *self) {
+    tokpick_sampler *sampler;
+    bool failed =
+        tokpick_sampler_create(&self->params, self->row.length, SCENARIO_MAX_IDS, &sampler) ||
+        tokpick_sampler_prompt(sampler, self->history, self->prompt_length);
+    for (size_t i = self->prompt_length; i < self->history_length && !failed; i++)
+        failed = tokpick_sampler_accept(sampler, self->history[i]);
+    if (failed)
+        abort();
+    return sampler;
 }

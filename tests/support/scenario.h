@@ -3,6 +3,8 @@
 #ifndef TOKPICK_TESTS_SCENARIO_H
 #define TOKPICK_TESTS_SCENARIO_H
 
+#include "logits.h"
+#include "real.h"
 #include "shapes.h"
 
 enum { SCENARIO_MAX_IDS = 64 };
@@ -32,6 +34,12 @@ void scenario_add_edits(scenario *self, rng *random);
 /* A row of any shape, at times with infinities, NaN, subnormals or huge values in it. */
 void scenario_fill_row(rng *random, float *logits, size_t length);
 void scenario_fill_mask(rng *random, uint32_t *mask, size_t words);
+
+/* The real rows of a model, to be given back with logits_free. */
+logits_table real_rows_of(const embedded_file *file);
+
+/* A sampler with the scenario's parameters and history. Aborts if the library refuses them. */
+tokpick_sampler *scenario_sampler(const scenario *self);
 
 typedef struct verdict {
     const char *fault; /* NULL if all is well */

@@ -110,11 +110,6 @@ static const char *check_draws(trial *t, size_t draws) {
 static const char *run_trial(trial *t, size_t draws) {
     const scenario *step = t->step;
     size_t length = step->row.length, eligible = 0;
-    REQUIRE(!tokpick_sampler_create(&step->params, length, SCENARIO_MAX_IDS, &t->sampler));
-    REQUIRE(!tokpick_sampler_prompt(t->sampler, step->history, step->prompt_length));
-    for (size_t i = step->prompt_length; i < step->history_length; i++)
-        REQUIRE(!tokpick_sampler_accept(t->sampler, step->history[i]));
-
     reference_edit(step, t->edited);
     tokpick_status expected = TOKPICK_OK;
     for (size_t id = 0; id < length; id++)
@@ -154,6 +149,7 @@ verdict scenario_check(const scenario *self, tokpick_workspace *ws, size_t draws
     size_t bytes = self->row.length * sizeof(float);
     trial t = {.step = self,
                .ws = ws,
+               .sampler = scenario_sampler(self),
                .edited = malloc(bytes),
                .probs = malloc(bytes),
                .listed_logits = malloc(bytes),

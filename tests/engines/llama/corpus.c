@@ -4,9 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "harness.h"
+
 /* Prose, talk, a list and code give flat rows and peaked ones. Phrases return, within and across
  * DRY's breakers, and the refrain is long enough to reach the cap on DRY's exponent. */
-static const char text[] =
+static const char passage[] =
     "The keeper of the lighthouse climbed the stairs at dusk. Nobody had written to her since "
     "autumn, and the supply boat was nine days late. The keeper of the lighthouse climbed the "
     "stairs at dawn, counted the gulls, and wrote the weather in a green book.\n"
@@ -31,41 +33,41 @@ static void require(bool condition, const char *message) {
     }
 }
 
-void corpus_open(corpus *self) {
-    const char *path = getenv("TOKPICK_GGUF");
-    require(path, "set TOKPICK_GGUF to a model's absolute path; see docs/llama-cpp.md");
-    *self = (corpus){0};
-    const char *error = model_open(&self->llm, path, text, 1);
-    require(!error, error);
-    self->vocab = (size_t)llama_vocab_n_tokens(self->llm.vocab);
-}
+corpus text;
 
-void corpus_compute_rows(corpus *self, size_t max_rows) {
-    size_t count = max_rows < self->llm.prompt_length ? max_rows : self->llm.prompt_length;
+void corpus_compute_rows(void) {
+    if (text.logits)
+        return;
     int8_t wanted[MODEL_MAX_CONTEXT];
     memset(wanted, 1, sizeof wanted);
-    llama_batch batch = llama_batch_get_one(self->llm.prompt, (int32_t)count);
+    text.row_count = text.llm.prompt_length;
+    llama_batch batch = llama_batch_get_one(text.llm.prompt, (int32_t)text.row_count);
     batch.logits = wanted;
-    require(llama_decode(self->llm.context, batch) == 0, "the model failed");
+    require(llama_decode(text.llm.context, batch) == 0, "the model failed");
 
-    size_t bytes = count * self->vocab * sizeof(float);
-    self->row_count = count;
-    self->logits = malloc(bytes);
-    require(self->logits, "out of memory");
-    memcpy(self->logits, llama_get_logits(self->llm.context), bytes);
+    size_t bytes = text.row_count * text.vocab * sizeof(float);
+    text.logits = malloc(bytes);
+    require(text.logits, "out of memory");
+    memcpy(text.logits, llama_get_logits(text.llm.context), bytes);
 }
 
-void corpus_close(corpus *self) {
-    free(self->logits);
-    model_close(&self->llm);
-}
+const float *corpus_row(size_t row) { return text.logits + row * text.vocab; }
 
-const float *corpus_row(const corpus *self, size_t row) { return self->logits + row * self->vocab; }
-
-llama_token_data_array corpus_candidates(const corpus *self, size_t row,
-                                         llama_token_data *storage) {
-    const float *logits = corpus_row(self, row);
-    for (size_t id = 0; id < self->vocab; id++)
+llama_token_data_array candidates_of(const float *logits, size_t length) {
+    static llama_token_data storage[TEST_MAX_VOCAB];
+    for (size_t id = 0; id < length; id++)
         storage[id] = (llama_token_data){(llama_token)id, logits[id], 0};
-    return (llama_token_data_array){storage, self->vocab, -1, false};
+    return (llama_token_data_array){storage, length, -1, false};
+}
+
+int main(int argc, char **argv) {
+    const char *path = getenv("TOKPICK_GGUF");
+    require(path, "set TOKPICK_GGUF to a model's absolute path; see docs/llama-cpp.md");
+    const char *error = model_open(&text.llm, path, passage, 1);
+    require(!error, error);
+    text.vocab = (size_t)llama_vocab_n_tokens(text.llm.vocab);
+    int status = run_program(argc, argv);
+    free(text.logits);
+    model_close(&text.llm);
+    return status;
 }

@@ -13,14 +13,14 @@ typedef struct corpus {
     float *logits;
 } corpus;
 
-/* Opens the model without running it, or exits with a message. */
-void corpus_open(corpus *self);
-void corpus_compute_rows(corpus *self, size_t max_rows);
-void corpus_close(corpus *self);
+/* corpus.c's main opens the model, and does not run it. */
+extern corpus text;
 
-const float *corpus_row(const corpus *self, size_t row);
+/* A test calls this before it reads rows. */
+void corpus_compute_rows(void);
+const float *corpus_row(size_t row);
 
-/* Fills `storage` with the whole row, as llama.cpp does before it applies a chain. */
-llama_token_data_array corpus_candidates(const corpus *self, size_t row, llama_token_data *storage);
+/* The whole row, as llama.cpp lists it before it applies a chain. Valid until the next call. */
+llama_token_data_array candidates_of(const float *logits, size_t length);
 
 #endif

@@ -1,12 +1,6 @@
 /* The adapter as a llama_sampler, and the direct call, on a real context. */
-#include <math.h>
-#include <string.h>
-
 #include "corpus.h"
-#include "harness.h"
-
-static corpus text;
-static llama_token_data storage[TEST_MAX_VOCAB];
+#include "shorthand.h"
 
 static tokpick_params usual_params(void) {
     tokpick_params params = tokpick_llama_default_params();
@@ -15,6 +9,10 @@ static tokpick_params usual_params(void) {
     params.seed = 7;
     return params;
 }
+
+/* `scoped_llama *sampler` is freed at the end of its block. */
+#define scoped_llama __attribute__((cleanup(free_llama))) struct llama_sampler
+static void free_llama(struct llama_sampler **sampler) { llama_sampler_free(*sampler); }
 
 static struct llama_sampler *sampler_with(tokpick_params params, size_t max_history) {
     struct llama_sampler *sampler;
@@ -33,21 +31,14 @@ static tokpick_row fresh_row(void) {
     return tokpick_row_f32(llama_get_logits_ith(text.llm.context, -1), text.vocab);
 }
 
-static llama_token_data_array candidates_of(const tokpick_row *row) {
-    for (size_t id = 0; id < row->length; id++)
-        storage[id] = (llama_token_data){(llama_token)id, ((const float *)row->logits)[id], 0};
-    return (llama_token_data_array){storage, row->length, -1, false};
-}
-
 static llama_token next_token(struct llama_sampler *sampler) {
     return tokpick_llama_sample(sampler, text.llm.context, -1);
 }
 
 /* A top-k before it sorts and cuts the array, and keeps all that the adapter would. */
-static void chain_clone_and_direct_call_agree(tokpick_workspace *ws) {
-    (void)ws;
-    struct llama_sampler *direct = make_sampler(MODEL_MAX_CONTEXT);
-    struct llama_sampler *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
+TEST(chain_clone_and_direct_call_agree) {
+    scoped_llama *direct = make_sampler(MODEL_MAX_CONTEXT);
+    scoped_llama *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
     llama_sampler_chain_add(chain, llama_sampler_init_top_k(200));
     llama_sampler_chain_add(chain, make_sampler(MODEL_MAX_CONTEXT));
     llama_token first_run[16];
@@ -57,10 +48,10 @@ static void chain_clone_and_direct_call_agree(tokpick_workspace *ws) {
         model_prime(&text.llm, direct);
         model_prime(&text.llm, chain);
         for (size_t step = 0; step < COUNT(first_run); step++) {
-            struct llama_sampler *clone = llama_sampler_clone(chain);
-            llama_sampler_free(chain);
+            scoped_llama *original = chain;
+            chain = llama_sampler_clone(original);
             llama_token token = tokpick_llama_sample(direct, text.llm.context, -1);
-            assert_int_equal(llama_sampler_sample(chain = clone, text.llm.context, -1), token);
+            assert_int_equal(llama_sampler_sample(chain, text.llm.context, -1), token);
             assert_true(run == 0 || token == first_run[step]);
             assert_true(model_advance(&text.llm, first_run[step] = token));
         }
@@ -69,11 +60,9 @@ static void chain_clone_and_direct_call_agree(tokpick_workspace *ws) {
     }
     assert_null(tokpick_llama_error(direct));
     assert_null(tokpick_llama_sequence(chain));
-    llama_sampler_free(direct);
-    llama_sampler_free(chain);
 }
 
-static void kept_candidates_are_written_back(tokpick_workspace *ws) {
+TEST(kept_candidates_are_written_back) {
     tokpick_row row = fresh_row();
     float *probs = scratch(text.vocab, sizeof *probs);
     const int64_t sizes[] = {1, 20, 64, 65, 3000};
@@ -82,22 +71,20 @@ static void kept_candidates_are_written_back(tokpick_workspace *ws) {
         params.top_k = sizes[s];
         params.top_p = 1;
         params.min_p = 0;
-        struct llama_sampler *sampler = sampler_with(params, 64);
+        scoped_llama *sampler = sampler_with(params, 64);
         model_prime(&text.llm, sampler);
-        llama_token token;
         assert_ok(tokpick_sampler_filter(tokpick_llama_sequence(sampler), ws, &row, probs));
-        assert_ok(tokpick_sampler_sample(tokpick_llama_sequence(sampler), ws, &row, &token));
+        llama_token token = sampler_draw(tokpick_llama_sequence(sampler), ws, &row);
 
-        llama_token_data_array kept = candidates_of(&row);
+        llama_token_data_array kept = candidates_of(row.logits, row.length);
         llama_sampler_apply(sampler, &kept);
         assert_int_equal(kept.size, sizes[s]);
-        assert_int_equal(storage[kept.selected].id, token);
+        assert_int_equal(kept.data[kept.selected].id, token);
         for (size_t i = 0; i < kept.size; i++) {
-            assert_near(storage[i].p / probs[storage[i].id], 1, 1e-4);
-            assert_true(storage[i].logit == ((const float *)row.logits)[storage[i].id]);
-            assert_true(!kept.sorted || i == 0 || storage[i].logit <= storage[i - 1].logit);
+            assert_near(kept.data[i].p / probs[kept.data[i].id], 1, 1e-4);
+            assert_true(kept.data[i].logit == ((const float *)row.logits)[kept.data[i].id]);
+            assert_true(!kept.sorted || i == 0 || kept.data[i].logit <= kept.data[i - 1].logit);
         }
-        llama_sampler_free(sampler);
     }
 }
 
@@ -108,13 +95,12 @@ static uint64_t hash_of_answer(struct llama_sampler *sampler) {
     return hash;
 }
 
-static void the_default_seed_is_fresh(tokpick_workspace *ws) {
-    (void)ws;
+TEST(the_default_seed_is_fresh) {
     fresh_row();
     tokpick_params params = usual_params();
     params.seed = LLAMA_DEFAULT_SEED;
-    struct llama_sampler *first = sampler_with(params, 64), *second = sampler_with(params, 64);
-    struct llama_sampler *clone = llama_sampler_clone(first);
+    scoped_llama *first = sampler_with(params, 64), *second = sampler_with(params, 64);
+    scoped_llama *clone = llama_sampler_clone(first);
     uint64_t hash = hash_of_answer(first);
     assert_true(hash_of_answer(clone) == hash);
     assert_true(hash_of_answer(second) != hash);
@@ -130,21 +116,17 @@ static void the_default_seed_is_fresh(tokpick_workspace *ws) {
         llama_sampler_reset(first);
         assert_int_equal(hash_of_answer(first) != hash, is_default);
     }
-    llama_sampler_free(first);
-    llama_sampler_free(second);
-    llama_sampler_free(clone);
 }
 
-static void a_sequence_outlives_its_history(tokpick_workspace *ws) {
-    (void)ws;
+TEST(a_sequence_outlives_its_history) {
     fresh_row();
     tokpick_params params = usual_params();
     params.penalty_window = params.dry_window = 16;
     params.dry_multiplier = 0.8;
-    struct llama_sampler *small = sampler_with(params, 16), *large = sampler_with(params, 1000);
+    scoped_llama *small = sampler_with(params, 16), *large = sampler_with(params, 1000);
     params.dry_window = 0;
     params.penalty_window = 64;
-    struct llama_sampler *unbounded = sampler_with(params, 16);
+    scoped_llama *unbounded = sampler_with(params, 16);
     for (int step = 0; step < 500; step++) {
         assert_int_equal(next_token(small), next_token(large));
         next_token(unbounded);
@@ -152,14 +134,11 @@ static void a_sequence_outlives_its_history(tokpick_workspace *ws) {
     assert_null(tokpick_llama_error(small));
     assert_null(tokpick_llama_error(unbounded));
     assert_int_equal(tokpick_sampler_position(tokpick_llama_sequence(unbounded)), 500);
-    llama_sampler_free(small);
-    llama_sampler_free(large);
-    llama_sampler_free(unbounded);
 }
 
-static void the_sequence_mixes_with_llamas_calls(tokpick_workspace *ws) {
+TEST(the_sequence_mixes_with_llamas_calls) {
     tokpick_row row = fresh_row();
-    struct llama_sampler *mixed = make_sampler(64), *plain = make_sampler(64);
+    scoped_llama *mixed = make_sampler(64), *plain = make_sampler(64);
     tokpick_sampler *sequence = tokpick_llama_sequence(mixed);
     for (int run = 0; run < 2; run++) {
         model_prime(&text.llm, plain);
@@ -168,8 +147,7 @@ static void the_sequence_mixes_with_llamas_calls(tokpick_workspace *ws) {
             llama_sampler_accept(mixed, text.llm.prompt[i]);
         assert_int_equal(tokpick_sampler_position(sequence), 0);
         for (uint64_t step = 1; step <= 12; step++) {
-            llama_token token;
-            assert_ok(tokpick_sampler_sample(sequence, ws, &row, &token));
+            int32_t token = sampler_draw(sequence, ws, &row);
             llama_sampler_accept(mixed, token);
             assert_int_equal(token, next_token(plain));
             assert_int_equal(tokpick_sampler_position(sequence), step);
@@ -178,8 +156,6 @@ static void the_sequence_mixes_with_llamas_calls(tokpick_workspace *ws) {
     tokpick_sampler_new_turn(sequence);
     llama_sampler_accept(mixed, text.llm.prompt[0]);
     assert_int_equal(tokpick_sampler_position(sequence), 0);
-    llama_sampler_free(mixed);
-    llama_sampler_free(plain);
 }
 
 static struct llama_sampler *grammar_of(const char *rules) {
@@ -189,11 +165,11 @@ static struct llama_sampler *grammar_of(const char *rules) {
 }
 
 /* The reference applies the mask and the grammar to the whole array, and then the adapter. */
-static void the_direct_step_takes_a_mask_and_a_grammar(tokpick_workspace *ws) {
+TEST(the_direct_step_takes_a_mask_and_a_grammar) {
     tokpick_row row = fresh_row();
     const char *rules = "root ::= \" \" [a-z ]{12} [0-9] \" \" (\"yes\" | \"no\") \".\"";
-    struct llama_sampler *direct = make_sampler(64), *direct_grammar = grammar_of(rules);
-    struct llama_sampler *whole = make_sampler(64), *whole_grammar = grammar_of(rules);
+    scoped_llama *direct = make_sampler(64), *direct_grammar = grammar_of(rules);
+    scoped_llama *whole = make_sampler(64), *whole_grammar = grammar_of(rules);
     size_t words = (text.vocab + 31) / 32;
     uint32_t *mask = scratch(words, sizeof *mask);
     memset(mask, 0xff, words * sizeof *mask);
@@ -201,12 +177,8 @@ static void the_direct_step_takes_a_mask_and_a_grammar(tokpick_workspace *ws) {
 
     llama_token token, top_ids[3];
     float logprob, top_logprobs[3];
-    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
-    outputs.tokens = &token;
-    outputs.logprobs = &logprob;
-    outputs.top_n = 3;
-    outputs.top_ids = top_ids;
-    outputs.top_logprobs = top_logprobs;
+    tokpick_outputs outputs = SIZED(tokpick_outputs, .tokens = &token, .logprobs = &logprob,
+                                    .top_n = 3, .top_ids = top_ids, .top_logprobs = top_logprobs);
     float raw;
     assert_ok(tokpick_llama_step(direct, text.llm.context, -1, NULL, 0, direct_grammar, &outputs));
     size_t count;
@@ -219,16 +191,16 @@ static void the_direct_step_takes_a_mask_and_a_grammar(tokpick_workspace *ws) {
     do {
         assert_ok(tokpick_llama_step(direct, text.llm.context, -1, mask, words, direct_grammar,
                                      &outputs));
-        llama_token_data_array kept = candidates_of(&row);
+        llama_token_data_array kept = candidates_of(row.logits, row.length);
         for (size_t id = 0; id < text.vocab; id++)
             if (!(mask[id / 32] >> id % 32 & 1))
-                storage[id].logit = -INFINITY;
+                kept.data[id].logit = -INFINITY;
         llama_sampler_apply(whole_grammar, &kept);
         llama_sampler_apply(whole, &kept);
-        assert_int_equal(token, storage[kept.selected].id);
-        assert_near(expf(logprob), storage[kept.selected].p, 1e-4);
+        assert_int_equal(token, kept.data[kept.selected].id);
+        assert_near(expf(logprob), kept.data[kept.selected].p, 1e-4);
         for (size_t i = 0; i < 3; i++)
-            assert_int_equal(top_ids[i], i < kept.size ? storage[i].id : -1);
+            assert_int_equal(top_ids[i], i < kept.size ? kept.data[i].id : -1);
         llama_sampler_accept(whole_grammar, token);
         llama_sampler_accept(whole, token);
     } while (!llama_vocab_is_eog(text.llm.vocab, token));
@@ -244,15 +216,10 @@ static void the_direct_step_takes_a_mask_and_a_grammar(tokpick_workspace *ws) {
         tokpick_llama_step(whole_grammar, text.llm.context, -1, NULL, 0, NULL, &outputs),
         TOKPICK_BAD_ARGUMENT);
     assert_non_null(strstr(cause, "tokpick's samplers"));
-    llama_sampler_free(direct);
-    llama_sampler_free(direct_grammar);
-    llama_sampler_free(whole);
-    llama_sampler_free(whole_grammar);
 }
 
-static void a_failure_ends_the_sequence(tokpick_workspace *ws) {
-    (void)ws;
-    struct llama_sampler *sampler = make_sampler(4);
+TEST(a_failure_ends_the_sequence) {
+    scoped_llama *sampler = make_sampler(4);
     llama_token end = llama_vocab_eos(text.llm.vocab);
     llama_token_data data[] = {{50, 1, 0}, {60, NAN, 0}, {end, -9, 0}};
     llama_token_data_array candidates = {data, 3, -1, false};
@@ -268,16 +235,13 @@ static void a_failure_ends_the_sequence(tokpick_workspace *ws) {
     candidates.size = 2;
     llama_sampler_apply(sampler, &candidates);
     assert_true(data[candidates.selected].id == 60 && !tokpick_llama_error(sampler));
-    llama_sampler_free(sampler);
 }
 
 /* The grammar would abort the process on an early end token, even one that top-k had cut. */
-static void a_failure_lets_the_grammar_finish(tokpick_workspace *ws) {
-    (void)ws;
+TEST(a_failure_lets_the_grammar_finish) {
     for (int32_t top_k = 0; top_k <= 5; top_k += 5) {
-        struct llama_sampler *chain =
-            llama_sampler_chain_init(llama_sampler_chain_default_params());
-        struct llama_sampler *sampler = make_sampler(64);
+        scoped_llama *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
+        struct llama_sampler *sampler = make_sampler(64); /* the chain owns it */
         llama_sampler_chain_add(chain, grammar_of("root ::= [0-9]{6}"));
         llama_sampler_chain_add(chain, llama_sampler_init_top_k(top_k));
         llama_sampler_chain_add(chain, sampler);
@@ -291,21 +255,5 @@ static void a_failure_lets_the_grammar_finish(tokpick_workspace *ws) {
         for (llama_token token; !llama_vocab_is_eog(text.llm.vocab, token = next_token(chain));)
             digits += llama_token_to_piece(text.llm.vocab, token, piece, sizeof piece, 0, false);
         assert_int_equal(digits, 6);
-        llama_sampler_free(chain);
     }
-}
-
-int main(int argc, char **argv) {
-    corpus_open(&text);
-    const isa_test tests[] = {ISA_TEST(chain_clone_and_direct_call_agree),
-                              ISA_TEST(kept_candidates_are_written_back),
-                              ISA_TEST(the_default_seed_is_fresh),
-                              ISA_TEST(a_sequence_outlives_its_history),
-                              ISA_TEST(the_sequence_mixes_with_llamas_calls),
-                              ISA_TEST(the_direct_step_takes_a_mask_and_a_grammar),
-                              ISA_TEST(a_failure_ends_the_sequence),
-                              ISA_TEST(a_failure_lets_the_grammar_finish)};
-    int status = run_on_every_isa(tests, COUNT(tests), argc, argv);
-    corpus_close(&text);
-    return status;
 }

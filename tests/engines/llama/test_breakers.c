@@ -8,10 +8,7 @@ static size_t calls;
 #define tokpick_llama_dry_breakers counted_dry_breakers
 #include "tokpick_llama_breakers.c" /* NOLINT(bugprone-suspicious-include) */
 
-static corpus text;
-
-static void each_tail_is_tokenized_once(tokpick_workspace *ws) {
-    (void)ws;
+TEST(each_tail_is_tokenized_once) {
     const char *const words[] = {"\n", "assistant", "system", "the end of the story"};
     int32_t *sequences;
     size_t length, bytes = 0;
@@ -21,12 +18,4 @@ static void each_tail_is_tokenized_once(tokpick_workspace *ws) {
         bytes += strlen(words[i]);
     assert_true(length > 10000);
     assert_in_range(calls, COUNT(words), bytes);
-}
-
-int main(int argc, char **argv) {
-    corpus_open(&text);
-    const isa_test tests[] = {ISA_TEST(each_tail_is_tokenized_once)};
-    int status = run_on_every_isa(tests, COUNT(tests), argc, argv);
-    corpus_close(&text);
-    return status;
 }

@@ -1,13 +1,10 @@
 /* Kept sets against the real libllama, on every row of the corpus with its history. */
-#include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "corpus.h"
-#include "harness.h"
+#include "shorthand.h"
 #include "stock_chain.h"
 
-static corpus text;
 static const char *const breakers[] = {"\n", ":", "\"", "*", "mind the"};
 
 typedef struct setting {
@@ -74,15 +71,20 @@ static difference compare(const llama_token_data_array *candidates, const float 
     return found;
 }
 
+/* What llama.cpp's chain leaves of a row. */
+static llama_token_data_array stock_candidates(struct llama_sampler *stock, size_t row) {
+    llama_token_data_array candidates = candidates_of(corpus_row(row), text.vocab);
+    llama_sampler_apply(stock, &candidates);
+    return candidates;
+}
+
 static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_params params) {
-    static llama_token_data storage[TEST_MAX_VOCAB];
     static float probs[TEST_MAX_VOCAB];
     params.top_k = s->top_k;
     params.min_keep = s->min_keep;
     for (size_t i = 0; i < 2; i++)
         *(double *)((char *)&params + s->offsets[i]) = s->values[i];
-    tokpick_sampler *ours;
-    assert_ok(tokpick_sampler_create(&params, text.vocab, MODEL_MAX_CONTEXT, &ours));
+    scoped_sampler *ours = create_sampler(&params, text.vocab, MODEL_MAX_CONTEXT);
     struct llama_sampler *stock =
         stock_chain(&params, text.llm.vocab, MODEL_MAX_CONTEXT, breakers, COUNT(breakers));
 
@@ -91,10 +93,9 @@ static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_param
     for (size_t r = 0; r < text.row_count; r++) {
         llama_sampler_accept(stock, text.llm.prompt[r]);
         assert_ok(tokpick_sampler_prompt(ours, &text.llm.prompt[r], 1));
-        tokpick_row row = tokpick_row_f32(corpus_row(&text, r), text.vocab);
+        tokpick_row row = tokpick_row_f32(corpus_row(r), text.vocab);
         assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
-        llama_token_data_array candidates = corpus_candidates(&text, r, storage);
-        llama_sampler_apply(stock, &candidates);
+        llama_token_data_array candidates = stock_candidates(stock, r);
         if (params.mirostat_tau > 0) /* it has learnt from its own draw */
             llama_sampler_reset(stock);
 
@@ -111,10 +112,10 @@ static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_param
                   s->name, differing, text.row_count, depth, worst);
     assert_true(differing <= (s->top_k ? 2 : text.row_count / 4));
     llama_sampler_free(stock);
-    tokpick_sampler_destroy(ours);
 }
 
-static void kept_sets_are_llama_cpps(tokpick_workspace *ws) {
+TEST(kept_sets_are_llama_cpps) {
+    corpus_compute_rows();
     tokpick_params params = tokpick_llama_default_params();
     params.top_p = 1;
     params.min_p = 0;
@@ -146,8 +147,8 @@ static bool lists(const tokpick_params *params, int32_t stage) {
 
 /* Top-n-sigma leaves llama.cpp's candidates in place at -inf, which typical turns into NaN. So an
  * order has one of the two. */
-static void filters_in_any_order_are_llama_cpps(tokpick_workspace *ws) {
-    static llama_token_data storage[TEST_MAX_VOCAB];
+TEST(filters_in_any_order_are_llama_cpps) {
+    corpus_compute_rows();
     float *probs = scratch(text.vocab, sizeof *probs);
     tokpick_params params = tokpick_llama_default_params();
     size_t compared = 0, differing = 0;
@@ -168,10 +169,9 @@ static void filters_in_any_order_are_llama_cpps(tokpick_workspace *ws) {
         params.xtc_probability = lists(&params, TOKPICK_STAGE_XTC);
         struct llama_sampler *stock = stock_chain(&params, text.llm.vocab, 64, NULL, 0);
         for (size_t r = order % 40; r < text.row_count; r += 40, compared++) {
-            tokpick_row row = tokpick_row_f32(corpus_row(&text, r), text.vocab);
+            tokpick_row row = tokpick_row_f32(corpus_row(r), text.vocab);
             assert_ok(tokpick_filter(ws, &row, &params, probs));
-            llama_token_data_array candidates = corpus_candidates(&text, r, storage);
-            llama_sampler_apply(stock, &candidates);
+            llama_token_data_array candidates = stock_candidates(stock, r);
             difference found = compare(&candidates, probs, row.logits);
             differing += found.distance > 2e-3;
         }
@@ -184,16 +184,13 @@ static void filters_in_any_order_are_llama_cpps(tokpick_workspace *ws) {
 
 /* Both learn from the token that they drew, so tokpick tries seeds until it draws llama.cpp's. */
 static void follow_the_text(tokpick_workspace *ws, const tokpick_params *params) {
-    static llama_token_data storage[TEST_MAX_VOCAB];
     float *probs = scratch(text.vocab, sizeof *probs);
-    tokpick_sampler *ours;
-    assert_ok(tokpick_sampler_create(params, text.vocab, MODEL_MAX_CONTEXT, &ours));
+    scoped_sampler *ours = create_sampler(params, text.vocab, MODEL_MAX_CONTEXT);
     struct llama_sampler *stock = stock_chain(params, text.llm.vocab, 64, NULL, 0);
     for (size_t r = 0; r < 100; r++) {
-        tokpick_row row = tokpick_row_f32(corpus_row(&text, r), text.vocab);
+        tokpick_row row = tokpick_row_f32(corpus_row(r), text.vocab);
         assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
-        llama_token_data_array candidates = corpus_candidates(&text, r, storage);
-        llama_sampler_apply(stock, &candidates);
+        llama_token_data_array candidates = stock_candidates(stock, r);
         assert_near(compare(&candidates, probs, row.logits).distance, 0, 1e-4);
 
         llama_token theirs = candidates.data[candidates.selected].id, token = -1;
@@ -205,10 +202,10 @@ static void follow_the_text(tokpick_workspace *ws, const tokpick_params *params)
         llama_sampler_accept(stock, token);
     }
     llama_sampler_free(stock);
-    tokpick_sampler_destroy(ours);
 }
 
-static void adaptive_p_and_mirostat_learn_as_llama_cpps(tokpick_workspace *ws) {
+TEST(adaptive_p_and_mirostat_learn_as_llama_cpps) {
+    corpus_compute_rows();
     const double targets[] = {0.05, 0.3, 0.6, 1}, decays[] = {0.9, 0, 0.99, 0.5};
     tokpick_params params = tokpick_llama_default_params();
     params.top_k = 16;
@@ -222,15 +219,4 @@ static void adaptive_p_and_mirostat_learn_as_llama_cpps(tokpick_workspace *ws) {
     params.adaptive_target = 0;
     params.mirostat_tau = 1.5;
     follow_the_text(ws, &params);
-}
-
-int main(int argc, char **argv) {
-    corpus_open(&text);
-    corpus_compute_rows(&text, SIZE_MAX);
-    const isa_test tests[] = {ISA_TEST(kept_sets_are_llama_cpps),
-                              ISA_TEST(filters_in_any_order_are_llama_cpps),
-                              ISA_TEST(adaptive_p_and_mirostat_learn_as_llama_cpps)};
-    int status = run_on_every_isa(tests, COUNT(tests), argc, argv);
-    corpus_close(&text);
-    return status;
 }

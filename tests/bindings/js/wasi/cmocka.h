@@ -17,8 +17,8 @@ struct CMUnitTest {
 
 int wasi_run_tests(const struct CMUnitTest *tests, size_t count);
 void cmocka_set_test_filter(const char *pattern);
-#define cmocka_run_group_tests_name(name, tests, no_setup, no_teardown)                            \
-    wasi_run_tests(tests, sizeof(tests) / sizeof((tests)[0]))
+#define _cmocka_run_group_tests(name, tests, count, no_setup, no_teardown)                         \
+    wasi_run_tests(tests, count)
 
 _Noreturn void skip(void);
 _Noreturn void wasi_fail(const char *file, int line);
@@ -35,14 +35,10 @@ void wasi_check_range(uintmax_t value, uintmax_t least, uintmax_t most, const ch
 #define assert_false(claim) assert_true(!(claim))
 #define assert_null(pointer) assert_true((pointer) == NULL)
 #define assert_non_null(pointer) assert_true((pointer) != NULL)
-#define assert_ptr_equal(a, b) assert_true((const void *)(a) == (const void *)(b))
-#define assert_ptr_not_equal(a, b) assert_true((const void *)(a) != (const void *)(b))
 #define assert_string_equal(a, b) assert_true(strcmp(a, b) == 0)
 #define assert_string_not_equal(a, b) assert_true(strcmp(a, b) != 0)
 #define assert_memory_equal(a, b, size) assert_true(memcmp(a, b, size) == 0)
-#define assert_memory_not_equal(a, b, size) assert_true(memcmp(a, b, size) != 0)
 #define assert_int_equal(a, b) wasi_check_equal((uintmax_t)(a), (uintmax_t)(b), __FILE__, __LINE__)
-#define assert_int_not_equal(a, b) assert_true((uintmax_t)(a) != (uintmax_t)(b))
 #define assert_in_range(value, least, most)                                                        \
     wasi_check_range((uintmax_t)(value), (uintmax_t)(least), (uintmax_t)(most), __FILE__, __LINE__)
 

@@ -1,1 +1,0 @@
-isa_tests += {'kernels': executable('test_kernels', 'test_kernels.c', dependencies: test_deps)}
