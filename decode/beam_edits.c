@@ -48,15 +48,15 @@ static void take_from_rest(void *context, int32_t id) {
 }
 
 static edited_tokens find_edited_tokens(tp_beam_edits *edits, tokpick_workspace *ws,
-                                        const tokpick_row *row, size_t answer_length) {
+                                        const tokpick_row *row, size_t output_length) {
     const tokpick_beam_params *params = &edits->params;
     edited_tokens edited = {edits, row->length, 0, 0, 0, ws->allowed};
-    size_t words = (row->length + 31) / 32, length = params->prompt_length + answer_length;
+    size_t words = (row->length + 31) / 32, length = params->prompt_length + output_length;
     memset(edited.rest_mask, row->mask ? 0 : 0xff, words * sizeof(uint32_t));
     if (row->mask)
         memcpy(edited.rest_mask, row->mask, tp_min_size(words, row->mask_words) * sizeof(uint32_t));
 
-    const int32_t *text = edits->answer - params->prompt_length;
+    const int32_t *text = edits->output - params->prompt_length;
     tp_banner banner = {take_from_rest, &edited};
     tp_ban_repeated_ngrams(banner, text, length, params->no_repeat_ngram, edits->repeats);
     tp_ban_bad_words(banner, text, length, params->bad_words, params->bad_words_length);
@@ -64,7 +64,7 @@ static edited_tokens find_edited_tokens(tp_beam_edits *edits, tokpick_workspace 
     for (size_t i = 0; params->repetition_penalty != 1 && i < length; i++)
         take_from_rest(&edited, text[i]);
     edited.penalised_end = edited.count;
-    for (size_t i = 0; forbids_ending(params, answer_length) && i < params->end_token_count; i++)
+    for (size_t i = 0; forbids_ending(params, output_length) && i < params->end_token_count; i++)
         take_from_rest(&edited, params->end_tokens[i]);
     return edited;
 }
@@ -105,7 +105,7 @@ static log_total add_to_total(log_total total, const double *values, size_t coun
 }
 
 /* Ranks a row with no edits, and gives its total. */
-static tokpick_status rank_plain_row(tokpick_workspace *ws, const tokpick_row *row, size_t capacity,
+static tokpick_status rank_plain_row(tokpick_workspace *ws, const tokpick_row *row,
                                      tp_beam_row *best, log_total *total) {
     tp_candidates set;
     tokpick_status status = tp_open_row(&set, ws, row);
@@ -114,11 +114,19 @@ static tokpick_status rank_plain_row(tokpick_workspace *ws, const tokpick_row *r
     best->count = 0;
     if (status != TOKPICK_OK)
         return status == TOKPICK_NO_CANDIDATE ? TOKPICK_OK : status;
-    total->top = set.range.first.logit;
+    total->top = set.cut.first.logit;
     tp_keep_forced(&set);
-    best->count = tp_write_top_logprobs(&set, capacity, best->tokens, best->logprobs);
+    best->count = tp_write_top_logprobs(&set, best->capacity, best->tokens, best->logprobs);
     total->log_mass = -best->logprobs[0];
     return TOKPICK_OK;
+}
+
+static tokpick_status total_unmasked(tokpick_workspace *ws, const tokpick_row *row,
+                                     log_total *total) {
+    tokpick_row unmasked = tokpick_row_of(row->dtype, row->logits, row->length);
+    float logprob;
+    tp_beam_row top = {1, 0, NULL, &logprob};
+    return rank_plain_row(ws, &unmasked, &top, total);
 }
 
 /* ---- Ranking ------------------------------------------------------------------------------ */
@@ -154,47 +162,72 @@ static void ban_early_ends(const edited_tokens *edited, bool must_leave_one) {
             edits->values[i] = -INFINITY;
 }
 
-tokpick_status tp_rank_edited_row(tp_beam_edits *edits, tokpick_workspace *ws,
-                                  const tokpick_row *row, size_t length, tp_beam_row *best) {
-    const tokpick_beam_params *params = &edits->params;
-    /* If the logprobs are normalised again, only a penalty can tell what they were before. */
-    bool renormalizes = params->renormalize == TOKPICK_RENORMALIZE_ALWAYS;
-    bool counts_masked = is_masked(row) && (params->renormalize == TOKPICK_RENORMALIZE_NEVER ||
-                                            (renormalizes && params->repetition_penalty != 1));
-    log_total whole, rest;
-    tokpick_row unmasked = tokpick_row_of(row->dtype, row->logits, row->length), rest_row = *row;
-    if (counts_masked)
-        TP_TRY(rank_plain_row(ws, &unmasked, 1, best, &whole));
+/* Whether the logprobs are of the row without its mask. If they are normalised again after the
+ * edits, only a penalty can tell. */
+static bool counts_masked_tokens(const tokpick_beam_params *params, const tokpick_row *row) {
+    return is_masked(row) &&
+           (params->renormalize == TOKPICK_RENORMALIZE_NEVER ||
+            (params->renormalize == TOKPICK_RENORMALIZE_ALWAYS && params->repetition_penalty != 1));
+}
 
-    edited_tokens edited = find_edited_tokens(edits, ws, row, length);
-    rest_row.mask = edited.rest_mask;
-    rest_row.mask_words = (row->length + 31) / 32;
-    TP_TRY(rank_plain_row(ws, &rest_row, best->capacity, best, &rest));
-    TP_TRY(read_edited_logits(&edited, row));
-    if (!counts_masked)
-        whole = add_to_total(rest, edits->values, edited.count);
+/* Ranks the tokens that no edit touches, and gives their total. */
+static tokpick_status rank_rest(const edited_tokens *edited, tokpick_workspace *ws, tokpick_row row,
+                                tp_beam_row *best, log_total *rest) {
+    row.mask = edited->rest_mask;
+    row.mask_words = (row.length + 31) / 32;
+    return rank_plain_row(ws, &row, best, rest);
+}
 
-    /* From here on, `rest` and the values are logprobs. */
-    rest.top = logprob_in(whole, rest.top);
-    for (size_t i = 0; i < edited.count; i++) {
-        double scale = i < edited.penalised_end ? params->repetition_penalty : 1;
-        double logprob = i < edited.banned_end ? -INFINITY : logprob_in(whole, edits->values[i]);
+/* Turns the edited tokens' logits into logprobs of `whole`, banned or penalised. */
+static void edit_logprobs(const edited_tokens *edited, log_total whole) {
+    tp_beam_edits *edits = edited->edits;
+    for (size_t i = 0; i < edited->count; i++) {
+        double scale = i < edited->penalised_end ? edits->params.repetition_penalty : 1;
+        double logprob = i < edited->banned_end ? -INFINITY : logprob_in(whole, edits->values[i]);
         edits->values[i] =
             logprob == -INFINITY ? logprob : tp_clamp(tp_product(logprob, scale), -FLT_MAX, 0);
     }
-    if (forbids_ending(params, length))
-        ban_early_ends(&edited, is_masked(row) && rest.top == -INFINITY);
+}
 
-    log_total left = {0, 0};
-    if (renormalizes)
-        left = add_to_total(rest, edits->values, edited.count);
+/* `best` holds logprobs among the rest alone. This makes them shares of `total`, and ranks the
+ * edited tokens in among them. */
+static void merge_edited(const edited_tokens *edited, log_total rest, log_total total,
+                         tp_beam_row *best) {
+    const tp_beam_edits *edits = edited->edits;
     best->count = rest.top == -INFINITY ? 0 : best->count;
     for (size_t i = 0; i < best->count; i++)
         best->logprobs[i] =
-            finite_logprob(logprob_in(left, rest.top) + (best->logprobs[i] + rest.log_mass));
-    for (size_t i = 0; i < edited.count; i++)
+            finite_logprob(logprob_in(total, rest.top) + (best->logprobs[i] + rest.log_mass));
+    for (size_t i = 0; i < edited->count; i++)
         if (edits->values[i] > -INFINITY)
-            insert_token(best, edits->ids[i], finite_logprob(logprob_in(left, edits->values[i])));
+            insert_token(best, edits->ids[i], finite_logprob(logprob_in(total, edits->values[i])));
+}
+
+tokpick_status tp_rank_edited_row(tp_beam_edits *edits, tokpick_workspace *ws,
+                                  const tokpick_row *row, size_t length, tp_beam_row *best) {
+    const tokpick_beam_params *params = &edits->params;
+
+    /* Split the row into the few tokens that are edited and the rest. */
+    edited_tokens edited = find_edited_tokens(edits, ws, row, length);
+    log_total rest, whole;
+    TP_TRY(rank_rest(&edited, ws, *row, best, &rest));
+    TP_TRY(read_edited_logits(&edited, row));
+
+    /* Make logprobs of both, and edit the few. */
+    if (counts_masked_tokens(params, row))
+        TP_TRY(total_unmasked(ws, row, &whole));
+    else
+        whole = add_to_total(rest, edits->values, edited.count);
+    rest.top = logprob_in(whole, rest.top);
+    edit_logprobs(&edited, whole);
+    if (forbids_ending(params, length))
+        ban_early_ends(&edited, is_masked(row) && rest.top == -INFINITY);
+
+    /* Put them together again. */
+    log_total total = {0, 0};
+    if (params->renormalize == TOKPICK_RENORMALIZE_ALWAYS)
+        total = add_to_total(rest, edits->values, edited.count);
+    merge_edited(&edited, rest, total, best);
     return TOKPICK_OK;
 }
 
@@ -202,8 +235,7 @@ tokpick_status tp_rank_edited_row(tp_beam_edits *edits, tokpick_workspace *ws,
 
 static tokpick_status check_beam_edits(tokpick_beam_params *params) {
     tokpick_params given = TOKPICK_PARAMS_INIT, checked;
-    /* A source written for 1.0 that fills the struct by position leaves 0 here. */
-    given.repetition_penalty = params->repetition_penalty == 0 ? 1 : params->repetition_penalty;
+    given.repetition_penalty = params->repetition_penalty;
     given.bad_words = params->bad_words;
     given.bad_words_length = params->bad_words_length;
     TP_TRY(tp_read_params(&checked, &given));
@@ -237,7 +269,7 @@ tokpick_status tp_beam_edits_build(tp_beam_edits *edits, const tokpick_beam_para
     TP_ALLOCATED(text && own.end_tokens && own.bad_words && edits->repeats && edits->ids &&
                      edits->legal && edits->values,
                  "the beams' edits");
-    edits->answer = text + own.prompt_length;
+    edits->output = text + own.prompt_length;
     return TOKPICK_OK;
 }
 

@@ -15,9 +15,9 @@ typedef struct tp_beam_row {
 typedef struct tp_beam_edits {
     tokpick_beam_params params; /* with its own arrays */
     tp_trie end_tokens;
-    int32_t *answer; /* follows params.prompt; the caller writes a beam's tokens here */
+    int32_t *output; /* follows params.prompt; the caller writes a beam's tokens here */
 
-    /* Scratch, for each token of prompt and answer, and for each token that is edited. */
+    /* Scratch, for each token of prompt and output, and for each token that is edited. */
     tp_repeat *repeats;
     int32_t *ids;
     uint8_t *legal;
@@ -30,11 +30,11 @@ TP_INTERNAL tokpick_status tp_beam_edits_build(tp_beam_edits *edits,
 TP_INTERNAL void tp_beam_edits_free(tp_beam_edits *edits);
 
 /* False if a beam of `length` tokens goes on with the plain logprobs of its row, behind its mask.
- * Here and below, `row` is from tp_read_row. */
+ * Here and below, `row` has been checked. */
 TP_INTERNAL bool tp_beam_is_edited(const tp_beam_edits *edits, const tokpick_row *row,
                                    size_t length);
 
-/* The best tokens after `length` of edits->answer. There may be none. */
+/* The best tokens after `length` of edits->output. There may be none. */
 TP_INTERNAL tokpick_status tp_rank_edited_row(tp_beam_edits *edits, tokpick_workspace *ws,
                                               const tokpick_row *row, size_t length,
                                               tp_beam_row *best);

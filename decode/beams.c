@@ -53,21 +53,20 @@ static double merge_continuations(tokpick_beams *beams, size_t parent) {
 
 /* Fills beams->row, but may leave it empty if no token can beat `sum_to_beat`. */
 static tokpick_status rank_next_tokens(tokpick_beams *beams, tokpick_workspace *ws,
-                                       const tokpick_row *given, size_t beam, double sum_to_beat) {
+                                       const tokpick_row *row, size_t beam, double sum_to_beat) {
     tp_beam_edits *edits = &beams->edits;
     tp_beam_row *best = &beams->row;
-    tokpick_row row;
-    TP_TRY(tp_read_row(&row, given, ws));
-    if (tp_beam_is_edited(edits, &row, beams->length)) {
+    TP_TRY(tp_check_row(row, ws));
+    if (tp_beam_is_edited(edits, row, beams->length)) {
         if (beams->length > 0)
             trace_sequence(beams, beams->links[(beams->length - 1) * edits->params.width + beam],
-                           beams->length, edits->answer);
-        return tp_rank_edited_row(edits, ws, &row, beams->length, best);
+                           beams->length, edits->output);
+        return tp_rank_edited_row(edits, ws, row, beams->length, best);
     }
 
     tp_candidates set;
     best->count = 0;
-    tokpick_status status = tp_open_row(&set, ws, &row);
+    tokpick_status status = tp_open_row(&set, ws, row);
     if (status != TOKPICK_OK)
         return status == TOKPICK_NO_CANDIDATE ? TOKPICK_OK : status;
     tp_keep_forced(&set);

@@ -6,26 +6,23 @@
 /* Keeps every score finite: (2^24 tokens)^32 is 2^768, and a sum is below 2^154. */
 #define TP_MAX_LENGTH_PENALTY 32.0
 
-#define TP_OLDEST_BEAM_PARAMS TP_SIZE_THROUGH(tokpick_beam_params, end_token_count)
-
 /* ---- Lifetime ----------------------------------------------------------------------------- */
 
 tokpick_status tokpick_beam_params_init(tokpick_beam_params *params, size_t size) {
     static const tokpick_beam_params defaults = TOKPICK_BEAM_PARAMS_INIT;
-    return tp_init_struct(params, size, &defaults, TP_OLDEST_BEAM_PARAMS);
+    return tp_init_struct(params, size, &defaults);
 }
 
-static tokpick_status read_beam_params(tokpick_beam_params *own, const tokpick_beam_params *given) {
-    TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_BEAM_PARAMS),
-               "params is NULL or did not start from TOKPICK_BEAM_PARAMS_INIT");
-    TP_REQUIRE((unsigned)own->early_stopping <= TOKPICK_EARLY_STOPPING_NEVER,
+static tokpick_status check_beam_params(const tokpick_beam_params *params) {
+    TP_REQUIRE_STRUCT(params, "TOKPICK_BEAM_PARAMS_INIT");
+    TP_REQUIRE((unsigned)params->early_stopping <= TOKPICK_EARLY_STOPPING_NEVER,
                "early_stopping is not a tokpick_early_stopping");
-    TP_REQUIRE(own->width > 0, "width must be 1 or more");
-    TP_REQUIRE(own->max_tokens > 0, "max_tokens must be 1 or more");
-    TP_REQUIRE(fabs(own->length_penalty) <= TP_MAX_LENGTH_PENALTY,
+    TP_REQUIRE(params->width > 0, "width must be 1 or more");
+    TP_REQUIRE(params->max_tokens > 0, "max_tokens must be 1 or more");
+    TP_REQUIRE(fabs(params->length_penalty) <= TP_MAX_LENGTH_PENALTY,
                "length_penalty must be from -32 to 32");
-    TP_LIMIT(own->width <= TOKPICK_MAX_BEAMS, "width is past TOKPICK_MAX_BEAMS");
-    TP_LIMIT(own->max_tokens <= TOKPICK_MAX_HISTORY / own->width,
+    TP_LIMIT(params->width <= TOKPICK_MAX_BEAMS, "width is past TOKPICK_MAX_BEAMS");
+    TP_LIMIT(params->max_tokens <= TOKPICK_MAX_HISTORY / params->width,
              "max_tokens times width is past TOKPICK_MAX_HISTORY");
     return TOKPICK_OK;
 }
@@ -50,21 +47,19 @@ static tokpick_status build_beams(tokpick_beams *beams, const tokpick_beam_param
 
 static tokpick_status create_beams(const tokpick_beam_params *params, tokpick_beams **out) {
     TP_CLEAR(out, NULL);
-    tokpick_beam_params own = TOKPICK_BEAM_PARAMS_INIT;
-    TP_TRY(read_beam_params(&own, params));
+    TP_TRY(check_beam_params(params));
     tokpick_beams *beams = (tokpick_beams *)calloc(1, sizeof *beams);
     TP_ALLOCATED(beams, "the beams");
-    TP_HAND_OVER(build_beams(beams, &own), beams, tokpick_beams_destroy, out);
+    TP_HAND_OVER(build_beams(beams, params), beams, tokpick_beams_destroy, out);
 }
 
 static tokpick_status create_new_beams(const tokpick_beam_params *params, tokpick_beams **out) {
     TP_CLEAR(out, NULL);
-    tokpick_beam_params own = TOKPICK_BEAM_PARAMS_INIT;
-    TP_TRY(read_beam_params(&own, params));
+    TP_TRY(check_beam_params(params));
     /* Only here, since a saved search may have such a setting. */
-    TP_REQUIRE(own.min_tokens <= 0 || own.end_token_count > 0,
+    TP_REQUIRE(params->min_tokens <= 0 || params->end_token_count > 0,
                "min_tokens needs end_tokens to ban");
-    return create_beams(&own, out);
+    return create_beams(params, out);
 }
 
 tokpick_status tokpick_beams_create(const tokpick_beam_params *params, tokpick_beams **out) {

@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-#include "sampler/sequence/codec.h"
+#include "sampler/codec.h"
 
 /* A copy with room for `spare` more ids, or NULL if there is no memory. */
 TP_INLINE int32_t *tp_copy_of_ids(const int32_t *ids, size_t count, size_t spare) {

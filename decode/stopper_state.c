@@ -3,13 +3,11 @@
 #include "decode/stopper.h"
 #include "dispatch/guard.h"
 
-#define TP_OLDEST_STOP_PARAMS TP_SIZE_THROUGH(tokpick_stop_params, prompt_length)
-
 /* ---- Lifetime ----------------------------------------------------------------------------- */
 
 tokpick_status tokpick_stop_params_init(tokpick_stop_params *params, size_t size) {
     static const tokpick_stop_params defaults = TOKPICK_STOP_PARAMS_INIT;
-    return tp_init_struct(params, size, &defaults, TP_OLDEST_STOP_PARAMS);
+    return tp_init_struct(params, size, &defaults);
 }
 
 /* For a stopper that has its matcher and its limits. */
@@ -41,12 +39,10 @@ static tokpick_status build_stopper(tokpick_stopper *stopper, const tokpick_stop
 
 tokpick_status tokpick_stopper_create(const tokpick_stop_params *params, tokpick_stopper **out) {
     TP_CLEAR(out, NULL);
-    tokpick_stop_params own = TOKPICK_STOP_PARAMS_INIT;
-    TP_REQUIRE(tp_read_struct(&own, params, TP_OLDEST_STOP_PARAMS),
-               "params is NULL or did not start from TOKPICK_STOP_PARAMS_INIT");
+    TP_REQUIRE_STRUCT(params, "TOKPICK_STOP_PARAMS_INIT");
     tokpick_stopper *stopper = (tokpick_stopper *)calloc(1, sizeof *stopper);
     TP_ALLOCATED(stopper, "the stopper");
-    TP_HAND_OVER(build_stopper(stopper, &own), stopper, tokpick_stopper_destroy, out);
+    TP_HAND_OVER(build_stopper(stopper, params), stopper, tokpick_stopper_destroy, out);
 }
 
 void tokpick_stopper_destroy(tokpick_stopper *stopper) {

@@ -34,25 +34,10 @@ const char *tokpick_status_message(tokpick_status status) {
     return (size_t)status < TP_COUNT(messages) ? messages[status] : "unknown status";
 }
 
-static bool is_known_size(size_t size, const void *defaults, size_t oldest_size) {
-    return size >= oldest_size && size <= *(const size_t *)defaults && size % sizeof(size_t) == 0;
-}
-
-bool tp_read_struct(void *defaults, const void *given, size_t oldest_size) {
-    size_t size = 0;
-    if (given)
-        memcpy(&size, given, sizeof size);
-    if (!given || !is_known_size(size, defaults, oldest_size))
-        return false;
-    memcpy((size_t *)defaults + 1, (const char *)given + sizeof size, size - sizeof size);
-    return true;
-}
-
-tokpick_status tp_init_struct(void *out, size_t size, const void *defaults, size_t oldest_size) {
+tokpick_status tp_init_struct(void *out, size_t size, const void *defaults) {
     TP_REQUIRE(out, "the struct to initialise is NULL");
-    TP_REQUIRE(is_known_size(size, defaults, oldest_size),
-               "size must be that of the struct in this release or an earlier one");
+    TP_REQUIRE(size == *(const size_t *)defaults,
+               "size must be that of the struct in this release");
     memcpy(out, defaults, size);
-    memcpy(out, &size, sizeof size);
     return TOKPICK_OK;
 }

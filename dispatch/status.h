@@ -32,8 +32,10 @@ TP_INLINE tokpick_status tp_fail(tokpick_status status, const char *cause) {
     return status;
 }
 
-/* The size of a struct that ends with `field`. The first release's stays valid for ever. */
-#define TP_SIZE_THROUGH(type, field) (offsetof(type, field) + sizeof(((type *)0)->field))
+/* Requires a caller's struct, whose size shows that it was compiled with this header. */
+#define TP_REQUIRE_STRUCT(given, initialiser)                                                      \
+    TP_REQUIRE((given) && (given)->size == sizeof *(given),                                        \
+               #given " is NULL or did not start from this release's " initialiser)
 
 /* Ends a *_create or *_restore: gives the caller `object`, or destroys it if `building` fails. */
 #define TP_HAND_OVER(building, object, destroy, out)                                               \
@@ -44,23 +46,7 @@ TP_INLINE tokpick_status tp_fail(tokpick_status status, const char *cause) {
         destroy(object);                                                                           \
     return tp_built
 
-/* Copies a caller's size-prefixed struct over `defaults`, which keeps the fields that an older
- * caller lacks. False for NULL, a size below `oldest_size`, or a struct newer than this library. */
-TP_INTERNAL bool tp_read_struct(void *defaults, const void *given, size_t oldest_size);
-
-/* The same for the structs of every step, where a cold memcpy or a slow start would show. If the
- * caller's is of this release, this copies it whole, in halves that gcc leaves as plain moves. */
-TP_INLINE bool tp_read_current_struct(void *own, const void *given, size_t size) {
-    if (!given || memcmp(given, &size, sizeof size) != 0)
-        return false;
-    size_t half = size / 2;
-    memcpy(own, given, half);
-    memcpy((char *)own + half, (const char *)given + half, size - half);
-    return true;
-}
-
-/* The body of a *_init: writes the first `size` bytes of `defaults`, and that size, to `out`. */
-TP_INTERNAL tokpick_status tp_init_struct(void *out, size_t size, const void *defaults,
-                                          size_t oldest_size);
+/* The body of a *_init: copies `defaults`, which begins with its size, if that is `size`. */
+TP_INTERNAL tokpick_status tp_init_struct(void *out, size_t size, const void *defaults);
 
 #endif

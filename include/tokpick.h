@@ -1,6 +1,27 @@
 /* tokpick: SIMD kernels that turn a row of logits into a token. MIT licence.
  *
- * This header is the whole API and its reference. Rules that hold for every call:
+ *     tokpick_params params = TOKPICK_PARAMS_INIT; // greedy, with everything off
+ *     params.temperature = 0.8;
+ *     params.min_p = 0.05;
+ *     params.seed = 42;
+ *
+ *     tokpick_workspace_create(vocab, TOKPICK_ISA_AUTO, &ws);            // one for each thread
+ *     tokpick_sampler_create(&params, vocab, context_length, &sampler);  // one for each sequence
+ *     tokpick_sampler_prompt(sampler, prompt, prompt_length);
+ *     do {
+ *         tokpick_row row = tokpick_row_f32(run_model(), vocab);
+ *         if (tokpick_sampler_sample(sampler, ws, &row, &token) != TOKPICK_OK)
+ *             return report(tokpick_last_error());
+ *     } while (token != end_token && tokpick_sampler_accept(sampler, token) == TOKPICK_OK);
+ *
+ * This header is the whole API, in order of need. Most hosts use only its first two parts.
+ *
+ *     1. Sampling                        5. A sampler's state
+ *     2. Parameters                      6. Single kernels
+ *     3. Logprobs and distributions      7. Stops, choices and beams
+ *     4. Batches and drafts              8. For bindings and unusual hosts
+ *
+ * Rules for every call:
  *
  * - Nothing prints, aborts or starts a thread. Only *_create, *_clone, *_copy, *_restore and
  *   tokpick_sampler_set_params allocate. *_destroy accepts NULL.
@@ -11,11 +32,8 @@
  *   A logit of -inf is a ban. Logits of +inf share all the probability.
  * - Tokens and kept sets are the same on every CPU, compiler and release. The host's rounding mode
  *   and floating-point traps play no part, and are left as they were.
- * - A struct begins with its size, which its initialiser sets, so it can gain fields without
- *   breaking compiled callers. A language without C's macros calls *_init with the struct's size
- *   as it declares it. A stride is the distance between two items, in bytes.
- * - "Sequences" are runs of token ids in one array, each ended by -1 (optional after the last):
- *   {5, 6, -1, 9} holds [5, 6] and [9]. None may be empty.
+ * - Start a struct from its initialiser. That sets its `size`, by which a library of another
+ *   release refuses it.
  */
 #ifndef TOKPICK_H
 #define TOKPICK_H
@@ -48,18 +66,11 @@
 #define TOKPICK_32_BITS
 #endif
 
-/* Going past a limit gives TOKPICK_TOO_LARGE. */
-#define TOKPICK_MAX_VOCAB 16777216   /* tokens in a row */
-#define TOKPICK_MAX_HISTORY 16777216 /* tokens in a sequence; entries in any list of ids */
-#define TOKPICK_MAX_BEAMS 1024       /* beams in a search; end tokens of a search */
-#define TOKPICK_MAX_BREAKER 64       /* tokens in one of DRY's breakers */
-#define TOKPICK_MAX_STOP_BYTES 65536 /* bytes in all stop strings together; bytes in a token */
-
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* ---- Status ------------------------------------------------------------------------------- */
+/* ==== 1. Sampling ============================================================================= */
 
 typedef enum tokpick_status {
     TOKPICK_OK = 0,
@@ -72,20 +83,8 @@ typedef enum tokpick_status {
     TOKPICK_NOT_BUILT = 7 /* the call needs SLEEF, and this build has none */
 } TOKPICK_32_BITS tokpick_status;
 
-/* What a status means. Like all strings that the library returns, it lives for ever. */
-TOKPICK_API const char *tokpick_status_message(tokpick_status status);
-
 /* Why this thread's latest failed call failed, such as "top_p must be from 0 to 1". */
 TOKPICK_API const char *tokpick_last_error(void);
-
-/* The same for the latest failed call whose first argument was `object`: a workspace, sampler,
- * stopper, choice or beam search. It suits hosts whose tasks move between threads, as Go's do. */
-TOKPICK_API const char *tokpick_last_error_of(const void *object);
-
-/* TOKPICK_VERSION of the library that is running. */
-TOKPICK_API const char *tokpick_version(void);
-
-/* ---- Instruction sets --------------------------------------------------------------------- */
 
 typedef enum tokpick_isa {
     TOKPICK_ISA_AUTO = 0, /* the fastest that this CPU runs */
@@ -96,32 +95,12 @@ typedef enum tokpick_isa {
     TOKPICK_ISA_SIMD128 = 5 /* WebAssembly, compiled with -msimd128 */
 } TOKPICK_32_BITS tokpick_isa;
 
-/* 1 if this CPU and build can run `isa`, otherwise 0. */
-TOKPICK_API int tokpick_isa_supported(tokpick_isa isa);
-
-/* "auto", "scalar", "avx2", "avx512", "neon" or "simd128"; NULL for a number past the last. */
-TOKPICK_API const char *tokpick_isa_name(tokpick_isa isa);
-TOKPICK_API tokpick_status tokpick_isa_from_name(const char *name, tokpick_isa *isa);
-
-/* ---- Workspace: scratch memory for one thread --------------------------------------------- */
-
+/* Scratch memory for one thread, for rows of up to `max_vocab` tokens. */
 typedef struct tokpick_workspace tokpick_workspace;
 
 TOKPICK_API tokpick_status tokpick_workspace_create(size_t max_vocab, tokpick_isa isa,
                                                     tokpick_workspace **out);
 TOKPICK_API void tokpick_workspace_destroy(tokpick_workspace *ws);
-
-/* Bytes that a workspace takes: at most 20 a token plus 64 KiB. 0 if max_vocab is out of range. */
-TOKPICK_API size_t tokpick_workspace_size(size_t max_vocab);
-
-/* Places a workspace in the caller's memory, of any alignment. It needs no destroying. */
-TOKPICK_API tokpick_status tokpick_workspace_place(void *memory, size_t bytes, size_t max_vocab,
-                                                   tokpick_isa isa, tokpick_workspace **out);
-
-/* The instruction set in use; never TOKPICK_ISA_AUTO, unless ws is NULL. */
-TOKPICK_API tokpick_isa tokpick_workspace_isa(const tokpick_workspace *ws);
-
-/* ---- Rows --------------------------------------------------------------------------------- */
 
 typedef enum tokpick_dtype {
     TOKPICK_F32 = 0,
@@ -141,17 +120,14 @@ typedef struct tokpick_row {
      * t / 32 is 1. Spare bits are ignored; ids past the end of a short mask are banned. */
     const uint32_t *mask;
     size_t mask_words;
-    /* Optional: a further mask that is asked about a few ids at a time, and about none twice in a
-     * call. The result is exactly that of the full mask. Raw logprobs alone ignore it. */
+    /* Optional: a lazy mask. It checks a few ids at a time, and none twice in a call.
+     * The result is exactly that of the full mask. Raw logprobs alone ignore it. */
     tokpick_grammar *grammar;
     void *grammar_context;
     /* What was subtracted from the model's logits, as by tokpick_row_narrow. The repetition
      * penalty, finite masks and a batch's scores add it back; other outputs do not. */
     double shift;
 } tokpick_row;
-
-TOKPICK_API tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dtype,
-                                            const void *logits, size_t length);
 
 static inline tokpick_row tokpick_row_of(tokpick_dtype dtype, const void *logits, size_t length) {
     tokpick_row row = {sizeof(tokpick_row), dtype, logits, length, NULL, 0, NULL, NULL, 0};
@@ -167,52 +143,53 @@ static inline tokpick_row tokpick_row_bf16(const void *logits, size_t length) {
     return tokpick_row_of(TOKPICK_BF16, logits, length);
 }
 
-/* Writes the mask that allows exactly `ids`. Each must be from 0 to 32 * mask_words - 1. */
-TOKPICK_API tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, uint32_t *mask,
-                                              size_t mask_words);
+typedef struct tokpick_params tokpick_params;   /* in part 2 */
+typedef struct tokpick_outputs tokpick_outputs; /* in part 3 */
 
-/* For a binding whose users may pass any integers as a mask: refuses those that look like token
- * ids, or like a 0 or 1 for each token, rather than the words for a row of `vocab` tokens. */
-TOKPICK_API tokpick_status tokpick_mask_check(const uint32_t *mask, size_t mask_words,
-                                              size_t vocab);
+/* One sequence's parameters and history. Its noise depends on its seed and on every token so far,
+ * prompt and output alike. So different texts get independent noise from one seed, and a text that
+ * comes back as a prompt goes on as it would have. */
+typedef struct tokpick_sampler tokpick_sampler;
 
-/* ---- Kernels, one at a time --------------------------------------------------------------- */
+/* For rows of `vocab` tokens or fewer, and up to `max_history` tokens of prompt and output.
+ * The parameters and their arrays are copied. */
+TOKPICK_API tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab,
+                                                  size_t max_history, tokpick_sampler **out);
+TOKPICK_API void tokpick_sampler_destroy(tokpick_sampler *sampler);
 
-TOKPICK_API tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row,
+/* Appends to the prompt, which must come before the first accepted token. Here and in accept,
+ * ids outside the row (-1, image placeholders) take a place in the history but no penalty. */
+TOKPICK_API tokpick_status tokpick_sampler_prompt(tokpick_sampler *sampler, const int32_t *ids,
+                                                  size_t count);
+
+/* Edits, filters and draws the next token. It does not accept it. */
+TOKPICK_API tokpick_status tokpick_sampler_sample(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                                  const tokpick_row *row, int32_t *token);
+
+/* The same, with the token's logprob, its rank and the best tokens, from one scan of the row. */
+TOKPICK_API tokpick_status tokpick_sampler_step(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                                const tokpick_row *row,
+                                                const tokpick_outputs *outputs);
+
+/* Appends to the output. Mirostat and adaptive-p learn from the token last sampled, if it is this
+ * one. In llama.cpp's order Mirostat learns from it in any case. */
+TOKPICK_API tokpick_status tokpick_sampler_accept(tokpick_sampler *sampler, int32_t token);
+
+/* Forgets prompt and output. The seed stays, so the same text gets the same noise again. */
+TOKPICK_API void tokpick_sampler_reset(tokpick_sampler *sampler);
+
+/* The same two steps with no sampler. The token is a pure function of the row, the parameters and
+ * `position`, the number of tokens generated so far: a loop must advance it, or every step gets the
+ * same noise. Sequences with one seed get the same noise here, whatever their text. What needs a
+ * history is refused: the penalties, DRY, no_repeat_ngram and bad words of several tokens. */
+TOKPICK_API tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
+                                          const tokpick_params *params, uint64_t position,
                                           int32_t *token);
+TOKPICK_API tokpick_status tokpick_step(tokpick_workspace *ws, const tokpick_row *row,
+                                        const tokpick_params *params, uint64_t position,
+                                        const tokpick_outputs *outputs);
 
-/* softmax(logit / temperature) into row->length floats, which may be an f32 row's own logits.
- * Within 2e-5 (relative) of float64 above 1e-30; sums to 1 within 1e-6. One-hot at 0. */
-TOKPICK_API tokpick_status tokpick_softmax(tokpick_workspace *ws, const tokpick_row *row,
-                                           double temperature, float *probs);
-TOKPICK_API tokpick_status tokpick_log_softmax(tokpick_workspace *ws, const tokpick_row *row,
-                                               double temperature, float *logprobs);
-
-/* The same through SLEEF's 1-ULP functions in double: slower, and within 2 ULP of the true value.
- * TOKPICK_NOT_BUILT without SLEEF. No token ever depends on them. */
-TOKPICK_API tokpick_status tokpick_softmax_precise(tokpick_workspace *ws, const tokpick_row *row,
-                                                   double temperature, float *probs);
-TOKPICK_API tokpick_status tokpick_log_softmax_precise(tokpick_workspace *ws,
-                                                       const tokpick_row *row, double temperature,
-                                                       float *logprobs);
-
-/* ln(sum(exp(logit))). */
-TOKPICK_API tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row,
-                                             double *result);
-
-/* The k best, ranked; *count is below k when fewer are eligible. ids or logits may be NULL. */
-TOKPICK_API tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k,
-                                         int32_t *ids, float *logits, size_t *count);
-
-/* The ids that top-p or min-p alone keeps, ascending. `ids` has room for row->length. */
-TOKPICK_API tokpick_status tokpick_top_p(tokpick_workspace *ws, const tokpick_row *row,
-                                         double temperature, double top_p, int32_t *ids,
-                                         size_t *count);
-TOKPICK_API tokpick_status tokpick_min_p(tokpick_workspace *ws, const tokpick_row *row,
-                                         double temperature, double min_p, int32_t *ids,
-                                         size_t *count);
-
-/* ---- Parameters --------------------------------------------------------------------------- */
+/* ==== 2. Parameters =========================================================================== */
 
 /* The order of the filters, which all come after the edits and before the draw. */
 typedef enum tokpick_order {
@@ -223,7 +200,7 @@ typedef enum tokpick_order {
      * XTC may drop an end token. */
     TOKPICK_ORDER_LLAMA_CPP = 1,
     /* top-n-sigma, temperature, min-p, top-k, top-p, typical, epsilon, eta, XTC, Mirostat.
-     * Bad words are matched within the answer alone. */
+     * Bad words are matched within the output alone. */
     TOKPICK_ORDER_VLLM = 2
 } TOKPICK_32_BITS tokpick_order;
 
@@ -245,8 +222,11 @@ typedef enum tokpick_stage {
 
 /* Start from TOKPICK_PARAMS_INIT, which is greedy with everything off. It is a plain value: to
  * let a request override a server's defaults, copy them and assign the fields that it names.
- * Every number is finite unless its comment says otherwise. Defaults are in brackets. */
-typedef struct tokpick_params {
+ * Every number is finite unless its comment says otherwise. Defaults are in brackets.
+ *
+ * "Sequences" are runs of token ids in one array, each ended by -1 (optional after the last):
+ * {5, 6, -1, 9} holds [5, 6] and [9]. None may be empty. */
+struct tokpick_params {
     size_t size;
     tokpick_order order;
     uint64_t seed; /* the library has no entropy: give each sequence its own [0] */
@@ -257,15 +237,15 @@ typedef struct tokpick_params {
     double min_p;       /* 0 to 1: keep what is at least this share of the top probability [0] */
     int64_t min_keep;   /* top-p, min-p, typical, epsilon, eta and XTC leave this many [0] */
 
-    /* Edits are computed in double, in the order below, and rounded once to a finite float.
-     * Infinite logits stay as they are. */
+    /* The edits, or logits processors, are computed in double, in the order below, and rounded once
+     * to a finite float. Infinite logits stay as they are. */
     const int32_t *bias_ids;   /* inside the row; duplicates are summed */
     const double *bias_values; /* -inf bans, +inf forces; a ban beats any bias */
     size_t bias_count;
     double repetition_penalty; /* above 0: divides a positive logit and multiplies a negative one,
-                                  once for each distinct token of prompt and answer [1] */
-    double presence_penalty;   /* subtracted once from each distinct token of the answer [0] */
-    double frequency_penalty;  /* subtracted for each occurrence in the answer [0] */
+                                  once for each distinct token of prompt and output [1] */
+    double presence_penalty;   /* subtracted once from each distinct token of the output [0] */
+    double frequency_penalty;  /* subtracted for each occurrence in the output [0] */
     int64_t penalty_window;    /* the three see this many latest tokens; all at 0 or less [0] */
 
     /* DRY: a token that would extend a repeat of length L >= dry_allowed_length loses
@@ -278,7 +258,7 @@ typedef struct tokpick_params {
     size_t dry_breakers_length;
 
     /* Bans. Ids past the row's end are skipped. */
-    int64_t min_tokens; /* ban end_tokens, of which there must be some, until the answer has this
+    int64_t min_tokens; /* ban end_tokens, of which there must be some, until the output has this
                            many, unless a mask or grammar leaves nothing else [0] */
     const int32_t *end_tokens; /* they also end a draft, and XTC spares them */
     size_t end_token_count;
@@ -306,12 +286,15 @@ typedef struct tokpick_params {
     size_t stage_count;
 
     /* 0 or 1: a sampler whose history is full forgets what no window needs, and goes on as if it
-     * had forgotten nothing. tokpick_sampler_create has the conditions [0] */
+     * had forgotten nothing. max_history must be above every window in use and every bad word's
+     * length, so DRY needs a window and no_repeat_ngram must be off; the penalties may still see
+     * everything. With a window of 64 and a max_history of 100, half of the other 36 tokens can
+     * always be rewound [0] */
     int64_t endless;
 
     const int32_t *allowed_ids; /* if not NULL, a ban on every other token */
     size_t allowed_count;
-} tokpick_params;
+};
 
 /* clang-format off */
 #define TOKPICK_PARAMS_INIT {                                          \
@@ -324,8 +307,6 @@ typedef struct tokpick_params {
     0.0, 0.9, NULL, 0, 0, NULL, 0}
 /* clang-format on */
 
-TOKPICK_API tokpick_status tokpick_params_init(tokpick_params *params, size_t size);
-
 /* Lets a server refuse a request before it has logits. `vocab` is the rows' length. */
 TOKPICK_API tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab);
 
@@ -333,48 +314,53 @@ TOKPICK_API tokpick_status tokpick_params_check(const tokpick_params *params, si
  * its own. Unlike seed + stream, it shares no stream with a neighbouring seed. */
 TOKPICK_API uint64_t tokpick_stream_seed(uint64_t seed, uint64_t stream);
 
-/* The table of parameters, from which a binding or a command can make its options. */
-typedef enum tokpick_param_type {
-    TOKPICK_PARAM_DOUBLE = 0,
-    TOKPICK_PARAM_INT64 = 1,
-    TOKPICK_PARAM_UINT64 = 2,
-    TOKPICK_PARAM_ORDER = 3,     /* a tokpick_order */
-    TOKPICK_PARAM_IDS = 4,       /* a pointer to int32_t, then a size_t */
-    TOKPICK_PARAM_SEQUENCES = 5, /* likewise */
-    TOKPICK_PARAM_STAGES = 6,    /* likewise */
-    TOKPICK_PARAM_BIAS = 7       /* bias_ids, bias_values and bias_count */
-} TOKPICK_32_BITS tokpick_param_type;
+/* Writes the mask that allows exactly `ids`. Each must be from 0 to 32 * mask_words - 1. */
+TOKPICK_API tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, uint32_t *mask,
+                                              size_t mask_words);
 
-typedef struct tokpick_param_info {
-    const char *name; /* of the field, or "bias" */
-    tokpick_param_type type;
-    size_t offset;                   /* in tokpick_params */
-    double initial, lowest, highest; /* of a number */
-    const char *range;               /* in words, such as "from 0 to 1" */
-    const char *help;
-    const char *const *names; /* of the orders or stages by number, ended by NULL; or NULL */
-    /* The tokpick_stage that it turns on, or -1. A user who names such a parameter, or `stages`,
-     * means to sample, so the temperature should then default to 1. */
-    int32_t stage;
-} tokpick_param_info;
+/* Going past a limit gives TOKPICK_TOO_LARGE. */
+#define TOKPICK_MAX_VOCAB 16777216   /* tokens in a row */
+#define TOKPICK_MAX_HISTORY 16777216 /* tokens in a sequence; entries in any list of ids */
+#define TOKPICK_MAX_BEAMS 1024       /* beams in a search; end tokens of a search */
+#define TOKPICK_MAX_BREAKER 64       /* tokens in one of DRY's breakers */
+#define TOKPICK_MAX_STOP_BYTES 65536 /* bytes in all stop strings together; bytes in a token */
 
-/* NULL past the last. Later releases only append. */
-TOKPICK_API const tokpick_param_info *tokpick_param_at(size_t index);
+/* ==== 3. Logprobs and distributions =========================================================== */
 
-/* ---- One step, with no history ------------------------------------------------------------ */
+/* What the outputs' logprobs and ranks are of. In vLLM's order, a row at temperature 0 reports its
+ * edited logits as processed: at temperature 1, with no filter and no grammar. */
+typedef enum tokpick_scores {
+    TOKPICK_RAW_LOGPROBS = 0,       /* the row behind its mask */
+    TOKPICK_PROCESSED_LOGPROBS = 1, /* the distribution that the token is drawn from */
+    TOKPICK_RAW_LOGITS = 2,         /* the same two before they are normalised */
+    TOKPICK_PROCESSED_LOGITS = 3    /* edited, and divided by the temperature */
+} TOKPICK_32_BITS tokpick_scores;
 
-/* Edits, filters and draws. The token is a pure function of the row, the parameters and
- * `position`, the number of tokens generated so far: a loop must advance it, or every step gets the
- * same noise. The other three calls are at position 0. All four refuse what needs a history: the
- * penalties, DRY, no_repeat_ngram and bad words of several tokens.
- *
- * Sequences with one seed get the same noise here, whatever their text. A sampler's do not. */
-TOKPICK_API tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
-                                          const tokpick_params *params, uint64_t position,
-                                          int32_t *token);
+/* Each array has an item for each row, or top_n items. All but `tokens` may be NULL,
+ * and then cost nothing. A row without a token has -1 for ids, -inf for logprobs and rank 0. */
+struct tokpick_outputs {
+    size_t size;
+    tokpick_scores scores;
+    int32_t accept; /* 1: each sampler accepts its tokens */
+    int32_t *tokens;
+    tokpick_status *statuses;
+    const char **causes; /* as tokpick_last_error gives them; NULL for a row that did not fail */
+    float *logprobs;     /* of the token; -inf if it was given, and is dropped */
+    int32_t *ranks;      /* how many tokens are at least as likely as it, itself included */
+    size_t top_n;        /* the best tokens, ranked; then -1 and -inf if there are fewer */
+    int32_t *top_ids;
+    float *top_logprobs;
+    const int32_t *wanted; /* optional: a lower top_n for each row; -1 for nothing but its token */
+};
 
-/* The distribution that tokpick_sample draws from: row->length floats, 0 for dropped tokens.
- * `probs` may be an f32 row's own logits. */
+#define TOKPICK_OUTPUTS_INIT                                                                       \
+    {                                                                                              \
+        sizeof(tokpick_outputs), TOKPICK_RAW_LOGPROBS, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL,   \
+            NULL, NULL                                                                             \
+    }
+
+/* The distribution that tokpick_sample draws from at position 0: row->length floats, 0 for dropped
+ * tokens. `probs` may be an f32 row's own logits. */
 TOKPICK_API tokpick_status tokpick_filter(tokpick_workspace *ws, const tokpick_row *row,
                                           const tokpick_params *params, float *probs);
 
@@ -393,82 +379,7 @@ TOKPICK_API tokpick_status tokpick_logprobs(tokpick_workspace *ws, const tokpick
                                             float *logprob, size_t top_n, int32_t *top_ids,
                                             float *top_logprobs, size_t *count);
 
-/* ---- Sampler: one sequence's parameters and history --------------------------------------- */
-
-/* Its noise depends on its seed and on every token so far, prompt and answer alike. So different
- * texts get independent noise from one seed, and a text that comes back as a prompt goes on as it
- * would have. */
-typedef struct tokpick_sampler tokpick_sampler;
-
-/* For rows of `vocab` tokens or fewer, and up to `max_history` tokens of prompt and answer.
- * The parameters and their arrays are copied.
- *
- * An endless sampler takes any number of tokens. Its max_history must be above every window that is
- * in use and every bad word's length; half of the excess can always be rewound. So DRY needs a
- * window and no_repeat_ngram must be off, but the penalties may see everything. */
-TOKPICK_API tokpick_status tokpick_sampler_create(const tokpick_params *params, size_t vocab,
-                                                  size_t max_history, tokpick_sampler **out);
-TOKPICK_API tokpick_status tokpick_sampler_clone(const tokpick_sampler *sampler,
-                                                 tokpick_sampler **out);
-TOKPICK_API void tokpick_sampler_destroy(tokpick_sampler *sampler);
-
-/* Makes `to` a clone of `from`, in the memory that it has if that suffices. */
-TOKPICK_API tokpick_status tokpick_sampler_copy(tokpick_sampler *to, const tokpick_sampler *from);
-
-/* Writes the whole sampler as *length bytes, which are the same on every CPU and open in every
- * later release. With `bytes` NULL it only gives the length. Restoring refuses bytes that are
- * damaged or from a newer format. */
-TOKPICK_API tokpick_status tokpick_sampler_save(const tokpick_sampler *sampler, void *bytes,
-                                                size_t capacity, size_t *length);
-TOKPICK_API tokpick_status tokpick_sampler_restore(const void *bytes, size_t length,
-                                                   tokpick_sampler **out);
-
-/* Replaces the parameters and keeps the history, or what an endless sampler still holds of it. */
-TOKPICK_API tokpick_status tokpick_sampler_set_params(tokpick_sampler *sampler,
-                                                      const tokpick_params *params);
-
-/* The sampler's own copy, valid until its parameters change. */
-TOKPICK_API const tokpick_params *tokpick_sampler_params(const tokpick_sampler *sampler);
-
-/* Appends to the prompt, which must come before the first accepted token. Here and in accept,
- * ids outside the row (-1, image placeholders) take a place in the history but no penalty. */
-TOKPICK_API tokpick_status tokpick_sampler_prompt(tokpick_sampler *sampler, const int32_t *ids,
-                                                  size_t count);
-
-/* The same for tokens that the noise follows but no edit sees, such as an encoder's input. They
- * take no room in the history. */
-TOKPICK_API tokpick_status tokpick_sampler_context(tokpick_sampler *sampler, const int32_t *ids,
-                                                   size_t count);
-
-/* Appends to the answer. Mirostat and adaptive-p learn from the token last sampled, if it is this
- * one. In llama.cpp's order Mirostat learns from it in any case. */
-TOKPICK_API tokpick_status tokpick_sampler_accept(tokpick_sampler *sampler, int32_t token);
-
-/* Takes back the latest `count` accepted tokens, and all that they changed. */
-TOKPICK_API tokpick_status tokpick_sampler_rewind(tokpick_sampler *sampler, size_t count);
-
-/* Starts a chat's next turn: the answer joins the prompt, which may then grow. The noise and what
- * Mirostat or adaptive-p has learnt go on. */
-TOKPICK_API void tokpick_sampler_new_turn(tokpick_sampler *sampler);
-
-/* Forgets prompt and answer. The seed stays, so the same text gets the same noise again. */
-TOKPICK_API void tokpick_sampler_reset(tokpick_sampler *sampler);
-
-/* Changes the seed. Any `position` but TOKPICK_FOLLOW_TEXT also stands in for the text so far: the
- * next token gets tokpick_sample's noise at that position, and later ones follow the text on. */
-#define TOKPICK_FOLLOW_TEXT UINT64_MAX
-TOKPICK_API void tokpick_sampler_reseed(tokpick_sampler *sampler, uint64_t seed, uint64_t position);
-
-/* The token last sampled, or -1 if the history has changed since. */
-TOKPICK_API int32_t tokpick_sampler_pending(const tokpick_sampler *sampler);
-
-/* The number of tokens in the answer. */
-TOKPICK_API uint64_t tokpick_sampler_position(const tokpick_sampler *sampler);
-
-/* The four calls of one step, with the sampler's parameters, history and position. None of them
- * accepts a token. */
-TOKPICK_API tokpick_status tokpick_sampler_sample(tokpick_sampler *sampler, tokpick_workspace *ws,
-                                                  const tokpick_row *row, int32_t *token);
+/* The same three with a sampler's parameters, history and position. */
 TOKPICK_API tokpick_status tokpick_sampler_filter(tokpick_sampler *sampler, tokpick_workspace *ws,
                                                   const tokpick_row *row, float *probs);
 TOKPICK_API tokpick_status tokpick_sampler_shortlist(tokpick_sampler *sampler,
@@ -480,15 +391,9 @@ TOKPICK_API tokpick_status tokpick_sampler_logprobs(tokpick_sampler *sampler, to
                                                     float *logprob, size_t top_n, int32_t *top_ids,
                                                     float *top_logprobs, size_t *count);
 
-/* Makes `row`, which has its length and any mask or grammar, an f32 row of float64 `logits`. They
- * are written to `narrowed`, less a row->shift that keeps the gaps between the best tokens. Those
- * are the best after the edits of `sampler`, else of `params`; both may be NULL. This asks the
- * grammar, as the step that follows will again. */
-TOKPICK_API tokpick_status tokpick_row_narrow(tokpick_workspace *ws, tokpick_row *row,
-                                              const double *logits, const tokpick_params *params,
-                                              tokpick_sampler *sampler, float *narrowed);
+/* ==== 4. Batches and drafts =================================================================== */
 
-/* ---- Speculative decoding ----------------------------------------------------------------- */
+/* A stride is the distance between two items, in bytes. */
 
 typedef enum tokpick_acceptance {
     /* Sample as usual, and go on while the draft agrees: the tokens of a run with no draft.
@@ -513,8 +418,6 @@ typedef struct tokpick_draft {
 #define TOKPICK_DRAFT_INIT                                                                         \
     { sizeof(tokpick_draft), TOKPICK_ACCEPT_MATCH, NULL, 0, NULL, 0, 0 }
 
-TOKPICK_API tokpick_status tokpick_draft_init(tokpick_draft *draft, size_t size);
-
 /* Checks a draft against the target's draft->count + 1 rows. Writes the drafted tokens that pass
  * and one more, 1 to draft->count + 1 in all, and accepts them into the sampler. It stops after an
  * end token, and reads no later row. A drafted token outside the row does not pass. */
@@ -522,8 +425,6 @@ TOKPICK_API tokpick_status tokpick_sampler_verify(tokpick_sampler *sampler, tokp
                                                   const tokpick_row *rows, size_t row_stride,
                                                   const tokpick_draft *draft, int32_t *tokens,
                                                   size_t *count);
-
-/* ---- Batches ------------------------------------------------------------------------------ */
 
 #define TOKPICK_DRAW (-1)
 #define TOKPICK_SKIP (-2) /* the row and its settings are not read; it gets -1 and TOKPICK_OK */
@@ -564,53 +465,96 @@ typedef struct tokpick_batch {
 #define TOKPICK_BATCH_INIT                                                                         \
     { sizeof(tokpick_batch), 0, NULL, 0, 0, NULL, NULL, 0, NULL, NULL, 0, NULL, NULL, NULL }
 
-TOKPICK_API tokpick_status tokpick_batch_init(tokpick_batch *batch, size_t size);
-
-/* Samples rows `begin` to `end` - 1 into tokens[r] and statuses[r] (which may be NULL), and
- * returns the status of the first that failed. A bad row spoils no other. To use a thread pool,
- * give each thread its own workspace and range of the one batch. */
-TOKPICK_API tokpick_status tokpick_sample_batch(tokpick_workspace *ws, const tokpick_batch *batch,
-                                                size_t begin, size_t end, int32_t *tokens,
-                                                tokpick_status *statuses);
-
-/* What the outputs' logprobs and ranks are of. In vLLM's order, a row at temperature 0 reports its
- * edited logits as processed: at temperature 1, with no filter and no grammar. */
-typedef enum tokpick_scores {
-    TOKPICK_RAW_LOGPROBS = 0,       /* the row behind its mask */
-    TOKPICK_PROCESSED_LOGPROBS = 1, /* the distribution that the token is drawn from */
-    TOKPICK_RAW_LOGITS = 2,         /* the same two before they are normalised */
-    TOKPICK_PROCESSED_LOGITS = 3    /* edited, and divided by the temperature */
-} TOKPICK_32_BITS tokpick_scores;
-
-/* Each array has an item for each row of the batch, or top_n items. All but `tokens` may be NULL,
- * and then cost nothing. A row without a token has -1 for ids, -inf for logprobs and rank 0. */
-typedef struct tokpick_outputs {
-    size_t size;
-    tokpick_scores scores;
-    int32_t accept; /* 1: each sampler accepts its tokens */
-    int32_t *tokens;
-    tokpick_status *statuses;
-    const char **causes; /* as tokpick_last_error gives them; NULL for a row that did not fail */
-    float *logprobs;     /* of the token; -inf if it was given, and is dropped */
-    int32_t *ranks;      /* how many tokens are at least as likely as it, itself included */
-    size_t top_n;        /* the best tokens, ranked; then -1 and -inf if there are fewer */
-    int32_t *top_ids;
-    float *top_logprobs;
-    const int32_t *wanted; /* optional: a lower top_n for each row; -1 for nothing but its token */
-} tokpick_outputs;
-
-#define TOKPICK_OUTPUTS_INIT                                                                       \
-    {                                                                                              \
-        sizeof(tokpick_outputs), TOKPICK_RAW_LOGPROBS, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL,   \
-            NULL, NULL                                                                             \
-    }
-
-TOKPICK_API tokpick_status tokpick_outputs_init(tokpick_outputs *outputs, size_t size);
-
-/* tokpick_sample_batch with all that a server reports. A token and its logprobs share one scan. */
+/* tokpick_step for rows `begin` to `end` - 1. It returns the status of the first that failed, and a
+ * bad row spoils no other. To use a thread pool, give each thread its own workspace and range of
+ * the one batch. */
 TOKPICK_API tokpick_status tokpick_step_batch(tokpick_workspace *ws, const tokpick_batch *batch,
                                               size_t begin, size_t end,
                                               const tokpick_outputs *outputs);
+
+/* ==== 5. A sampler's state ==================================================================== */
+
+/* Takes back the latest `count` accepted tokens, and all that they changed. */
+TOKPICK_API tokpick_status tokpick_sampler_rewind(tokpick_sampler *sampler, size_t count);
+
+/* Starts a chat's next turn: the output joins the prompt, which may then grow. The noise and what
+ * Mirostat or adaptive-p has learnt go on. */
+TOKPICK_API void tokpick_sampler_new_turn(tokpick_sampler *sampler);
+
+/* The same for tokens that the noise follows but no edit sees, such as an encoder's input. They
+ * take no room in the history. */
+TOKPICK_API tokpick_status tokpick_sampler_context(tokpick_sampler *sampler, const int32_t *ids,
+                                                   size_t count);
+
+/* Changes the seed. Any `position` but TOKPICK_FOLLOW_TEXT also stands in for the text so far: the
+ * next token gets tokpick_sample's noise at that position, and later ones follow the text on. */
+#define TOKPICK_FOLLOW_TEXT UINT64_MAX
+TOKPICK_API void tokpick_sampler_reseed(tokpick_sampler *sampler, uint64_t seed, uint64_t position);
+
+/* The token last sampled, or -1 if the history has changed since. */
+TOKPICK_API int32_t tokpick_sampler_pending(const tokpick_sampler *sampler);
+
+/* The number of tokens in the output. */
+TOKPICK_API uint64_t tokpick_sampler_position(const tokpick_sampler *sampler);
+
+/* Replaces the parameters and keeps the history, or what an endless sampler still holds of it. */
+TOKPICK_API tokpick_status tokpick_sampler_set_params(tokpick_sampler *sampler,
+                                                      const tokpick_params *params);
+
+/* The sampler's own copy, valid until its parameters change. */
+TOKPICK_API const tokpick_params *tokpick_sampler_params(const tokpick_sampler *sampler);
+
+TOKPICK_API tokpick_status tokpick_sampler_clone(const tokpick_sampler *sampler,
+                                                 tokpick_sampler **out);
+
+/* Makes `to` a clone of `from`, in the memory that it has if that suffices. */
+TOKPICK_API tokpick_status tokpick_sampler_copy(tokpick_sampler *to, const tokpick_sampler *from);
+
+/* Writes the whole sampler as *length bytes, which are the same on every CPU and open in every
+ * later release. With `bytes` NULL it only gives the length. Restoring refuses bytes that are
+ * damaged or from a newer format. */
+TOKPICK_API tokpick_status tokpick_sampler_save(const tokpick_sampler *sampler, void *bytes,
+                                                size_t capacity, size_t *length);
+TOKPICK_API tokpick_status tokpick_sampler_restore(const void *bytes, size_t length,
+                                                   tokpick_sampler **out);
+
+/* ==== 6. Single kernels ======================================================================= */
+
+TOKPICK_API tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row,
+                                          int32_t *token);
+
+/* softmax(logit / temperature) into row->length floats, which may be an f32 row's own logits.
+ * Within 2e-5 (relative) of float64 above 1e-30; sums to 1 within 1e-6. One-hot at 0. */
+TOKPICK_API tokpick_status tokpick_softmax(tokpick_workspace *ws, const tokpick_row *row,
+                                           double temperature, float *probs);
+TOKPICK_API tokpick_status tokpick_log_softmax(tokpick_workspace *ws, const tokpick_row *row,
+                                               double temperature, float *logprobs);
+
+/* The same through SLEEF's 1-ULP functions in double: slower, and within 2 ULP of the true value.
+ * TOKPICK_NOT_BUILT without SLEEF. No token ever depends on them. */
+TOKPICK_API tokpick_status tokpick_softmax_precise(tokpick_workspace *ws, const tokpick_row *row,
+                                                   double temperature, float *probs);
+TOKPICK_API tokpick_status tokpick_log_softmax_precise(tokpick_workspace *ws,
+                                                       const tokpick_row *row, double temperature,
+                                                       float *logprobs);
+
+/* ln(sum(exp(logit))). */
+TOKPICK_API tokpick_status tokpick_logsumexp(tokpick_workspace *ws, const tokpick_row *row,
+                                             double *result);
+
+/* The k best, ranked; *count is below k when fewer are eligible. ids or logits may be NULL. */
+TOKPICK_API tokpick_status tokpick_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k,
+                                         int32_t *ids, float *logits, size_t *count);
+
+/* The ids that top-p or min-p alone keeps, ascending. `ids` has room for row->length. */
+TOKPICK_API tokpick_status tokpick_top_p(tokpick_workspace *ws, const tokpick_row *row,
+                                         double temperature, double top_p, int32_t *ids,
+                                         size_t *count);
+TOKPICK_API tokpick_status tokpick_min_p(tokpick_workspace *ws, const tokpick_row *row,
+                                         double temperature, double min_p, int32_t *ids,
+                                         size_t *count);
+
+/* ==== 7. Stops, choices and beams ============================================================= */
 
 /* ---- Stop conditions ---------------------------------------------------------------------- */
 
@@ -630,8 +574,8 @@ typedef struct tokpick_stop_params {
     const char *const *strings;   /* none may be empty */
     const size_t *string_lengths; /* NULL: the strings end in NUL */
     size_t string_count;
-    size_t max_tokens;     /* the answer's budget; none at 0 */
-    size_t context_length; /* the most that prompt and answer may hold; no limit at 0 */
+    size_t max_tokens;     /* the output's budget; none at 0 */
+    size_t context_length; /* the most that prompt and output may hold; no limit at 0 */
     size_t prompt_length;  /* below context_length */
     size_t min_tokens;   /* a stop string counts only if it ends in a later token than this many */
     int32_t show_string; /* 1: the stop string is shown too */
@@ -639,8 +583,6 @@ typedef struct tokpick_stop_params {
 
 #define TOKPICK_STOP_PARAMS_INIT                                                                   \
     { sizeof(tokpick_stop_params), NULL, 0, NULL, NULL, 0, 0, 0, 0, 0, 0 }
-
-TOKPICK_API tokpick_status tokpick_stop_params_init(tokpick_stop_params *params, size_t size);
 
 typedef struct tokpick_stopper tokpick_stopper;
 
@@ -725,11 +667,11 @@ typedef struct tokpick_beam_params {
     size_t end_token_count;
 
     /* Edits, as in tokpick_params. They act on logprobs, as transformers' do. */
-    const int32_t *prompt; /* what they see before the answer; for T5, the decoder's start token */
+    const int32_t *prompt; /* what they see before the output; for T5, the decoder's start token */
     size_t prompt_length;
     int64_t min_tokens;
     int64_t no_repeat_ngram;
-    double repetition_penalty; /* off at 1, and at 0 [1] */
+    double repetition_penalty; /* above 0; off at 1 [1] */
     const int32_t *bad_words;
     size_t bad_words_length;
     tokpick_renormalize renormalize;
@@ -740,8 +682,6 @@ typedef struct tokpick_beam_params {
         sizeof(tokpick_beam_params), TOKPICK_EARLY_STOPPING_HEURISTIC, 4, 20, 1.0, NULL, 0, NULL,  \
             0, 0, 0, 1.0, NULL, 0, TOKPICK_RENORMALIZE_NEVER                                       \
     }
-
-TOKPICK_API tokpick_status tokpick_beam_params_init(tokpick_beam_params *params, size_t size);
 
 typedef struct tokpick_beams tokpick_beams;
 
@@ -772,6 +712,87 @@ TOKPICK_API size_t tokpick_beams_finished(const tokpick_beams *beams);
  * `tokens` has room for max_tokens. tokens or score may be NULL. */
 TOKPICK_API tokpick_status tokpick_beams_result(const tokpick_beams *beams, size_t rank,
                                                 int32_t *tokens, size_t *length, double *score);
+
+/* ==== 8. For bindings and unusual hosts ======================================================= */
+
+/* What a status means. Like all strings that the library returns, it lives for ever. */
+TOKPICK_API const char *tokpick_status_message(tokpick_status status);
+
+/* The same for the latest failed call whose first argument was `object`: a workspace, sampler,
+ * stopper, choice or beam search. It suits hosts whose tasks move between threads, as Go's do. */
+TOKPICK_API const char *tokpick_last_error_of(const void *object);
+
+/* TOKPICK_VERSION of the library that is running. */
+TOKPICK_API const char *tokpick_version(void);
+
+/* 1 if this CPU and build can run `isa`, otherwise 0. */
+TOKPICK_API int tokpick_isa_supported(tokpick_isa isa);
+
+/* "auto", "scalar", "avx2", "avx512", "neon" or "simd128"; NULL for a number past the last. */
+TOKPICK_API const char *tokpick_isa_name(tokpick_isa isa);
+TOKPICK_API tokpick_status tokpick_isa_from_name(const char *name, tokpick_isa *isa);
+
+/* The instruction set in use; never TOKPICK_ISA_AUTO, unless ws is NULL. */
+TOKPICK_API tokpick_isa tokpick_workspace_isa(const tokpick_workspace *ws);
+
+/* Bytes that a workspace takes: at most 20 a token plus 64 KiB. 0 if max_vocab is out of range. */
+TOKPICK_API size_t tokpick_workspace_size(size_t max_vocab);
+
+/* Places a workspace in the caller's memory, of any alignment. It needs no destroying. */
+TOKPICK_API tokpick_status tokpick_workspace_place(void *memory, size_t bytes, size_t max_vocab,
+                                                   tokpick_isa isa, tokpick_workspace **out);
+
+/* For a binding whose users may pass any integers as a mask: refuses those that look like token
+ * ids, or like a 0 or 1 for each token, rather than the words for a row of `vocab` tokens. */
+TOKPICK_API tokpick_status tokpick_mask_check(const uint32_t *mask, size_t mask_words,
+                                              size_t vocab);
+
+/* Makes `row`, which has its length and any mask or grammar, an f32 row of float64 `logits`. They
+ * are written to `narrowed`, less a row->shift that keeps the gaps between the best tokens. Those
+ * are the best after the edits of `sampler`, else of `params`; both may be NULL. This calls the
+ * grammar, as the step that follows will again. */
+TOKPICK_API tokpick_status tokpick_row_narrow(tokpick_workspace *ws, tokpick_row *row,
+                                              const double *logits, const tokpick_params *params,
+                                              tokpick_sampler *sampler, float *narrowed);
+
+/* The initialisers, for a language without C's macros. `size` is the struct's as that language
+ * declares it. */
+TOKPICK_API tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dtype,
+                                            const void *logits, size_t length);
+TOKPICK_API tokpick_status tokpick_params_init(tokpick_params *params, size_t size);
+TOKPICK_API tokpick_status tokpick_outputs_init(tokpick_outputs *outputs, size_t size);
+TOKPICK_API tokpick_status tokpick_draft_init(tokpick_draft *draft, size_t size);
+TOKPICK_API tokpick_status tokpick_batch_init(tokpick_batch *batch, size_t size);
+TOKPICK_API tokpick_status tokpick_stop_params_init(tokpick_stop_params *params, size_t size);
+TOKPICK_API tokpick_status tokpick_beam_params_init(tokpick_beam_params *params, size_t size);
+
+/* The table of parameters, from which a binding or a command can make its options. */
+typedef enum tokpick_param_type {
+    TOKPICK_PARAM_DOUBLE = 0,
+    TOKPICK_PARAM_INT64 = 1,
+    TOKPICK_PARAM_UINT64 = 2,
+    TOKPICK_PARAM_ORDER = 3,     /* a tokpick_order */
+    TOKPICK_PARAM_IDS = 4,       /* a pointer to int32_t, then a size_t */
+    TOKPICK_PARAM_SEQUENCES = 5, /* likewise */
+    TOKPICK_PARAM_STAGES = 6,    /* likewise */
+    TOKPICK_PARAM_BIAS = 7       /* bias_ids, bias_values and bias_count */
+} TOKPICK_32_BITS tokpick_param_type;
+
+typedef struct tokpick_param_info {
+    const char *name; /* of the field, or "bias" */
+    tokpick_param_type type;
+    size_t offset;                   /* in tokpick_params */
+    double initial, lowest, highest; /* of a number */
+    const char *range;               /* in words, such as "from 0 to 1" */
+    const char *help;
+    const char *const *names; /* of the orders or stages by number, ended by NULL; or NULL */
+    /* The tokpick_stage that it turns on, or -1. A user who names such a parameter, or `stages`,
+     * means to sample, so the temperature should then default to 1. */
+    int32_t stage;
+} tokpick_param_info;
+
+/* NULL past the last. Later releases only append. */
+TOKPICK_API const tokpick_param_info *tokpick_param_at(size_t index);
 
 #ifdef __cplusplus
 }

@@ -16,7 +16,7 @@ typedef struct tp_bias {
  * in their array, and 0 for none. */
 typedef struct tp_seen {
     int32_t id;
-    uint32_t in_prompt, in_answer;
+    uint32_t in_prompt, in_output;
     uint32_t next;
 } tp_seen;
 
@@ -41,7 +41,7 @@ TP_INLINE uint32_t tp_first_seen(const tp_edits *edits, size_t block) {
 }
 
 TP_INLINE double tp_penalised(const tp_edits *edits, const tp_seen *seen, double logit) {
-    uint32_t count = seen->in_answer + (seen->in_prompt & edits->prompt_mask);
+    uint32_t count = seen->in_output + (seen->in_prompt & edits->prompt_mask);
     logit += edits->shift;
     logit = tp_product(logit / edits->divisors[logit > 0], edits->factors[logit > 0]);
     logit -= edits->shift;

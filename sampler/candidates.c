@@ -11,34 +11,45 @@ tp_view tp_blocks_reaching(const tp_candidates *set, float threshold) {
 }
 
 static void trim_list(tp_candidates *set) {
-    set->list.count = set->kernels->compress_range(set->list, set->range);
+    tp_rank_range range = {set->cut.first, set->cut.last};
+    set->list.count = set->kernels->compress_range(set->list, range);
 }
 
 size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold) {
-    TP_ASSERT(!set->list_only && threshold >= set->range.last.logit);
+    TP_ASSERT(set->listing != TP_LIST_ONLY && threshold >= set->cut.last.logit);
     set->list.count = set->kernels->compress_view(view, &threshold, 0, set->list);
     set->list_threshold = threshold;
-    set->has_list = true;
+    set->listing = TP_LISTED;
     if (!tp_is_threshold_alone(set))
         trim_list(set);
     return set->list.count;
 }
 
 size_t tp_list_down_to(tp_candidates *set, float threshold) {
-    threshold = tp_max_float(threshold, set->range.last.logit);
-    if (set->has_list && set->list_threshold <= threshold)
+    threshold = tp_max_float(threshold, set->cut.last.logit);
+    if (set->listing != TP_UNLISTED && set->list_threshold <= threshold)
         return set->list.count;
     tp_view view = tp_blocks_reaching(set, threshold);
     return tp_list_view(set, &view, threshold);
 }
 
+tp_list tp_gather(tp_candidates *set, const tp_view *view, const float *thresholds) {
+    TP_ASSERT(set->listing != TP_LIST_ONLY);
+    set->listing = TP_UNLISTED;
+    set->list.count = set->kernels->compress_view(view, thresholds, 1, set->list);
+    if (!tp_is_threshold_alone(set))
+        trim_list(set);
+    return set->list;
+}
+
 void tp_narrow(tp_candidates *set, tp_rank_key last) {
-    if (tp_ranks_above(last, set->range.first))
-        last = set->range.first;
-    if (!tp_ranks_above(last, set->range.last))
+    if (tp_ranks_above(last, set->cut.first))
+        last = set->cut.first;
+    if (!tp_ranks_above(last, set->cut.last))
         return;
-    set->range.last = last;
-    if (set->has_list && tp_ranks_above(last, tp_cutoff_at_logit(set->list_threshold)))
+    set->cut.last = last;
+    if (set->listing != TP_UNLISTED &&
+        tp_ranks_above(last, tp_cutoff_at_logit(set->list_threshold)))
         trim_list(set);
 }
 
@@ -51,18 +62,18 @@ void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t min_keep) {
 }
 
 void tp_drop_above(tp_candidates *set, tp_rank_key first) {
-    TP_ASSERT(!tp_ranks_above(set->range.last, first));
-    if (!tp_ranks_above(set->range.first, first))
+    TP_ASSERT(!tp_ranks_above(set->cut.last, first));
+    if (!tp_ranks_above(set->cut.first, first))
         return;
-    set->range.first = first;
-    set->lost_top = true;
-    if (set->has_list)
+    set->cut.first = first;
+    set->cut.lost_top = true;
+    if (set->listing != TP_UNLISTED)
         trim_list(set);
 }
 
 size_t tp_count_reaching(tp_candidates *set, float threshold) {
-    if (!set->has_list && tp_is_threshold_alone(set)) {
-        threshold = tp_max_float(threshold, set->range.last.logit);
+    if (set->listing == TP_UNLISTED && tp_is_threshold_alone(set)) {
+        threshold = tp_max_float(threshold, set->cut.last.logit);
         tp_view view = tp_blocks_reaching(set, threshold);
         return set->kernels->count_reaching(&view, threshold);
     }
@@ -83,11 +94,14 @@ float tp_row_logit(const tp_candidates *set, int32_t id) {
 }
 
 float tp_logit_of(const tp_candidates *set, int32_t id) {
-    for (size_t i = 0; set->list_only && i < set->list.count; i++)
-        if (set->list.ids[i] == id)
-            return set->list.logits[i];
-    tp_rank_key key = {set->list_only ? -INFINITY : tp_row_logit(set, id), id};
-    bool outside = tp_ranks_above(key, set->range.first) || tp_ranks_above(set->range.last, key);
+    if (set->listing == TP_LIST_ONLY) {
+        for (size_t i = 0; i < set->list.count; i++)
+            if (set->list.ids[i] == id)
+                return set->list.logits[i];
+        return -INFINITY;
+    }
+    tp_rank_key key = {tp_row_logit(set, id), id};
+    bool outside = tp_ranks_above(key, set->cut.first) || !tp_reaches_last(set, key);
     return outside ? -INFINITY : key.logit;
 }
 
@@ -104,9 +118,9 @@ static tp_view view_to_weigh(tp_candidates *set, tp_weighting *weighting) {
     *weighting = tp_weighting_of(set);
     /* An extreme temperature could magnify subnormals, which only the list has flushed. */
     if (!tp_is_listed(set) && tp_is_threshold_alone(set) &&
-        tp_is_ordinary_temperature(set->temperature)) {
-        weighting->threshold = tp_max_float(tp_cutoff_at_weight(set, -TP_WEIGHTLESS_NATS).logit,
-                                            set->range.last.logit);
+        tp_is_ordinary_temperature(set->cut.temperature)) {
+        weighting->threshold =
+            tp_max_float(tp_cutoff_at_weight(set, -TP_WEIGHTLESS_NATS).logit, set->cut.last.logit);
         return tp_blocks_reaching(set, weighting->threshold);
     }
     size_t count = tp_list_down_to(set, weighting->threshold);
@@ -121,7 +135,7 @@ double tp_mass(tp_candidates *set) {
 }
 
 double tp_least_mass(const tp_candidates *set) {
-    TP_ASSERT(!set->edited);
+    TP_ASSERT(set->maxima == TP_MAXIMA_EXACT);
     if (set->forced)
         return 1;
     tp_view maxima = tp_view_of_maxima(set);
@@ -129,8 +143,8 @@ double tp_least_mass(const tp_candidates *set) {
 }
 
 static bool is_whole_row(const tp_candidates *set) {
-    return !set->list_only && !set->lost_top && set->range.last.logit == -FLT_MAX &&
-           set->range.last.id == TP_LAST_ID && tp_is_ordinary_temperature(set->temperature);
+    return set->listing != TP_LIST_ONLY && !set->cut.lost_top && set->cut.last.logit == -FLT_MAX &&
+           set->cut.last.id == TP_LAST_ID && tp_is_ordinary_temperature(set->cut.temperature);
 }
 
 double tp_fast_mass(tp_candidates *set) {
@@ -150,8 +164,8 @@ tp_spread tp_spread_of(tp_candidates *set) {
 }
 
 tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
-    double gap = tp_product(set->temperature, log_weight - TP_BOUNDARY_TOLERANCE);
-    float top = set->range.first.logit; /* which may be so large that it absorbs the gap */
+    double gap = tp_product(set->cut.temperature, log_weight - TP_BOUNDARY_TOLERANCE);
+    float top = set->cut.first.logit; /* which may be so large that it absorbs the gap */
     return tp_cutoff_at_logit(gap > 0 ? tp_float_above(top) : tp_threshold_from(top + gap));
 }
 
@@ -194,8 +208,8 @@ static tp_rank_key cutoff_among_ties(const tp_candidates *set, tp_selection foun
     return key;
 }
 
-/* Lists the tokens that reach the `rank`-th best block maximum: at least `rank` of them, unless the
- * row is edited. */
+/* Lists the tokens that reach the `rank`-th best block maximum: at least `rank` of them, if the
+ * maxima are exact. */
 static size_t list_best_blocks(tp_candidates *set, size_t rank) {
     if (rank >= set->block_count)
         return tp_list_all(set);
@@ -232,7 +246,7 @@ static void list_at_least(tp_candidates *set, size_t count) {
     if (x > 1.5 ? list_by_sample(set, count) >= count
                 : guess < count && list_best_blocks(set, guess) >= count)
         return;
-    size_t rank = set->edited ? count + count / 4 : count;
+    size_t rank = set->maxima == TP_MAXIMA_EXACT ? count : count + count / 4;
     while (list_best_blocks(set, rank) < count && !tp_is_listed(set))
         rank *= 2;
 }
@@ -240,7 +254,7 @@ static void list_at_least(tp_candidates *set, size_t count) {
 tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
     TP_ASSERT(rank > 0);
     if (rank == 1)
-        return set->range.first;
+        return set->cut.first;
     list_at_least(set, rank);
     if (set->list.count <= rank)
         return tp_cutoff_at_logit(set->list_threshold);
@@ -251,7 +265,7 @@ tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
 tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share) {
     double mass = tp_mass(set), amount = tp_product(mass, share * (1 - TP_BOUNDARY_TOLERANCE));
     if (amount <= 1)
-        return set->range.first;
+        return set->cut.first;
     if (!tp_is_listed(set))
         tp_list_down_to(set, tp_light_threshold(set, mass - amount));
     tp_select_target target = {amount, true, false, 0, tp_weighting_of(set)};

@@ -22,7 +22,7 @@ typedef struct tp_biases {
 typedef struct tp_step {
     const tokpick_params *params; /* from tp_read_params */
     uint64_t position;            /* of the noise */
-    uint64_t answer_length;
+    uint64_t output_length;
     /* A sampler's state; NULL and 0 without one. */
     tp_history *history;
     const tp_biases *biases;
@@ -36,7 +36,7 @@ TP_INLINE tp_step tp_bare_step(const tokpick_params *params, uint64_t position) 
 }
 
 TP_INLINE bool tp_is_too_short(const tp_step *step) {
-    return step->params->min_tokens > 0 && step->answer_length < (uint64_t)step->params->min_tokens;
+    return step->params->min_tokens > 0 && step->output_length < (uint64_t)step->params->min_tokens;
 }
 
 TP_INLINE tp_noise tp_step_noise(const tp_step *step, tp_purpose purpose) {

@@ -71,9 +71,8 @@ static tp_list take_best(tp_candidates *set, size_t capacity) {
         insertion_sort(set->list);
         return set->list;
     }
-    /* The row is not read again, so its overlay can go. */
-    tp_list spare = {set->ws->scratch, (int32_t *)(void *)set->ws->overlay, set->list.count};
-    return radix_sort(set->list, spare, depth_of(set->range.first.logit));
+    tp_list spare = {set->ws->sorted_logits, set->ws->sorted_ids, set->list.count};
+    return radix_sort(set->list, spare, depth_of(set->cut.first.logit));
 }
 
 /* ---- Writing ---- */
@@ -93,7 +92,7 @@ float tp_probability(const tp_candidates *set, double mass, float logit) {
 
 void tp_write_probabilities(tp_candidates *set, float *probs) {
     double mass = tp_mass(set);
-    if (!set->has_list && set->range.last.logit == -FLT_MAX) { /* the whole row */
+    if (set->listing == TP_UNLISTED && set->cut.last.logit == -FLT_MAX) { /* the whole row */
         set->kernels->write_probabilities(&set->row, tp_weighting_of(set), (float)(1 / mass),
                                           probs);
         tp_fill(probs, set->row.length, set->vocab, 0);
@@ -137,7 +136,8 @@ float tp_score(const tp_candidates *set, tp_scorer scorer, float logit) {
     if (set->forced && logit > -INFINITY)
         return INFINITY;
     /* Adaptive-p's logits are its own, and were never shifted. */
-    return (float)((set->list_only ? logit : logit + set->shift) / set->temperature);
+    return (float)((set->listing == TP_LIST_ONLY ? logit : logit + set->shift) /
+                   set->cut.temperature);
 }
 
 size_t tp_write_top_scores(tp_candidates *set, tp_scorer scorer, size_t top_n, int32_t *top_ids,

@@ -15,7 +15,6 @@ static const char *const stage_names[] = {"top_n_sigma", "top_k",    "temperatur
 TP_STATIC_ASSERT(TP_COUNT(stage_names) == TP_STAGE_COUNT + 1, every_stage_has_a_name);
 
 static const tokpick_params default_params = TOKPICK_PARAMS_INIT;
-#define TP_OLDEST_PARAMS TP_SIZE_THROUGH(tokpick_params, min_p)
 
 /* clang-format off */
 #define TP_ENTRY(name, type, field, initial, lowest, highest, range, help, names, stage)           \
@@ -180,12 +179,13 @@ TP_INLINE bool is_default(const tokpick_params *params, const tokpick_param_info
     return memcmp((const char *)params + offset, (const char *)&default_params + offset, size) == 0;
 }
 
-tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given) {
-    if (!tp_read_current_struct(own, given, sizeof *own)) {
-        *own = default_params;
-        TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_PARAMS),
-                   "params is NULL or did not start from TOKPICK_PARAMS_INIT");
-    }
+tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *params) {
+    TP_REQUIRE_STRUCT(params, "TOKPICK_PARAMS_INIT");
+    /* gcc copies halves by plain moves. The whole would be a string move, which starts slowly. */
+    const size_t half = sizeof *own / 2;
+    memcpy(own, params, half);
+    memcpy((char *)own + half, (const char *)params + half, half);
+
     uint64_t changed = 0;
     TP_STATIC_ASSERT(TP_COUNT(param_table) <= 64, a_bit_for_each_parameter);
     TP_UNROLL
@@ -272,7 +272,7 @@ tokpick_status tokpick_params_check(const tokpick_params *params, size_t vocab) 
 }
 
 tokpick_status tokpick_params_init(tokpick_params *params, size_t size) {
-    return tp_init_struct(params, size, &default_params, TP_OLDEST_PARAMS);
+    return tp_init_struct(params, size, &default_params);
 }
 
 /* Position 2^64 - 1 is no count of tokens, and as good as no text's, so its key makes the streams.

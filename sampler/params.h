@@ -3,10 +3,10 @@
 #define TOKPICK_SAMPLER_PARAMS_H
 
 #include "dispatch/status.h"
+#include "sampler/conventions.h"
 
-/* Copies `given` into *own, with defaults for the fields that it lacks, and checks it. The arrays
- * stay the caller's. */
-TP_INTERNAL tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *given);
+/* Copies `params` into *own, and checks it. The arrays stay the caller's. */
+TP_INTERNAL tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *params);
 
 /* The same for a step without a sampler, which also refuses what cannot act there. */
 TP_INTERNAL tokpick_status tp_read_bare_params(tokpick_params *own, const tokpick_params *given);
@@ -27,8 +27,6 @@ TP_INLINE const int32_t **tp_param_ids(tokpick_params *params, const tokpick_par
 TP_INLINE size_t *tp_param_count(tokpick_params *params, const tokpick_param_info *info) {
     return (size_t *)(void *)(tp_param_ids(params, info) + 1);
 }
-
-#define TP_STAGE_COUNT ((int)TOKPICK_STAGE_ADAPTIVE_P + 1)
 
 /* The stage that learns from the drawn tokens, or -1 if neither is on. */
 TP_INTERNAL int32_t tp_steering_stage(const tokpick_params *params);

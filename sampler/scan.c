@@ -2,32 +2,26 @@
 
 #include "sampler/grammar.h"
 
-#define TP_OLDEST_ROW TP_SIZE_THROUGH(tokpick_row, mask_words)
-
 /* After this many of the best bounds prove loose, one pass over the rest is the safer cost. */
 #define TP_MAX_LOOSE_TOPS 4
 
 tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dtype,
                                 const void *logits, size_t length) {
     tokpick_row whole = tokpick_row_of(dtype, logits, length);
-    return tp_init_struct(row, size, &whole, TP_OLDEST_ROW);
+    return tp_init_struct(row, size, &whole);
 }
 
-tokpick_status tp_read_row(tokpick_row *own, const tokpick_row *given,
-                           const tokpick_workspace *ws) {
+tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspace *ws) {
     TP_REQUIRE(ws, "ws is NULL");
-    *own = tokpick_row_f32(NULL, 0);
-    TP_REQUIRE(tp_read_current_struct(own, given, sizeof *own) ||
-                   tp_read_struct(own, given, TP_OLDEST_ROW),
-               "row is NULL or did not come from tokpick_row_f32 or its like");
-    TP_REQUIRE((unsigned)own->dtype <= TOKPICK_BF16, "the row's dtype is not a tokpick_dtype");
-    TP_REQUIRE(own->length > 0, "the row is empty");
-    TP_REQUIRE(own->logits, "the row's logits are NULL");
-    TP_REQUIRE(own->mask || own->mask_words == 0,
+    TP_REQUIRE_STRUCT(row, "tokpick_row_f32 or its like");
+    TP_REQUIRE((unsigned)row->dtype <= TOKPICK_BF16, "the row's dtype is not a tokpick_dtype");
+    TP_REQUIRE(row->length > 0, "the row is empty");
+    TP_REQUIRE(row->logits, "the row's logits are NULL");
+    TP_REQUIRE(row->mask || row->mask_words == 0,
                "the row's mask is NULL, but mask_words is not 0");
-    TP_REQUIRE((uintptr_t)own->mask % sizeof(uint32_t) == 0, "the row's mask is not aligned");
-    TP_REQUIRE(tp_is_finite_double(&own->shift), "the row's shift must be finite");
-    TP_LIMIT(own->length <= ws->max_vocab, "the row is longer than the workspace's max_vocab");
+    TP_REQUIRE((uintptr_t)row->mask % sizeof(uint32_t) == 0, "the row's mask is not aligned");
+    TP_REQUIRE(tp_is_finite_double(&row->shift), "the row's shift must be finite");
+    TP_LIMIT(row->length <= ws->max_vocab, "the row is longer than the workspace's max_vocab");
     return TOKPICK_OK;
 }
 
@@ -50,8 +44,8 @@ void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *r
     set->row = source;
     set->shift = row->shift;
     set->block_count = tp_block_count(length);
-    set->edited = false;
-    set->may_hold_nan = set->kernels->scan_row(&set->row, ws->block_maxima);
+    bool may_hold_nan = set->kernels->scan_row(&set->row, ws->block_maxima);
+    set->maxima = may_hold_nan ? TP_MAXIMA_UNCHECKED : TP_MAXIMA_EXACT;
 }
 
 /* A NaN spoils the maxima around it, but is no error if an edit has banned its token. */
@@ -61,7 +55,7 @@ static tokpick_status rescan_for_nan(tp_candidates *set) {
         set->ws->block_maxima[block] = set->kernels->read_block(&set->row, block, logits);
         TP_DEMAND(!tp_is_nan(set->ws->block_maxima[block]), TOKPICK_NAN_LOGIT, "a logit is NaN");
     }
-    set->may_hold_nan = false;
+    set->maxima = TP_MAXIMA_EXACT;
     return TOKPICK_OK;
 }
 
@@ -92,7 +86,7 @@ static size_t find_top_block(tp_candidates *set, float *logits) {
 }
 
 tokpick_status tp_find_top(tp_candidates *set) {
-    if (set->may_hold_nan)
+    if (set->maxima == TP_MAXIMA_UNCHECKED)
         TP_TRY(rescan_for_nan(set));
     tokpick_workspace *ws = set->ws;
     float logits[TP_BLOCK + TP_PADDING];
@@ -101,42 +95,32 @@ tokpick_status tp_find_top(tp_candidates *set) {
     TP_DEMAND(top > -INFINITY, TOKPICK_NO_CANDIDATE, "every token is masked or banned");
     size_t id = block * TP_BLOCK + set->kernels->find_at_least(logits, TP_BLOCK, 0, top);
 
-    tp_rank_range range = {{top, (int32_t)id}, tp_cutoff_at_logit(-FLT_MAX)};
+    tp_rank_key first = {top, (int32_t)id};
     tp_list list = {ws->logits, ws->ids, 0};
-    set->range = range;
+    tp_restore_cut(set, tp_cut_from(first));
     set->list = list;
-    set->temperature = 1;
-    set->lost_top = set->has_list = set->list_only = set->forced = false;
-    set->replaced.mass = 0;
+    set->forced = false;
+    set->unadapted_mass = 0;
     return TOKPICK_OK;
 }
 
 tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
-    tokpick_row own;
-    TP_TRY(tp_read_row(&own, row, ws));
+    TP_TRY(tp_check_row(row, ws));
+    tokpick_row own = *row;
     if (own.grammar) {
-        tp_questions questions;
-        tp_questions_begin(&questions, ws, &own);
-        tp_ask_everything(&questions);
+        tp_checker checker;
+        tp_begin_checking(&checker, ws, &own);
+        tp_check_everything(&checker);
     }
     tp_scan_row(set, ws, &own);
     return tp_find_top(set);
 }
 
 void tp_keep_forced(tp_candidates *set) {
-    if (set->range.first.logit != INFINITY)
+    if (set->cut.first.logit != INFINITY)
         return;
     memset(set->list.logits, 0, tp_list_down_to(set, INFINITY) * sizeof(float));
-    set->range.first.logit = 0;
-    set->list_threshold = -FLT_MAX;
-    set->list_only = set->forced = true;
-}
-
-tokpick_status tp_open_raw(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
-    tokpick_row own;
-    TP_TRY(tp_read_row(&own, row, ws));
-    tp_scan_row(set, ws, &own);
-    TP_TRY(tp_find_top(set));
-    tp_keep_forced(set);
-    return TOKPICK_OK;
+    tp_rank_key top = {0, set->cut.first.id};
+    tp_replace_logits(set, top);
+    set->forced = true;
 }

@@ -4,14 +4,12 @@
 
 #include "sampler/candidates.h"
 
-/* Copies a caller's row, and checks it. */
-TP_INTERNAL tokpick_status tp_read_row(tokpick_row *own, const tokpick_row *given,
-                                       const tokpick_workspace *ws);
+TP_INTERNAL tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspace *ws);
 
-/* An array of a caller's rows, whose items may be shorter than this library's tokpick_row. */
+/* Of an array of rows, only its stride. */
 TP_INLINE tokpick_status tp_check_row_array(const tokpick_row *rows, size_t stride, size_t count) {
     TP_REQUIRE(rows, "rows is NULL");
-    TP_REQUIRE(count == 1 || (stride >= rows->size && stride % sizeof(size_t) == 0),
+    TP_REQUIRE(count == 1 || (stride >= sizeof *rows && stride % sizeof(size_t) == 0),
                "row_stride must be the bytes from one tokpick_row to the next");
     return TOKPICK_OK;
 }
@@ -20,7 +18,7 @@ TP_INLINE const tokpick_row *tp_row_at(const tokpick_row *rows, size_t stride, s
     return (const tokpick_row *)(const void *)((const char *)rows + index * stride);
 }
 
-/* Masks all but `ids` in a row that has been read. */
+/* Masks all but `ids` in a row that has been checked. */
 TP_INTERNAL void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids,
                                size_t count);
 
@@ -28,11 +26,8 @@ TP_INTERNAL void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const in
 TP_INTERNAL void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row);
 /* Makes every token that is not banned a candidate, at temperature 1. */
 TP_INTERNAL tokpick_status tp_find_top(tp_candidates *set);
-/* Reads and scans a caller's row behind its grammar's full mask, and finds its top. */
+/* Checks and scans a caller's row behind its grammar's full mask, and finds its top. */
 TP_INTERNAL tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws,
-                                       const tokpick_row *row);
-/* The same for raw logprobs, which ignore the grammar; and then tp_keep_forced. */
-TP_INTERNAL tokpick_status tp_open_raw(tp_candidates *set, tokpick_workspace *ws,
                                        const tokpick_row *row);
 /* If there are logits of +inf, leaves only them. Nothing may be weighed before this. */
 TP_INTERNAL void tp_keep_forced(tp_candidates *set);

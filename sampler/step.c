@@ -2,7 +2,7 @@
 #include "sampler/step.h"
 
 #include "sampler/draw/constrained.h"
-#include "sampler/draw/pending.h"
+#include "sampler/draw/deferred.h"
 #include "sampler/edits/edits.h"
 #include "sampler/scan.h"
 #include "sampler/stages/stages.h"
@@ -17,25 +17,24 @@ static tokpick_status open_edited(tp_candidates *set, tokpick_workspace *ws, con
     return tp_find_top(set);
 }
 
-/* Runs the step if a few questions settle it. Otherwise gives `row` the grammar's full mask. */
+/* Runs the step if a few checks settle it. Otherwise gives `row` the grammar's full mask. */
 static bool try_grammar(tp_candidates *set, tokpick_workspace *ws, tokpick_row *row,
                         const tp_step *step, const tp_stage *const *stages, int32_t *token) {
-    tp_questions questions;
-    tokpick_row unasked = *row; /* which scans faster than behind a mask of all ones */
-    tp_questions_begin(&questions, ws, row);
-    tokpick_status status = open_edited(set, ws, &unasked, step);
+    tp_checker checker;
+    tokpick_row unchecked = *row; /* which scans faster than behind a mask of all ones */
+    tp_begin_checking(&checker, ws, row);
+    tokpick_status status = open_edited(set, ws, &unchecked, step);
     set->row.mask = row->mask;
-    if (status == TOKPICK_OK && tp_run_constrained(set, step, stages, &questions, token))
+    if (status == TOKPICK_OK && tp_run_constrained(set, step, stages, &checker, token))
         return true;
     if (status == TOKPICK_OK || status == TOKPICK_NAN_LOGIT || status == TOKPICK_NO_CANDIDATE)
-        tp_ask_everything(&questions);
+        tp_check_everything(&checker);
     return false;
 }
 
 tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
                            const tp_step *step, int32_t *token) {
-    tokpick_row own;
-    TP_TRY(tp_read_row(&own, row, ws));
+    tokpick_row own = *row;
     bool is_constrained = own.mask || own.grammar;
     if (step->params->allowed_ids)
         tp_allow_only(&own, ws, step->params->allowed_ids, step->params->allowed_count);
@@ -47,7 +46,7 @@ tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokp
     tokpick_status status = open_edited(set, ws, &own, step);
     if (status == TOKPICK_NO_CANDIDATE && is_constrained && tp_is_too_short(step)) {
         tp_step long_enough = *step; /* a finished grammar beats the minimum length */
-        long_enough.answer_length = UINT64_MAX;
+        long_enough.output_length = UINT64_MAX;
         status = open_edited(set, ws, &own, &long_enough);
     }
     TP_TRY(status);

@@ -2,7 +2,11 @@
 
 #include <stdlib.h>
 
-#define TP_CACHE_LINE 64
+#define TP_CACHE_LINE ((size_t)64)
+
+/* The gap after each array shows ASan an overrun. Its odd number of lines also keeps neighbouring
+ * arrays out of each other's cache sets. */
+#define TP_GAP_LINES 5
 
 #if defined(TP_CHECKS) && (defined(__SANITIZE_ADDRESS__) || defined(__clang__))
 #include <sanitizer/asan_interface.h>
@@ -17,11 +21,9 @@ typedef struct line_arena {
     bool is_own; /* a caller's memory is not poisoned, since nothing would undo that */
 } line_arena;
 
-/* The gap after each array shows ASan an overrun. Its odd number of lines also keeps neighbouring
- * arrays out of each other's cache sets. */
 static void *take_lines(line_arena *arena, size_t bytes) {
     char *lines = arena->base ? arena->base + arena->used : NULL;
-    size_t taken = ((bytes + TP_CACHE_LINE - 1) / TP_CACHE_LINE + 5) * TP_CACHE_LINE;
+    size_t taken = ((bytes + TP_CACHE_LINE - 1) / TP_CACHE_LINE + TP_GAP_LINES) * TP_CACHE_LINE;
     if (arena->is_own)
         ASAN_POISON_MEMORY_REGION(lines + bytes, taken - bytes);
     arena->used += taken;
@@ -40,12 +42,19 @@ static void lay_out_arrays(tokpick_workspace *ws, line_arena *arena, size_t max_
     ws->chosen_blocks = (int32_t *)take_lines(arena, by_block);
     ws->overlaid = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
     ws->allowed = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
-    ws->asked = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
+    ws->checked = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
     ws->legal = (uint32_t *)take_lines(arena, blocks * TP_BLOCK / 8);
-    ws->logits = (float *)take_lines(arena, by_token);
-    ws->ids = (int32_t *)take_lines(arena, by_token);
-    ws->scratch = (float *)take_lines(arena, by_token);
-    ws->overlay = (float *)take_lines(arena, by_token);
+    ws->scratch = ws->sorted_logits = (float *)take_lines(arena, by_token);
+    void *overlay = take_lines(arena, by_token);
+    ws->overlay = (float *)overlay;
+    ws->sorted_ids = (int32_t *)overlay;
+
+    size_t apart = by_token + TP_GAP_LINES * TP_CACHE_LINE;
+    void *list = take_lines(arena, apart + by_token);
+    ws->logits = (float *)list;
+    ws->ids = list ? (int32_t *)list + apart / sizeof(int32_t) : NULL;
+    ws->bias_sums = (double *)list;
+    ws->longest_repeats = (uint32_t *)list;
 }
 
 size_t tokpick_workspace_size(size_t max_vocab) {

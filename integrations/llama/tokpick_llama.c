@@ -77,11 +77,7 @@ static void replace_seed(adapter *self, uint64_t stale) {
 
 static tokpick_status step(adapter *self, const tokpick_row *row, const tokpick_outputs *outputs) {
     replace_seed(self, LLAMA_DEFAULT_SEED);
-    tokpick_batch batch = TOKPICK_BATCH_INIT;
-    batch.row_count = 1;
-    batch.first_row = row;
-    batch.samplers = &self->sequence;
-    return tokpick_step_batch(self->ws, &batch, 0, 1, outputs);
+    return tokpick_sampler_step(self->sequence, self->ws, row, outputs);
 }
 
 /* ---- Arrays of candidates ----------------------------------------------------------------- */

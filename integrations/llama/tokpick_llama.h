@@ -36,7 +36,7 @@ tokpick_status tokpick_llama_create(const tokpick_params *params, const struct l
 llama_token tokpick_llama_sample(struct llama_sampler *sampler, struct llama_context *context,
                                  int32_t index);
 
-/* The same with constraints and logprobs: tokpick_step_batch for this one row.
+/* The same with constraints and logprobs: tokpick_sampler_step with the adapter's sequence.
  *
  * `mask` is a tokpick_row's, or NULL. `grammar` is NULL or a sampler that sets the logits of
  * illegal tokens to -inf, such as llama_sampler_init_grammar's. It is asked about a few tokens, and

@@ -1,61 +1,152 @@
-/* A batch is its sequences, each run as if alone. A sequence is a row, and those that follow it. */
+/* The calls that fill a tokpick_outputs: for one row, or for a batch. A batch is its sequences,
+ * each run as if alone. A sequence is a row, and those that follow it in a draft. */
 #include "dispatch/guard.h"
-#include "sampler/api/batch_row.h"
-#include "sampler/params.h"
+#include "sampler/api/request.h"
 #include "sampler/scan.h"
 
-#define TP_OLDEST_BATCH TP_SIZE_THROUGH(tokpick_batch, positions)
-#define TP_OLDEST_OUTPUTS TP_SIZE_THROUGH(tokpick_outputs, wanted)
+/* ---- Between a row's outputs and its request and result ---- */
 
-static const tokpick_batch default_batch = TOKPICK_BATCH_INIT;
-static const tokpick_outputs default_outputs = TOKPICK_OUTPUTS_INIT;
+static tokpick_status check_outputs(const tokpick_outputs *outputs, bool has_samplers) {
+    TP_LIMIT(outputs->top_n <= TOKPICK_MAX_VOCAB, "top_n is past TOKPICK_MAX_VOCAB");
+    TP_REQUIRE((unsigned)outputs->scores <= TOKPICK_PROCESSED_LOGITS,
+               "scores is not a tokpick_scores");
+    TP_REQUIRE(has_samplers || !outputs->accept, "accept needs samplers");
+    return TOKPICK_OK;
+}
 
-typedef struct batch_run {
-    tokpick_workspace *ws;
-    tokpick_batch batch;
-    tokpick_outputs outputs;
-    tokpick_row first_row; /* unless the rows are an array */
-    tokpick_draft draft;
-    tokpick_status status; /* of the first row that failed */
-    const char *cause;
-} batch_run;
+/* Gives row `r` the outputs of one without a token. */
+static void clear_outputs(const tokpick_outputs *outputs, size_t r) {
+    size_t top_n = outputs->top_n <= TOKPICK_MAX_VOCAB ? outputs->top_n : 0; /* or it is refused */
+    outputs->tokens[r] = -1;
+    if (outputs->logprobs)
+        outputs->logprobs[r] = -INFINITY;
+    if (outputs->ranks)
+        outputs->ranks[r] = 0;
+    for (size_t i = 0; outputs->top_ids && i < top_n; i++)
+        outputs->top_ids[r * top_n + i] = -1;
+    if (outputs->top_logprobs)
+        tp_fill(outputs->top_logprobs, r * top_n, (r + 1) * top_n, -INFINITY);
+}
 
-static tokpick_status check_strided_rows(batch_run *run) {
-    const tokpick_batch *batch = &run->batch;
-    TP_TRY(tp_read_row(&run->first_row, batch->first_row, run->ws));
+static tokpick_status write_status(const tokpick_outputs *outputs, size_t r,
+                                   tokpick_status status) {
+    if (outputs->statuses)
+        outputs->statuses[r] = status;
+    if (outputs->causes)
+        outputs->causes[r] = status ? tokpick_last_error() : NULL;
+    return status;
+}
+
+static tp_reported reported_by(tokpick_scores scores, const tokpick_params *params) {
+    if (scores == TOKPICK_RAW_LOGPROBS || scores == TOKPICK_RAW_LOGITS)
+        return TP_RAW_ROW;
+    bool is_greedy = params->temperature == 0 && !params->stages;
+    return is_greedy && tp_follows(params, TP_GREEDY_SCORES_UNFILTERED) ? TP_EDITED_ROW
+                                                                        : TP_KEPT_SET;
+}
+
+static tp_report report_for(const tokpick_outputs *outputs, size_t r,
+                            const tokpick_params *params) {
+    tp_report report = {reported_by(outputs->scores, params),
+                        outputs->scores >= TOKPICK_RAW_LOGITS,
+                        outputs->logprobs != NULL,
+                        outputs->ranks != NULL,
+                        outputs->top_ids || outputs->top_logprobs ? outputs->top_n : 0,
+                        outputs->top_ids ? outputs->top_ids + r * outputs->top_n : NULL,
+                        outputs->top_logprobs ? outputs->top_logprobs + r * outputs->top_n : NULL};
+    int32_t wanted = outputs->wanted ? outputs->wanted[r] : INT32_MAX;
+    report.top_n = tp_min_size(report.top_n, (size_t)wanted);
+    if (wanted < 0 || !(report.wants_score || report.wants_rank || report.top_n > 0))
+        report.of = TP_NO_REPORT;
+    return report;
+}
+
+/* Serves a request into the cleared outputs of row `r`. */
+static tokpick_status serve_into(const tokpick_outputs *outputs, size_t r, tokpick_workspace *ws,
+                                 const tp_sequence *sequence, tp_request request,
+                                 tp_result *result) {
+    request.report = report_for(outputs, r, tp_next_step(sequence).params);
+    TP_TRY(tp_serve(ws, sequence, &request, result));
+    outputs->tokens[r] = result->token;
+    if (outputs->logprobs)
+        outputs->logprobs[r] = result->score;
+    if (outputs->ranks)
+        outputs->ranks[r] = result->rank;
+    return TOKPICK_OK;
+}
+
+tokpick_status tokpick_outputs_init(tokpick_outputs *outputs, size_t size) {
+    static const tokpick_outputs defaults = TOKPICK_OUTPUTS_INIT;
+    return tp_init_struct(outputs, size, &defaults);
+}
+
+/* ---- One row ---- */
+
+static tokpick_status serve_alone(tokpick_workspace *ws, const tokpick_row *row,
+                                  tp_sequence *sequence, const tokpick_outputs *outputs) {
+    TP_TRY(check_outputs(outputs, sequence->sampler != NULL));
+    if (outputs->accept)
+        TP_TRY(tp_sampler_check_room(sequence->sampler, 1));
+    tp_result result;
+    TP_TRY(serve_into(outputs, 0, ws, sequence, tp_request_for_token(row), &result));
+    tp_remember(sequence, &result);
+    return outputs->accept ? tokpick_sampler_accept(sequence->sampler, result.token) : TOKPICK_OK;
+}
+
+/* `opened` is the status of opening the sequence. */
+static tokpick_status step_alone(tokpick_workspace *ws, const tokpick_row *row,
+                                 tp_sequence *sequence, tokpick_status opened,
+                                 const tokpick_outputs *outputs) {
+    TP_REQUIRE_STRUCT(outputs, "TOKPICK_OUTPUTS_INIT");
+    TP_REQUIRE(outputs->tokens, "tokens is NULL");
+    clear_outputs(outputs, 0);
+    return write_status(outputs, 0, opened ? opened : serve_alone(ws, row, sequence, outputs));
+}
+
+tokpick_status tokpick_step(tokpick_workspace *ws, const tokpick_row *row,
+                            const tokpick_params *params, uint64_t position,
+                            const tokpick_outputs *outputs) {
+    tp_sequence own;
+    TP_GUARDED(ws, step_alone(ws, row, &own, tp_open_params(&own, params, position), outputs));
+}
+
+tokpick_status tokpick_sampler_step(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                    const tokpick_row *row, const tokpick_outputs *outputs) {
+    tp_sequence own;
+    TP_GUARDED(sampler, step_alone(ws, row, &own, tp_open_sampler(&own, sampler), outputs));
+}
+
+/* ---- A batch's fields ---- */
+
+static tokpick_status check_strided_rows(const tokpick_batch *batch, const tokpick_workspace *ws) {
+    const tokpick_row *row = batch->first_row;
+    TP_TRY(tp_check_row(row, ws));
     TP_REQUIRE(batch->mask_stride % sizeof(uint32_t) == 0, "mask_stride must be a multiple of 4");
-    size_t row_bytes = run->first_row.length * tp_dtype_size(run->first_row.dtype);
-    TP_REQUIRE(batch->logits_stride == 0 || batch->logits_stride >= row_bytes,
+    TP_REQUIRE(batch->logits_stride == 0 ||
+                   batch->logits_stride >= row->length * tp_dtype_size(row->dtype),
                "logits_stride is in bytes, and must be 0 or at least a row");
-    TP_REQUIRE(batch->mask_stride == 0 ||
-                   batch->mask_stride / sizeof(uint32_t) >= run->first_row.mask_words,
+    TP_REQUIRE(batch->mask_stride == 0 || batch->mask_stride / sizeof(uint32_t) >= row->mask_words,
                "mask_stride is in bytes, and must be 0 or at least a mask");
     return TOKPICK_OK;
 }
 
-static tokpick_status check_batch(batch_run *run) {
-    const tokpick_batch *batch = &run->batch;
-    if (run->outputs.top_n > TOKPICK_MAX_VOCAB) {
-        run->outputs.top_n = 0; /* no array can be that long, so those are not cleared */
-        return tp_fail(TOKPICK_TOO_LARGE, "top_n is past TOKPICK_MAX_VOCAB");
-    }
-    TP_REQUIRE((unsigned)run->outputs.scores <= TOKPICK_PROCESSED_LOGITS,
-               "scores is not a tokpick_scores");
+static tokpick_status check_batch(const tokpick_batch *batch, const tokpick_workspace *ws,
+                                  const tokpick_outputs *outputs) {
+    TP_REQUIRE(!batch->samplers != !batch->params, "a batch needs either samplers or params");
+    TP_TRY(check_outputs(outputs, batch->samplers != NULL));
     TP_TRY(batch->row_stride
                ? tp_check_row_array(batch->first_row, batch->row_stride, batch->row_count)
-               : check_strided_rows(run));
-    TP_REQUIRE(!batch->samplers != !batch->params, "a batch needs either samplers or params");
+               : check_strided_rows(batch, ws));
     TP_REQUIRE(!batch->samplers || (!batch->positions && !batch->seeds),
                "a batch with samplers takes no positions or seeds");
-    TP_REQUIRE(batch->samplers || !run->outputs.accept, "accept needs samplers");
     TP_REQUIRE(!batch->params || batch->params_stride == 0 ||
-                   (batch->params_stride >= batch->params->size &&
+                   (batch->params_stride >= sizeof(tokpick_params) &&
                     batch->params_stride % sizeof(size_t) == 0),
                "params_stride must be 0 or the bytes from one tokpick_params to the next");
     TP_REQUIRE(!batch->follows == !batch->draft, "follows and draft come together");
     if (batch->draft) {
-        TP_TRY(tp_read_draft(&run->draft, batch->draft, batch->first_row->length));
-        TP_REQUIRE(run->draft.count == batch->row_count, "the draft's count must be row_count");
+        TP_TRY(tp_check_draft(batch->draft, batch->first_row->length));
+        TP_REQUIRE(batch->draft->count == batch->row_count, "the draft's count must be row_count");
     }
     return TOKPICK_OK;
 }
@@ -68,114 +159,113 @@ static int32_t given_at(const tokpick_batch *batch, size_t r) {
     return batch->given ? batch->given[r] : TOKPICK_DRAW;
 }
 
-static void report_row(batch_run *run, size_t r, tokpick_status status) {
-    const char *cause = status ? tokpick_last_error() : NULL;
-    if (run->outputs.statuses)
-        run->outputs.statuses[r] = status;
-    if (run->outputs.causes)
-        run->outputs.causes[r] = cause;
-    if (status && !run->status) {
-        run->status = status;
-        run->cause = cause;
-    }
-}
-
-static tokpick_status read_batch_row(const batch_run *run, size_t r, tokpick_row *row) {
-    const tokpick_batch *batch = &run->batch;
+/* Row `r` in either layout. That of a matrix is made in `room`. */
+static const tokpick_row *row_at(const tokpick_batch *batch, size_t r, tokpick_row *room) {
     if (batch->row_stride)
-        return tp_read_row(row, tp_row_at(batch->first_row, batch->row_stride, r), run->ws);
-    *row = run->first_row;
-    row->logits = (const char *)row->logits + r * batch->logits_stride;
-    if (row->mask)
-        row->mask += r * (batch->mask_stride / sizeof(uint32_t));
-    return TOKPICK_OK;
+        return tp_row_at(batch->first_row, batch->row_stride, r);
+    *room = *batch->first_row;
+    room->logits = (const char *)room->logits + r * batch->logits_stride;
+    if (room->mask)
+        room->mask += r * (batch->mask_stride / sizeof(uint32_t));
+    return room;
 }
 
-/* Row `r` of the sequence that has rows `first` to `end` - 1, whose parameters are given unless it
- * has a sampler. */
-static tokpick_status run_row(const batch_run *run, const tokpick_params *params, size_t first,
-                              size_t r, size_t end, bool *goes_on) {
-    const tokpick_batch *batch = &run->batch;
-    tokpick_row row;
-    TP_TRY(read_batch_row(run, r, &row));
-    uint64_t position = (batch->positions ? batch->positions[first] : 0) + (r - first);
-    tokpick_sampler *sampler = batch->samplers ? batch->samplers[first] : NULL;
-    tp_batch_row job = {&row,
-                        r,
-                        sampler,
-                        sampler ? tp_sampler_step(sampler) : tp_bare_step(params, position),
-                        given_at(batch, r),
-                        r + 1 < end ? &run->draft : NULL};
-    TP_REQUIRE(job.given == TOKPICK_DRAW || (size_t)job.given < row.length,
-               "a given token must be inside the row");
-    return tp_run_batch_row(run->ws, &job, &run->outputs, goes_on);
-}
-
-static tokpick_status read_sequence_settings(const batch_run *run, size_t first, size_t end,
-                                             tokpick_params *params) {
-    const tokpick_batch *batch = &run->batch;
+/* The sequence that starts at row `r`, with its own seed. */
+static tokpick_status open_sequence(tp_sequence *sequence, const tokpick_batch *batch, size_t r) {
     if (batch->samplers)
-        return tp_sampler_check_room(batch->samplers[first],
-                                     run->outputs.accept || end > first + 1 ? end - first : 0);
-    const void *given = (const char *)batch->params + first * batch->params_stride;
-    TP_TRY(tp_read_bare_params(params, (const tokpick_params *)given));
+        return tp_open_sampler(sequence, batch->samplers[r]);
+    const void *params = (const char *)batch->params + r * batch->params_stride;
+    TP_TRY(tp_open_params(sequence, (const tokpick_params *)params,
+                          batch->positions ? batch->positions[r] : 0));
     if (batch->seeds)
-        params->seed = batch->seeds[first];
+        sequence->params.seed = batch->seeds[r];
     else if (batch->params_stride == 0)
-        params->seed = tokpick_stream_seed(params->seed, first);
+        sequence->params.seed = tokpick_stream_seed(sequence->params.seed, r);
     return TOKPICK_OK;
 }
 
-/* A later row sees the tokens before it, so a sampler always accepts them for the time being. */
-static void run_sequence(batch_run *run, size_t first, size_t end) {
-    tokpick_params params;
-    tokpick_status status = read_sequence_settings(run, first, end, &params);
-    tokpick_sampler *sampler = run->batch.samplers ? run->batch.samplers[first] : NULL;
-    tp_progress after_first;
-    size_t r = first, pushed = 0;
-    for (bool goes_on = true;
-         status == TOKPICK_OK && goes_on && r < end && given_at(&run->batch, r) != TOKPICK_SKIP;
-         r += !status) {
-        status = run_row(run, &params, first, r, end, &goes_on);
-        if (status || !sampler || !(goes_on || run->outputs.accept))
-            continue;
-        if (pushed++ == 0)
-            after_first = sampler->progress;
-        tp_sampler_push(sampler, run->outputs.tokens[r]);
+tokpick_status tokpick_batch_init(tokpick_batch *batch, size_t size) {
+    static const tokpick_batch defaults = TOKPICK_BATCH_INIT;
+    return tp_init_struct(batch, size, &defaults);
+}
+
+/* ---- Running a batch ---- */
+
+typedef struct batch_run {
+    tokpick_workspace *ws;
+    const tokpick_batch *batch;
+    const tokpick_outputs *outputs;
+    tokpick_status status; /* of the first row that failed */
+    const char *cause;
+} batch_run;
+
+/* Returns whether the row is sound. */
+static bool note_status(batch_run *run, size_t r, tokpick_status status) {
+    if (write_status(run->outputs, r, status) && !run->status) {
+        run->status = status;
+        run->cause = tokpick_last_error();
     }
-    if (status != TOKPICK_OK)
-        report_row(run, r, status);
-    if (pushed > 0 && !run->outputs.accept) {
-        tp_sampler_pop(sampler, pushed);
-        sampler->progress = after_first;
-    } else if (pushed > 0) {
-        tp_sampler_forget(sampler);
+    return status == TOKPICK_OK;
+}
+
+static tokpick_status serve_row(const batch_run *run, const tp_sequence *sequence, size_t r,
+                                tp_result *result) {
+    tokpick_row room;
+    tp_request request = tp_request_for_token(row_at(run->batch, r, &room));
+    request.given = given_at(run->batch, r);
+    request.draft = follows_previous(run->batch, r + 1) ? run->batch->draft : NULL;
+    request.draft_index = r;
+    return serve_into(run->outputs, r, run->ws, sequence, request, result);
+}
+
+/* Serves the `count` rows from `first`, until one fails, is skipped, or departs from the draft.
+ * Each row must see the tokens before it, so the sequence advances in any case. If the tokens are
+ * not to be accepted, it ends as if only its first row had been sampled. */
+static void run_sequence(batch_run *run, size_t first, size_t count) {
+    bool accepts = run->outputs->accept;
+    tp_sequence sequence;
+    tokpick_status status = open_sequence(&sequence, run->batch, first);
+    if (status == TOKPICK_OK && sequence.sampler && (accepts || count > 1))
+        status = tp_sampler_check_room(sequence.sampler, count);
+    tp_result first_result;
+    if (!note_status(run, first, status ? status : serve_row(run, &sequence, first, &first_result)))
+        return;
+
+    tp_result result = first_result;
+    for (size_t r = first + 1; accepts || result.goes_on; r++) {
+        tp_advance(&sequence, &result);
+        if (!result.goes_on || given_at(run->batch, r) == TOKPICK_SKIP ||
+            !note_status(run, r, serve_row(run, &sequence, r, &result)))
+            break;
+    }
+
+    if (accepts) {
+        tp_keep_advances(&sequence);
+    } else {
+        tp_undo_advances(&sequence);
+        tp_remember(&sequence, &first_result);
     }
 }
 
 static tokpick_status run_batch(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
                                 size_t end, const tokpick_outputs *outputs) {
-    batch_run run = {
-        ws,         default_batch, default_outputs, tokpick_row_f32(NULL, 0), TOKPICK_DRAFT_INIT,
-        TOKPICK_OK, NULL};
-    TP_REQUIRE(tp_read_struct(&run.batch, batch, TP_OLDEST_BATCH),
-               "batch is NULL or did not start from TOKPICK_BATCH_INIT");
-    TP_REQUIRE(begin <= end && end <= run.batch.row_count,
+    TP_REQUIRE_STRUCT(batch, "TOKPICK_BATCH_INIT");
+    TP_REQUIRE(begin <= end && end <= batch->row_count,
                "begin and end must be a range of the rows");
-    TP_REQUIRE(tp_read_struct(&run.outputs, outputs, TP_OLDEST_OUTPUTS),
-               "outputs is NULL or did not start from TOKPICK_OUTPUTS_INIT");
-    TP_REQUIRE(run.outputs.tokens, "tokens is NULL");
+    TP_REQUIRE_STRUCT(outputs, "TOKPICK_OUTPUTS_INIT");
+    TP_REQUIRE(outputs->tokens, "tokens is NULL");
 
-    tokpick_status of_all = check_batch(&run);
-    while (begin < end && follows_previous(&run.batch, begin))
+    batch_run run = {ws, batch, outputs, TOKPICK_OK, NULL};
+    tokpick_status of_all = check_batch(batch, ws, outputs);
+    while (begin < end && follows_previous(batch, begin))
         begin++;
     for (size_t first = begin, r = begin; first < end; first = r) {
         do {
-            tp_clear_outputs(&run.outputs, r);
-            report_row(&run, r, of_all);
-        } while (follows_previous(&run.batch, ++r));
-        if (of_all == TOKPICK_OK && given_at(&run.batch, first) != TOKPICK_SKIP)
-            run_sequence(&run, first, r);
+            clear_outputs(outputs, r);
+            note_status(&run, r, of_all);
+        } while (follows_previous(batch, ++r));
+        if (of_all == TOKPICK_OK && given_at(batch, first) != TOKPICK_SKIP)
+            run_sequence(&run, first, r - first);
     }
     return run.status ? tp_fail(run.status, run.cause) : of_all;
 }
@@ -183,20 +273,4 @@ static tokpick_status run_batch(tokpick_workspace *ws, const tokpick_batch *batc
 tokpick_status tokpick_step_batch(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
                                   size_t end, const tokpick_outputs *outputs) {
     TP_GUARDED(ws, run_batch(ws, batch, begin, end, outputs));
-}
-
-tokpick_status tokpick_sample_batch(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,
-                                    size_t end, int32_t *tokens, tokpick_status *statuses) {
-    tokpick_outputs outputs = default_outputs;
-    outputs.tokens = tokens;
-    outputs.statuses = statuses;
-    return tokpick_step_batch(ws, batch, begin, end, &outputs);
-}
-
-tokpick_status tokpick_batch_init(tokpick_batch *batch, size_t size) {
-    return tp_init_struct(batch, size, &default_batch, TP_OLDEST_BATCH);
-}
-
-tokpick_status tokpick_outputs_init(tokpick_outputs *outputs, size_t size) {
-    return tp_init_struct(outputs, size, &default_outputs, TP_OLDEST_OUTPUTS);
 }

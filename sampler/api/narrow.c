@@ -60,7 +60,7 @@ static void follow_best_token(const wide_row *wide, tokpick_workspace *ws, tp_st
     for (int round = 0; round < TP_MOST_SHIFTS; round++) {
         if (tp_run_step(&set, ws, wide->row, &step, NULL) != TOKPICK_OK || set.forced)
             return;
-        tp_rank_key best = set.range.first;
+        tp_rank_key best = set.cut.first;
         bool is_unedited_top = best.id == wide->top && best.logit == wide->narrowed[best.id];
         if (fabsf(best.logit) <= TP_NEAR_ZERO || is_unedited_top)
             return;
@@ -74,13 +74,12 @@ static tokpick_status narrow_row(tokpick_workspace *ws, tokpick_row *row, const 
     tokpick_params params = TOKPICK_PARAMS_INIT;
     if (given && !sampler)
         TP_TRY(tp_read_bare_params(&params, given));
-    TP_REQUIRE(row && row->size == sizeof *row,
-               "row is NULL or did not come from tokpick_row_f32 or its like");
+    TP_REQUIRE_STRUCT(row, "tokpick_row_f32 or its like");
     TP_REQUIRE(logits && narrowed, "logits or narrowed is NULL");
-    tokpick_row own = *row, checked;
+    tokpick_row own = *row;
     own.dtype = TOKPICK_F32;
     own.logits = narrowed;
-    TP_TRY(tp_read_row(&checked, &own, ws));
+    TP_TRY(tp_check_row(&own, ws));
     *row = own;
     wide_row wide = {logits, narrowed, row, -1};
     if (shift_by_top(&wide))

@@ -1,9 +1,8 @@
 /* The four calls of one step, each with bare parameters and with a sampler. */
 #include "dispatch/guard.h"
+#include "sampler/api/request.h"
 #include "sampler/outputs.h"
-#include "sampler/params.h"
 #include "sampler/scan.h"
-#include "sampler/sequence/sampler.h"
 #include "sampler/step.h"
 
 typedef struct step_call {
@@ -15,31 +14,56 @@ typedef struct step_call {
     uint64_t position;
 } step_call;
 
-static tokpick_status run_call(const step_call *call, tp_candidates *set, int32_t *token) {
-    if (call->takes_sampler) {
-        TP_REQUIRE(call->sampler, "sampler is NULL");
-        tp_step step = tp_sampler_step(call->sampler);
-        TP_TRY(tp_run_step(set, call->ws, call->row, &step, token));
-        if (token)
-            call->sampler->progress.sampled = tp_sampled_from(set, &step, *token);
-        return TOKPICK_OK;
-    }
-    tokpick_params params;
-    TP_TRY(tp_read_bare_params(&params, call->params));
-    tp_step step = tp_bare_step(&params, call->position);
-    return tp_run_step(set, call->ws, call->row, &step, token);
+static tokpick_status open_call(tp_sequence *sequence, const step_call *call) {
+    return call->takes_sampler ? tp_open_sampler(sequence, call->sampler)
+                               : tp_open_params(sequence, call->params, call->position);
 }
 
 static tokpick_status call_sample(const step_call *call, int32_t *token) {
     TP_CLEAR(token, -1);
-    tp_candidates set;
-    return run_call(call, &set, token);
+    tp_sequence sequence;
+    tp_request request = tp_request_for_token(call->row);
+    tp_result result;
+    TP_TRY(open_call(&sequence, call));
+    TP_TRY(tp_serve(call->ws, &sequence, &request, &result));
+    tp_remember(&sequence, &result);
+    *token = result.token;
+    return TOKPICK_OK;
+}
+
+static tokpick_status call_logprobs(step_call *call, int32_t token, float *logprob, size_t top_n,
+                                    int32_t *top_ids, float *top_logprobs, size_t *count) {
+    TP_CLEAR(count, 0);
+    TP_REQUIRE(!logprob || token >= 0, "a given token must be inside the row");
+    tp_report report = {TP_KEPT_SET, false, true, false, top_n, top_ids, top_logprobs};
+    if (!call->takes_sampler && !call->params) {
+        static const tokpick_params unused = TOKPICK_PARAMS_INIT;
+        call->params = &unused;
+        report.of = TP_RAW_ROW;
+    }
+    tp_sequence sequence;
+    tp_request request = {call->row, logprob ? token : 0, NULL, 0, report};
+    tp_result result;
+    TP_TRY(open_call(&sequence, call));
+    TP_TRY(tp_serve(call->ws, &sequence, &request, &result));
+    if (logprob)
+        *logprob = result.score;
+    *count = result.top_count;
+    return TOKPICK_OK;
+}
+
+static tokpick_status keep_set(tp_candidates *set, const step_call *call) {
+    tp_sequence sequence;
+    TP_TRY(open_call(&sequence, call));
+    TP_TRY(tp_check_row(call->row, call->ws));
+    tp_step step = tp_next_step(&sequence);
+    return tp_run_step(set, call->ws, call->row, &step, NULL);
 }
 
 static tokpick_status call_filter(const step_call *call, float *probs) {
     TP_REQUIRE(probs, "probs is NULL");
     tp_candidates set;
-    TP_TRY(run_call(call, &set, NULL));
+    TP_TRY(keep_set(&set, call));
     tp_write_probabilities(&set, probs);
     return TOKPICK_OK;
 }
@@ -48,23 +72,8 @@ static tokpick_status call_shortlist(const step_call *call, size_t capacity, int
                                      float *logits, float *probs, size_t *count) {
     TP_CLEAR(count, 0);
     tp_candidates set;
-    TP_TRY(run_call(call, &set, NULL));
+    TP_TRY(keep_set(&set, call));
     *count = tp_write_shortlist(&set, capacity, ids, logits, probs);
-    return TOKPICK_OK;
-}
-
-static tokpick_status call_logprobs(const step_call *call, int32_t token, float *logprob,
-                                    size_t top_n, int32_t *top_ids, float *top_logprobs,
-                                    size_t *count) {
-    TP_CLEAR(count, 0);
-    tp_candidates set;
-    TP_TRY(call->takes_sampler || call->params ? run_call(call, &set, NULL)
-                                               : tp_open_raw(&set, call->ws, call->row));
-    TP_REQUIRE(!logprob || (size_t)token < set.vocab, "token must be inside the row");
-    tp_scorer scorer = {false, tp_log(tp_fast_mass(&set))};
-    if (logprob)
-        *logprob = tp_score(&set, scorer, tp_logit_of(&set, token));
-    *count = tp_write_top_scores(&set, scorer, top_n, top_ids, top_logprobs);
     return TOKPICK_OK;
 }
 

@@ -12,6 +12,7 @@ static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, cons
     given.top_p = top_p;
     given.min_p = min_p;
     TP_TRY(tp_read_params(&params, &given));
+    TP_TRY(tp_check_row(row, ws));
     tp_step step = tp_bare_step(&params, 0);
     return tp_run_step(set, ws, row, &step, NULL);
 }
@@ -20,7 +21,7 @@ static tokpick_status write_argmax(tokpick_workspace *ws, const tokpick_row *row
     TP_CLEAR(token, -1);
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
-    *token = set.range.first.id;
+    *token = set.cut.first.id;
     return TOKPICK_OK;
 }
 
@@ -69,7 +70,7 @@ static tokpick_status write_logsumexp(tokpick_workspace *ws, const tokpick_row *
     TP_REQUIRE(result, "result is NULL");
     tp_candidates set;
     TP_TRY(tp_open_row(&set, ws, row));
-    float top = set.range.first.logit;
+    float top = set.cut.first.logit;
     *result = top == INFINITY ? top : top + tp_log(tp_mass(&set));
     return TOKPICK_OK;
 }
@@ -89,12 +90,12 @@ static tokpick_status any_softmax(tokpick_workspace *ws, const tokpick_row *row,
 
     /* The dense kernels take neither a one-hot nor infinite logits. */
     if (set.forced || !tp_is_threshold_alone(&set) ||
-        !(precise || tp_is_ordinary_temperature(set.temperature))) {
+        !(precise || tp_is_ordinary_temperature(set.cut.temperature))) {
         (as_logs ? tp_write_logprobs : tp_write_probabilities)(&set, out);
         return TOKPICK_OK;
     }
     if (precise)
-        kernels->write_softmax_precise(&set.row, set.range.first.logit, set.temperature, as_logs,
+        kernels->write_softmax_precise(&set.row, set.cut.first.logit, set.cut.temperature, as_logs,
                                        out);
     else
         (as_logs ? kernels->write_log_softmax : kernels->write_softmax)(&set.row,

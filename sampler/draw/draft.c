@@ -4,29 +4,24 @@
 #include "sampler/outputs.h"
 #include "sampler/scan.h"
 
-#define TP_OLDEST_DRAFT TP_SIZE_THROUGH(tokpick_draft, probs_stride)
-
-static const tokpick_draft default_draft = TOKPICK_DRAFT_INIT;
-
 tokpick_status tokpick_draft_init(tokpick_draft *draft, size_t size) {
-    return tp_init_struct(draft, size, &default_draft, TP_OLDEST_DRAFT);
+    static const tokpick_draft defaults = TOKPICK_DRAFT_INIT;
+    return tp_init_struct(draft, size, &defaults);
 }
 
-tokpick_status tp_read_draft(tokpick_draft *own, const tokpick_draft *given, size_t vocab) {
-    *own = default_draft;
-    TP_REQUIRE(tp_read_struct(own, given, TP_OLDEST_DRAFT),
-               "draft is NULL or did not start from TOKPICK_DRAFT_INIT");
-    TP_REQUIRE((unsigned)own->acceptance <= TOKPICK_ACCEPT_RATIO,
+tokpick_status tp_check_draft(const tokpick_draft *draft, size_t vocab) {
+    TP_REQUIRE_STRUCT(draft, "TOKPICK_DRAFT_INIT");
+    TP_REQUIRE((unsigned)draft->acceptance <= TOKPICK_ACCEPT_RATIO,
                "acceptance is not a tokpick_acceptance");
-    TP_REQUIRE(own->tokens || own->count == 0, "the draft's tokens are NULL");
-    TP_REQUIRE(!own->probs || own->acceptance == TOKPICK_ACCEPT_RATIO,
+    TP_REQUIRE(draft->tokens || draft->count == 0, "the draft's tokens are NULL");
+    TP_REQUIRE(!draft->probs || draft->acceptance == TOKPICK_ACCEPT_RATIO,
                "the draft's probs need acceptance by ratio");
-    size_t length = own->probs_length ? own->probs_length : vocab;
-    TP_REQUIRE(
-        !own->probs || own->count <= 1 ||
-            (own->probs_stride % sizeof(float) == 0 && own->probs_stride / sizeof(float) >= length),
-        "probs_stride must be the bytes from one distribution to the next");
-    TP_LIMIT(own->count < TOKPICK_MAX_HISTORY, "the draft is past TOKPICK_MAX_HISTORY");
+    size_t length = draft->probs_length ? draft->probs_length : vocab;
+    TP_REQUIRE(!draft->probs || draft->count <= 1 ||
+                   (draft->probs_stride % sizeof(float) == 0 &&
+                    draft->probs_stride / sizeof(float) >= length),
+               "probs_stride must be the bytes from one distribution to the next");
+    TP_LIMIT(draft->count < TOKPICK_MAX_HISTORY, "the draft is past TOKPICK_MAX_HISTORY");
     return TOKPICK_OK;
 }
 
@@ -37,24 +32,21 @@ static double draft_probability(const tp_drafted *drafted, int32_t id) {
 }
 
 tokpick_status tp_read_drafted(tp_drafted *drafted, const tokpick_draft *draft, size_t index,
-                               tokpick_workspace *ws, const tokpick_row *row) {
-    tokpick_row own;
-    TP_TRY(tp_read_row(&own, row, ws));
+                               tokpick_workspace *ws, size_t vocab) {
     drafted->token = draft->tokens[index];
     drafted->q = NULL;
-    size_t length = draft->probs_length ? draft->probs_length : own.length;
+    size_t length = draft->probs_length ? draft->probs_length : vocab;
     /* A token outside both the row and q is padding. It was not drawn from q, which would skew the
      * redraw. */
-    if (!draft->probs || ((size_t)drafted->token >= length && (size_t)drafted->token >= own.length))
+    if (!draft->probs || ((size_t)drafted->token >= length && (size_t)drafted->token >= vocab))
         return TOKPICK_OK;
     drafted->q = draft->probs + index * (draft->probs_stride / sizeof(float));
-    drafted->length = tp_min_size(length, own.length);
+    drafted->length = tp_min_size(length, vocab);
     tokpick_row q = tokpick_row_f32(drafted->q, drafted->length);
     tp_candidates likeliest;
-    TP_REQUIRE(tp_open_row(&likeliest, ws, &q) == TOKPICK_OK && likeliest.range.first.logit <= 1,
+    TP_REQUIRE(tp_open_row(&likeliest, ws, &q) == TOKPICK_OK && likeliest.cut.first.logit <= 1,
                "the draft's probs must be probabilities");
-    TP_REQUIRE((size_t)drafted->token >= own.length ||
-                   draft_probability(drafted, drafted->token) > 0,
+    TP_REQUIRE((size_t)drafted->token >= vocab || draft_probability(drafted, drafted->token) > 0,
                "the draft's probs give one of its tokens no chance");
     return TOKPICK_OK;
 }

@@ -12,14 +12,12 @@ typedef struct tp_drafted {
     size_t length;  /* of q */
 } tp_drafted;
 
-/* Copies a caller's draft, and checks it against rows of `vocab` tokens. */
-TP_INTERNAL tokpick_status tp_read_draft(tokpick_draft *own, const tokpick_draft *given,
-                                         size_t vocab);
+/* Checks a caller's draft against rows of `vocab` tokens. */
+TP_INTERNAL tokpick_status tp_check_draft(const tokpick_draft *draft, size_t vocab);
 
 /* The draft's token number `index`, checked. It uses the workspace, so it precedes the step. */
 TP_INTERNAL tokpick_status tp_read_drafted(tp_drafted *drafted, const tokpick_draft *draft,
-                                           size_t index, tokpick_workspace *ws,
-                                           const tokpick_row *row);
+                                           size_t index, tokpick_workspace *ws, size_t vocab);
 
 /* The drafted token with probability p / q; else a draw from max(p - q, 0). The set is exact. */
 TP_INTERNAL int32_t tp_draw_by_ratio(tp_candidates *set, const tp_step *step,

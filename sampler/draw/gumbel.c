@@ -63,7 +63,7 @@ static void draw_from_list(draw_state *draw, tp_list list) {
 
 /* Of the blocks that reach the last candidate's logit, those that may hold a candidate. */
 static tp_list live_blocks(const tp_candidates *set, const tp_view *view) {
-    tp_rank_key last = set->range.last;
+    tp_rank_key last = set->cut.last;
     tp_list live = {set->ws->live_maxima, set->ws->live_blocks, view->block_count};
     if (last.id != TP_LAST_ID) {
         tp_rank_range blocks = {{INFINITY, 0}, {last.logit, last.id / TP_BLOCK}};
@@ -90,8 +90,8 @@ static void open_blocks(draw_state *draw, tp_list live, size_t count) {
 
     /* No token's variate is below its block's, so to win it can trail the block's best logit only
      * by as much as the block's bound passes the best score. */
-    double top = set->range.first.logit, per_bit = set->temperature * TP_LN2;
-    double lowest = tp_max_float(set->range.last.logit, draw->weighting.threshold);
+    double top = set->cut.first.logit, per_bit = set->cut.temperature * TP_LN2;
+    double lowest = tp_max_float(set->cut.last.logit, draw->weighting.threshold);
     for (size_t i = 0; i < view.block_count; i++) {
         int32_t index = ws->chosen_blocks[i];
         double best = live.logits[index] < top ? live.logits[index] : top;
@@ -101,10 +101,7 @@ static void open_blocks(draw_state *draw, tp_list live, size_t count) {
         ws->live_bounds[index] = -INFINITY;
     }
 
-    tp_list tokens = set->list;
-    tokens.count = set->kernels->compress_view(&view, thresholds, 1, tokens);
-    if (!tp_is_threshold_alone(set))
-        tokens.count = set->kernels->compress_range(tokens, set->range);
+    tp_list tokens = tp_gather(set, &view, thresholds);
     if (tokens.count > 0)
         draw_from_list(draw, tokens);
 }
@@ -113,10 +110,9 @@ static void draw_from_row(draw_state *draw, tp_list live) {
     tp_candidates *set = draw->set;
     float *bounds = set->ws->live_bounds;
 
-    set->has_list = false; /* its memory is needed */
     set->kernels->bound_block_scores(live, draw->weighting, draw->noise, bounds);
 
-    score_token(draw, set->range.first);
+    score_token(draw, set->cut.first);
     size_t rivals = choose_blocks(draw, live, draw->best_bits);
     if (rivals > TP_LAST_ROUND_BLOCKS) {
         const float *chosen = set->ws->chosen_thresholds;
@@ -131,12 +127,13 @@ static void draw_from_row(draw_state *draw, tp_list live) {
 }
 
 tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual *residual) {
-    if (!tp_ranks_above(set->range.first, set->range.last) && !residual)
-        return set->range.first;
+    if (!tp_ranks_above(set->cut.first, set->cut.last) && !residual)
+        return set->cut.first;
     draw_state draw = {set,       tp_weighting_of(set), noise, residual, {0, -1},
                        -INFINITY, TP_LOWEST_SCORE_BITS};
-    if (!set->list_only && !(tp_is_listed(set) && set->list.count <= TP_LONGEST_DRAWN_LIST)) {
-        float lowest = tp_max_float(set->range.last.logit, draw.weighting.threshold);
+    if (set->listing != TP_LIST_ONLY &&
+        !(tp_is_listed(set) && set->list.count <= TP_LONGEST_DRAWN_LIST)) {
+        float lowest = tp_max_float(set->cut.last.logit, draw.weighting.threshold);
         tp_view view = tp_blocks_reaching(set, lowest);
         if (view.block_count > TP_MOST_LISTED_BLOCKS ||
             tp_list_view(set, &view, lowest) > TP_LONGEST_DRAWN_LIST) {
@@ -145,9 +142,9 @@ tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual 
         }
     }
     if (set->list.count == 1 && !residual)
-        return set->range.first;
-    if (residual) /* the top's score spares it most questions */
-        score_token(&draw, set->range.first);
+        return set->cut.first;
+    if (residual) /* the top's score spares it most calls */
+        score_token(&draw, set->cut.first);
     draw_from_list(&draw, set->list);
     return draw.leader;
 }

@@ -17,9 +17,9 @@ typedef struct tp_residual {
 TP_INTERNAL tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise,
                                       const tp_residual *residual);
 
-/* nucleus.c: the winner among those candidates that top-p would have kept of `before`, an earlier
- * state of the set that has no list. -1 if the exact nucleus must decide. Narrows the set. */
-TP_INTERNAL int32_t tp_draw_in_nucleus(tp_candidates *set, const tp_candidates *before,
-                                       double top_p, tp_noise noise);
+/* nucleus.c: finds the winner among those candidates that top-p would have kept of `before`, an
+ * earlier cut of the set. False if only the exact nucleus can tell. Narrows the set. */
+TP_INTERNAL bool tp_draw_in_nucleus(tp_candidates *set, tp_cut before, double top_p, tp_noise noise,
+                                    tp_rank_key *token);
 
 #endif

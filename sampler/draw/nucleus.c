@@ -1,4 +1,4 @@
-/* Drawing under a pending top-p. A filter that keeps the winner does not change it, so draw first,
+/* Drawing before top-p has run. A filter that keeps the winner does not change it, so draw first,
  * and ask only whether the winner is in the nucleus. Approximate sums answer that, unless it is
  * close. */
 #include "sampler/draw/gumbel.h"
@@ -25,7 +25,8 @@ typedef enum nucleus_verdict {
 } nucleus_verdict;
 
 typedef struct nucleus_judge {
-    const tp_candidates *set; /* as top-p would see it */
+    const tp_candidates *set;
+    tp_cut before; /* the candidates that top-p would see */
     double top_p;
     tp_weighting weighting;
     double total; /* approximate; 0 until the whole tail has been weighed */
@@ -50,7 +51,7 @@ static bool is_surely_outside(double p, double above, double rest) {
 
 /* The tail is the blocks that lie wholly below `logit`. Their maxima are a part of it. */
 static double approximate_tail_maxima(const nucleus_judge *judge, float logit) {
-    if (judge->set->edited) /* then they are only upper bounds */
+    if (judge->set->maxima != TP_MAXIMA_EXACT)
         return 0;
     tp_view maxima = tp_view_of_maxima(judge->set);
     tp_rank_key key = tp_cutoff_at_logit(logit);
@@ -58,10 +59,11 @@ static double approximate_tail_maxima(const nucleus_judge *judge, float logit) {
 }
 
 /* Skips blocks that cannot add up to e^-10 of the top token. */
-static tp_view view_of_tail(const tp_candidates *set, float logit) {
-    double reach = set->temperature * (10 + log((double)set->row.length));
-    float lowest =
-        tp_max_float(set->range.last.logit, tp_threshold_from(set->range.first.logit - reach));
+static tp_view view_of_tail(const nucleus_judge *judge, float logit) {
+    const tp_candidates *set = judge->set;
+    double reach = judge->before.temperature * (10 + log((double)set->row.length));
+    float lowest = tp_max_float(judge->before.last.logit,
+                                tp_threshold_from(judge->before.first.logit - reach));
     tp_rank_range tail = {tp_cutoff_at_logit(logit), tp_cutoff_at_logit(lowest)};
     tp_view view = tp_blocks_reaching(set, lowest);
     tp_list blocks = {set->ws->live_maxima, set->ws->live_blocks, view.block_count};
@@ -71,7 +73,7 @@ static tp_view view_of_tail(const tp_candidates *set, float logit) {
 
 /* Adds the tail to the rest; or only as much of it as shows that the winner is inside. */
 static void add_tail(nucleus_judge *judge, float logit, tp_split_mass *mass) {
-    tp_view part = view_of_tail(judge->set, logit);
+    tp_view part = view_of_tail(judge, logit);
     for (size_t left = part.block_count; left > 0; left -= part.block_count) {
         part.block_count = tp_min_size(left, TP_TAIL_BLOCKS);
         mass->rest += approximate(judge, &part, NULL).rest;
@@ -83,7 +85,7 @@ static void add_tail(nucleus_judge *judge, float logit, tp_split_mass *mass) {
 }
 
 static nucleus_verdict judge_winner(nucleus_judge *judge, tp_rank_key winner) {
-    if (winner.id == judge->set->range.first.id)
+    if (winner.id == judge->before.first.id)
         return TP_INSIDE;
     double p = judge->top_p;
     tp_view head = tp_blocks_reaching(judge->set, winner.logit);
@@ -109,18 +111,22 @@ static tp_rank_key key_above(tp_rank_key token) {
     return token.id > 0 ? before : tp_cutoff_at_logit(tp_float_above(token.logit));
 }
 
-int32_t tp_draw_in_nucleus(tp_candidates *set, const tp_candidates *before, double top_p,
-                           tp_noise noise) {
-    TP_ASSERT(!before->has_list && tp_is_threshold_alone(before));
-    nucleus_judge judge = {before, top_p, tp_weighting_of(before), 0};
-    judge.weighting.threshold = tp_max_float(judge.weighting.threshold, before->range.last.logit);
+bool tp_draw_in_nucleus(tp_candidates *set, tp_cut before, double top_p, tp_noise noise,
+                        tp_rank_key *token) {
+    TP_ASSERT(!before.lost_top && before.last.id == TP_LAST_ID);
+    nucleus_judge judge = {set, before, top_p,
+                           tp_weighting_at(before.first.logit, before.temperature), 0};
+    judge.weighting.threshold = tp_max_float(judge.weighting.threshold, before.last.logit);
+
     nucleus_verdict verdict = TP_OUTSIDE;
     for (int misses = 0; verdict == TP_OUTSIDE && misses < TP_MAX_MISSES; misses++) {
         tp_rank_key winner = tp_gumbel_max(set, noise, NULL);
         verdict = judge_winner(&judge, winner);
-        if (verdict == TP_INSIDE)
-            return winner.id;
+        if (verdict == TP_INSIDE) {
+            *token = winner;
+            return true;
+        }
         tp_narrow(set, key_above(winner));
     }
-    return -1;
+    return false;
 }

@@ -41,9 +41,9 @@ void tp_apply_bans(tp_candidates *set, const tp_step *step) {
     if (history) {
         tp_ban_repeated_ngrams(banner, history->tokens, history->held, params->no_repeat_ngram,
                                history->repeats);
-        bool answer_alone =
-            params->order == TOKPICK_ORDER_VLLM && tp_answer_length(history) < history->held;
-        length = answer_alone ? (size_t)tp_answer_length(history) : history->held;
+        length = history->held;
+        if (tp_follows(params, TP_BAD_WORDS_SKIP_PROMPT) && tp_output_length(history) < length)
+            length = (size_t)tp_output_length(history);
         text = length > 0 ? history->tokens + history->held - length : NULL;
     }
     tp_ban_bad_words(banner, text, length, params->bad_words, params->bad_words_length);

@@ -3,11 +3,11 @@
 
 #include "sampler/edits/edits.h"
 
-static void add_bias(tp_bias *bias, double value) {
+static void add_bias(double *sum, float *infinity, double value) {
     if (fabs(value) <= DBL_MAX)
-        bias->sum += value;
-    else if (bias->infinity >= 0)
-        bias->infinity = (float)value;
+        *sum += value;
+    else if (*infinity >= 0)
+        *infinity = (float)value;
 }
 
 /* ---- Prepared, for a sampler ---- */
@@ -26,7 +26,8 @@ static void sum_biases(tp_biases *biases, const tokpick_params *params, uint64_t
         tp_bias fresh = {0, (int32_t)(keys[i] >> 32), 0};
         if (i == 0 || keys[i] >> 32 != keys[i - 1] >> 32)
             biases->tokens[biases->count++] = fresh;
-        add_bias(&biases->tokens[biases->count - 1], params->bias_values[(uint32_t)keys[i]]);
+        tp_bias *bias = &biases->tokens[biases->count - 1];
+        add_bias(&bias->sum, &bias->infinity, params->bias_values[(uint32_t)keys[i]]);
     }
 }
 
@@ -81,36 +82,20 @@ const tp_bias *tp_find_bias(const tp_biases *biases, int32_t id) {
 
 /* ---- For one step ---- */
 
-/* Meanwhile a token's bias lies in three idle arrays, by id: its sum in two halves, and its
- * infinity. */
-static tp_bias load_bias(const tokpick_workspace *ws, int32_t id) {
-    tp_bias bias = {0, id, ws->overlay[id]};
-    memcpy(&bias.sum, &ws->logits[id], 4);
-    memcpy((char *)&bias.sum + 4, &ws->scratch[id], 4);
-    return bias;
-}
-
-static void store_bias(tokpick_workspace *ws, tp_bias bias) {
-    ws->overlay[bias.id] = bias.infinity;
-    memcpy(&ws->logits[bias.id], &bias.sum, 4);
-    memcpy(&ws->scratch[bias.id], (char *)&bias.sum + 4, 4);
-}
-
+/* The ids are in any order and may repeat, so the sums are made by id. Until a token is overlaid,
+ * its place in the overlay holds its infinity. */
 void tp_overlay_biases(tp_candidates *set, const tokpick_params *params) {
     const int32_t *ids = params->bias_ids;
-    for (size_t i = 0; i < params->bias_count; i++) {
-        tp_bias none = {0, ids[i], 0};
-        store_bias(set->ws, none);
-    }
-    for (size_t i = 0; i < params->bias_count; i++) {
-        tp_bias bias = load_bias(set->ws, ids[i]);
-        add_bias(&bias, params->bias_values[i]);
-        store_bias(set->ws, bias);
-    }
+    double *sums = set->ws->bias_sums;
+    float *infinities = set->ws->overlay;
+    for (size_t i = 0; i < params->bias_count; i++)
+        sums[ids[i]] = infinities[ids[i]] = 0;
+    for (size_t i = 0; i < params->bias_count; i++)
+        add_bias(&sums[ids[i]], &infinities[ids[i]], params->bias_values[i]);
     for (size_t i = 0; i < params->bias_count; i++) {
         if (!tp_is_editable(set, ids[i]) || tp_is_overlaid(set, ids[i]))
             continue;
-        tp_bias bias = load_bias(set->ws, ids[i]);
+        tp_bias bias = {sums[ids[i]], ids[i], infinities[ids[i]]};
         tp_overlay(set, ids[i],
                    tp_edited_logit(NULL, tp_unedited_logit(set, ids[i]), &bias, NULL, 0));
     }

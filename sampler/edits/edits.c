@@ -11,7 +11,7 @@ static tp_edits edits_of(const tp_step *step, double shift) {
                       step->biases->count > 0 ? step->biases->first_token : NULL,
                       step->history->seen,
                       step->history->seen_count > 0 ? step->history->first_seen : NULL,
-                      params->order == TOKPICK_ORDER_LLAMA_CPP ? ~0u : 0,
+                      tp_follows(params, TP_PENALISES_PROMPT) ? ~0u : 0,
                       {1, params->repetition_penalty},
                       {params->repetition_penalty, 1},
                       {0, params->presence_penalty},
@@ -52,7 +52,7 @@ static void overlay_dry(tp_candidates *set, const tp_step *step) {
     tp_history *history = step->history;
     size_t found = tp_find_dry_repeats(history, step->params, step->dry_breakers), count = 0;
     tp_repeat *repeats = history->repeats;
-    uint32_t *longest = (uint32_t *)set->ws->ids; /* by id */
+    uint32_t *longest = set->ws->longest_repeats;
     for (size_t i = 0; i < found; i++) {
         if (tp_is_editable(set, repeats[i].next)) {
             longest[repeats[i].next] = 0;
@@ -79,7 +79,7 @@ static tokpick_status apply_sampler_edits(tp_candidates *set, const tp_step *ste
     set->ws->edits = edits_of(step, set->shift);
     if (set->ws->edits.first_bias || set->ws->edits.first_seen) {
         set->row.edits = &set->ws->edits;
-        set->edited = true;
+        tp_loosen_maxima(set);
         raise_maxima(set, step);
     }
     if (step->params->dry_multiplier > 0)

@@ -28,7 +28,7 @@ TP_INLINE void tp_overlay(tp_candidates *set, int32_t id, float logit) {
     if (!set->row.overlaid) {
         set->row.overlaid = (uint32_t *)memset(ws->overlaid, 0, set->block_count * TP_BLOCK / 8);
         set->row.overlay = ws->overlay;
-        set->edited = true;
+        tp_loosen_maxima(set);
     }
     tp_set_bit(ws->overlaid, (size_t)id);
     ws->overlay[id] = logit;

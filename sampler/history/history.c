@@ -3,7 +3,7 @@
 tp_counting tp_counting_for(const tokpick_params *params) {
     bool scales = params->repetition_penalty != 1;
     bool subtracts = params->presence_penalty != 0 || params->frequency_penalty != 0;
-    tp_counting counting = {0, scales || (subtracts && params->order == TOKPICK_ORDER_LLAMA_CPP)};
+    tp_counting counting = {0, scales || (subtracts && tp_follows(params, TP_PENALISES_PROMPT))};
     if (scales || subtracts)
         counting.window =
             params->penalty_window > 0 ? (uint64_t)params->penalty_window : TP_ALL_TOKENS;
@@ -61,9 +61,9 @@ static void count_token(tp_history *history, uint64_t index, int change) {
     if (id < 0)
         return;
     tp_seen *seen = tp_history_find(history, id, true);
-    uint32_t *count = index < history->prompt_length ? &seen->in_prompt : &seen->in_answer;
+    uint32_t *count = index < history->prompt_length ? &seen->in_prompt : &seen->in_output;
     *count += (uint32_t)change;
-    if (seen->in_prompt == 0 && seen->in_answer == 0)
+    if (seen->in_prompt == 0 && seen->in_output == 0)
         remove_seen(history, seen);
 }
 
@@ -89,7 +89,7 @@ void tp_history_push(tp_history *history, int32_t token, bool of_prompt) {
 }
 
 void tp_history_pop(tp_history *history) {
-    TP_ASSERT(history->held > 0 && tp_answer_length(history) > 0);
+    TP_ASSERT(history->held > 0 && tp_output_length(history) > 0);
     uint64_t index = tp_history_length(history) - 1, window = history->counting.window;
     count_token(history, index, -1);
     if (index >= window)
@@ -110,8 +110,8 @@ void tp_history_end_turn(tp_history *history) {
     if (!history->counting.prompt)
         clear_counts(history);
     for (size_t i = 0; i < history->seen_count; i++) {
-        history->seen[i].in_prompt += history->seen[i].in_answer;
-        history->seen[i].in_answer = 0;
+        history->seen[i].in_prompt += history->seen[i].in_output;
+        history->seen[i].in_output = 0;
     }
 }
 

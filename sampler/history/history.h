@@ -6,6 +6,7 @@
 #define TOKPICK_SAMPLER_HISTORY_HISTORY_H
 
 #include "kernels/source.h"
+#include "sampler/conventions.h"
 #include "sampler/trie.h"
 
 #define TP_ALL_TOKENS UINT64_MAX
@@ -42,7 +43,7 @@ TP_INLINE uint64_t tp_history_length(const tp_history *history) {
     return history->forgotten + history->held;
 }
 
-TP_INLINE uint64_t tp_answer_length(const tp_history *history) {
+TP_INLINE uint64_t tp_output_length(const tp_history *history) {
     return tp_history_length(history) - history->prompt_length;
 }
 

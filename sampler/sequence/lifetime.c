@@ -83,7 +83,7 @@ static tokpick_status adopt_settings(tokpick_sampler *sampler, const tp_settings
                        (tp_steering_stage(&sampler->settings.params) == TOKPICK_STAGE_ADAPTIVE_P);
     if (starts_anew || like.steered != sampler->steered) {
         sampler->progress.drift = sampler->progress.sampled.drift = 0;
-        for (size_t i = tp_first_held_answer(history); i < history->held; i++)
+        for (size_t i = tp_first_held_output(history); i < history->held; i++)
             sampler->drifts[i] = 0;
     }
     sampler->steered = like.steered;
@@ -157,7 +157,7 @@ static tokpick_status copy_sampler(tokpick_sampler *to, const tokpick_sampler *f
     to->steered = from->steered;
     copy_history(&to->history, &from->history);
     if (from->steered)
-        copy_items(to->drifts, from->drifts, tp_first_held_answer(&from->history),
+        copy_items(to->drifts, from->drifts, tp_first_held_output(&from->history),
                    from->history.held, sizeof(double));
     return TOKPICK_OK;
 }

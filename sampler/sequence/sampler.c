@@ -1,4 +1,4 @@
-/* Moving a sequence along: prompts, answers, rewinds and turns. Nothing here allocates. */
+/* Moving a sequence along: prompts, outputs, rewinds and turns. Nothing here allocates. */
 #include "sampler/sequence/sampler.h"
 
 #include "dispatch/guard.h"
@@ -7,7 +7,7 @@
 tp_step tp_sampler_step(tokpick_sampler *sampler) {
     const tp_settings *settings = &sampler->settings;
     tp_step step = {
-        &settings->params,      sampler->progress.position, tp_answer_length(&sampler->history),
+        &settings->params,      sampler->progress.position, tp_output_length(&sampler->history),
         &sampler->history,      &settings->biases,          &settings->dry_breakers,
         sampler->progress.drift};
     return step;
@@ -58,7 +58,7 @@ static tokpick_status append_prompt(tokpick_sampler *sampler, const int32_t *ids
     TP_TRY(tp_sampler_check_room(sampler, needs_room ? count : 0));
     TP_LIMIT(count <= TOKPICK_MAX_HISTORY, "count is past TOKPICK_MAX_HISTORY");
     TP_REQUIRE(ids || count == 0, "ids is NULL");
-    TP_REQUIRE(tp_answer_length(&sampler->history) == 0, "the prompt must come before the answer");
+    TP_REQUIRE(tp_output_length(&sampler->history) == 0, "the prompt must come before the answer");
     uint64_t position = sampler->progress.position;
     for (size_t i = 0; i < count; i++) {
         position = tp_position_after(position, ids[i]);
@@ -84,9 +84,8 @@ void tp_sampler_push(tokpick_sampler *sampler, int32_t token) {
     tp_progress *progress = &sampler->progress;
     if (sampler->steered)
         sampler->drifts[sampler->history.held] = progress->drift;
-    /* llama.cpp's Mirostat learns as it draws, and so also where a draft's token is taken. */
     const tokpick_params *params = &sampler->settings.params;
-    bool always_learns = params->order == TOKPICK_ORDER_LLAMA_CPP && params->mirostat_tau > 0;
+    bool always_learns = params->mirostat_tau > 0 && tp_follows(params, TP_MIROSTAT_ALWAYS_LEARNS);
     if (progress->sampled.token >= 0 && (token == progress->sampled.token || always_learns))
         progress->drift = progress->sampled.drift;
     tp_history_push(&sampler->history, token, false);
@@ -116,7 +115,7 @@ void tp_sampler_pop(tokpick_sampler *sampler, size_t count) {
 static tokpick_status check_rewind(const tokpick_sampler *sampler, size_t count) {
     TP_REQUIRE(sampler, "sampler is NULL");
     const tp_history *history = &sampler->history;
-    TP_REQUIRE(count <= tp_answer_length(history), "count is more than the answer holds");
+    TP_REQUIRE(count <= tp_output_length(history), "count is more than the answer holds");
     size_t needed = tp_min_size(sampler->settings.lookback, history->held);
     TP_LIMIT(history->forgotten == 0 || count <= history->held - needed,
              "count reaches back to tokens that the sampler has forgotten");
@@ -157,5 +156,5 @@ int32_t tokpick_sampler_pending(const tokpick_sampler *sampler) {
 }
 
 uint64_t tokpick_sampler_position(const tokpick_sampler *sampler) {
-    return sampler ? tp_answer_length(&sampler->history) : 0;
+    return sampler ? tp_output_length(&sampler->history) : 0;
 }

@@ -32,7 +32,7 @@ struct tokpick_sampler {
     tp_history history;
     tp_progress progress;
 
-    /* Once `steered`, the drift before each held token of the answer, for a rewind to restore. */
+    /* Once `steered`, the drift before each held token of the output, for a rewind to restore. */
     bool steered;
     double *drifts;
 
@@ -50,8 +50,8 @@ TP_INTERNAL tokpick_status tp_sampler_create(const tokpick_params *params, size_
 TP_INTERNAL tokpick_status tp_sampler_reserve(tokpick_sampler *sampler,
                                               const tokpick_sampler *like);
 
-/* The first held token that is of the answer. */
-TP_INLINE size_t tp_first_held_answer(const tp_history *history) {
+/* The first held token that is of the output. */
+TP_INLINE size_t tp_first_held_output(const tp_history *history) {
     return history->prompt_length > history->forgotten
                ? (size_t)(history->prompt_length - history->forgotten)
                : 0;
@@ -64,7 +64,7 @@ TP_INTERNAL tp_step tp_sampler_step(tokpick_sampler *sampler);
 /* What a step learns from drawing `token` from `set`. */
 TP_INTERNAL tp_sampled tp_sampled_from(tp_candidates *set, const tp_step *step, int32_t token);
 
-/* Fails unless the answer can take `count` more tokens, and give back all but the last of them. */
+/* Fails unless the output can take `count` more tokens, and give back all but the last of them. */
 TP_INTERNAL tokpick_status tp_sampler_check_room(const tokpick_sampler *sampler, size_t count);
 
 /* Accepting and rewinding, unchecked. An endless sampler holds pushed tokens past its capacity, so

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "dispatch/guard.h"
-#include "sampler/sequence/codec.h"
+#include "sampler/codec.h"
 #include "sampler/sequence/sampler.h"
 #include "sampler/stages/stages.h"
 
@@ -53,7 +53,7 @@ static void write_counts(tp_writer *writer, const tp_history *history, size_t bl
             continue;
         tp_put(writer, (uint32_t)by_id[i]->id, 4);
         tp_put(writer, by_id[i]->in_prompt, 4);
-        tp_put(writer, by_id[i]->in_answer, 4);
+        tp_put(writer, by_id[i]->in_output, 4);
     }
 }
 
@@ -80,7 +80,7 @@ static void write_sampler(tp_writer *writer, const void *object) {
     tp_put(writer, history->forgotten, 8);
     tp_put(writer, history->prompt_length, 8);
     tp_put_ids(writer, history->tokens, history->held);
-    for (size_t i = tp_first_held_answer(history); sampler->steered && i < history->held; i++)
+    for (size_t i = tp_first_held_output(history); sampler->steered && i < history->held; i++)
         tp_put_double(writer, sampler->drifts[i]);
 
     tp_put(writer, counts_forgotten(history) ? history->seen_count : 0, 4);
@@ -162,11 +162,11 @@ static tokpick_status read_counts(tp_reader *reader, tp_history *history) {
         size_t id = (size_t)tp_get(reader, 4);
         TP_INTACT(id < history->vocab);
         tp_seen *seen = tp_history_find(history, (int32_t)id, true);
-        uint32_t in_prompt = (uint32_t)tp_get(reader, 4), in_answer = (uint32_t)tp_get(reader, 4);
-        TP_INTACT(in_prompt >= seen->in_prompt && in_answer >= seen->in_answer);
-        TP_INTACT((in_prompt | in_answer) != 0 && (history->counting.prompt || in_prompt == 0));
+        uint32_t in_prompt = (uint32_t)tp_get(reader, 4), in_output = (uint32_t)tp_get(reader, 4);
+        TP_INTACT(in_prompt >= seen->in_prompt && in_output >= seen->in_output);
+        TP_INTACT((in_prompt | in_output) != 0 && (history->counting.prompt || in_prompt == 0));
         seen->in_prompt = in_prompt;
-        seen->in_answer = in_answer;
+        seen->in_output = in_output;
     }
     TP_INTACT(history->seen_count == count);
     return TOKPICK_OK;
@@ -199,7 +199,7 @@ static tokpick_status read_state(tp_reader *reader, tokpick_sampler *sampler) {
     TP_INTACT(held <= sampler->capacity && history->forgotten <= TP_MAX_FORGOTTEN &&
               history->prompt_length <= history->forgotten + held);
     tp_get_ids(reader, history->tokens, history->held = held);
-    for (size_t i = tp_first_held_answer(history); steered && i < held; i++)
+    for (size_t i = tp_first_held_output(history); steered && i < held; i++)
         TP_TRY(read_drift(reader, &sampler->drifts[i]));
     if (reader->format == 1)
         progress->position = position_of_held_text(history);

@@ -17,24 +17,20 @@ void tp_adaptive_p(tp_candidates *set, const tp_step *step) {
         logits[i] = (float)(TP_ADAPTIVE_PEAK -
                             TP_ADAPTIVE_SHARPNESS * distance * distance / (1 + distance));
     }
-    set->replaced.top = set->range.first.logit;
-    set->replaced.temperature = set->temperature;
-    set->replaced.mass = mass;
-
+    set->unadapted = set->cut;
+    set->unadapted_mass = mass;
     size_t best = set->kernels->find_argmax(logits, count);
-    tp_rank_range range = {{logits[best], set->list.ids[best]}, tp_cutoff_at_logit(-FLT_MAX)};
-    set->range = range;
-    set->list_threshold = -FLT_MAX;
-    set->temperature = 1;
-    set->list_only = true;
+    tp_rank_key top = {logits[best], set->list.ids[best]};
+    tp_replace_logits(set, top);
 }
 
 /* The drift is the decaying mean of the drawn tokens' earlier probabilities, less the target. */
 double tp_adaptive_p_learn(tp_candidates *set, const tp_step *step, int32_t token) {
     double probability = 1; /* if a temperature of 0 left one token, and the stage did not run */
-    if (set->replaced.mass > 0) {
-        double gap = set->forced ? 0 : (double)tp_row_logit(set, token) - set->replaced.top;
-        probability = tp_exp(gap / set->replaced.temperature) / set->replaced.mass;
+    if (set->unadapted_mass > 0) {
+        double gap =
+            set->forced ? 0 : (double)tp_row_logit(set, token) - set->unadapted.first.logit;
+        probability = tp_exp(gap / set->unadapted.temperature) / set->unadapted_mass;
     }
     double decay = step->params->adaptive_decay;
     return tp_product(decay, step->drift) +

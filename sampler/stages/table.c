@@ -1,21 +1,7 @@
-/* The stage table: when each filter is on, what it needs and may do, and the preset orders. */
+/* The stage table: when each filter is on, and what it needs and may do. */
 #include "sampler/stages/stages.h"
 
 /* clang-format off */
-#define TP_ORDER(a, b, c, d, e, f, g, h, i)                                                        \
-    {TOKPICK_STAGE_##a, TOKPICK_STAGE_##b, TOKPICK_STAGE_##c, TOKPICK_STAGE_##d,                   \
-     TOKPICK_STAGE_##e, TOKPICK_STAGE_##f, TOKPICK_STAGE_##g, TOKPICK_STAGE_##h,                   \
-     TOKPICK_STAGE_##i, TOKPICK_STAGE_MIROSTAT, TOKPICK_STAGE_ADAPTIVE_P}
-
-/* By tokpick_order. The length is written out, so that a stage left out of them does not compile. */
-static const int32_t preset_orders[][11] = {
-    TP_ORDER(TOP_N_SIGMA, TOP_K, TEMPERATURE, TOP_P, MIN_P, TYPICAL, EPSILON, ETA, XTC),
-    TP_ORDER(TOP_N_SIGMA, TOP_K, TYPICAL, TOP_P, MIN_P, EPSILON, ETA, XTC, TEMPERATURE),
-    TP_ORDER(TOP_N_SIGMA, TEMPERATURE, MIN_P, TOP_K, TOP_P, TYPICAL, EPSILON, ETA, XTC),
-};
-TP_STATIC_ASSERT(TP_COUNT(preset_orders) == TOKPICK_ORDER_VLLM + 1, every_order_is_listed);
-TP_STATIC_ASSERT(TP_COUNT(preset_orders[0]) == TP_STAGE_COUNT, every_stage_is_in_each_order);
-
 #define TP_STAGE(name, is_on, run, traits)                                                         \
     if (stage == TOKPICK_STAGE_##name && (is_on)) {                                                \
         static const tp_stage entry = {run, traits};                                               \
@@ -32,7 +18,7 @@ TP_INLINE const tp_stage *find_stage(int32_t stage, const tp_step *step, bool is
     TP_STAGE(TOP_K,       p->top_k > 0 && p->min_p > 0, tp_top_k,         WAITS | TP_MONOTONE)
     TP_STAGE(TOP_K,       p->top_k > 0,           tp_top_k,               EXACT | TP_MONOTONE)
     TP_STAGE(TEMPERATURE, p->dynatemp_range > 0 &&
-                          (p->temperature > 0 || p->order == TOKPICK_ORDER_LLAMA_CPP),
+                          (p->temperature > 0 || tp_follows(p, TP_DYNAMIC_AROUND_ZERO)),
                                                   tp_dynamic_temperature, EXACT)
     TP_STAGE(TEMPERATURE, true,                   tp_temperature,         TP_MONOTONE)
     TP_STAGE(TOP_P,       p->top_p < 1,           tp_top_p,               WAITS | TP_MONOTONE)
@@ -51,7 +37,7 @@ TP_INLINE const tp_stage *find_stage(int32_t stage, const tp_step *step, bool is
 
 void tp_plan_stages(const tp_step *step, const tp_stage **stages) {
     const tokpick_params *params = step->params;
-    const int32_t *order = params->stages ? params->stages : preset_orders[params->order];
+    const int32_t *order = params->stages ? params->stages : tp_engine_of(params)->stages;
     size_t length = params->stages ? params->stage_count : TP_STAGE_COUNT, count = 0, needed = 0;
     /* Unrolled, the table is straight code; looked up in the order's loop, it is a jump that a CPU
      * which has just run a model mispredicts each time. */

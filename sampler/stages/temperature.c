@@ -17,9 +17,9 @@ static double dynamic_temperature(tp_candidates *set, const tokpick_params *para
 
 static void set_temperature(tp_candidates *set, double temperature) {
     if (temperature == 0)
-        tp_narrow(set, set->range.first);
+        tp_narrow(set, set->cut.first);
     else
-        set->temperature = tp_usable_temperature(temperature);
+        set->cut.temperature = tp_usable_temperature(temperature);
 }
 
 void tp_temperature(tp_candidates *set, const tp_step *step) {

@@ -2,7 +2,7 @@
 #include "sampler/stages/stages.h"
 
 static void keep_within_sigmas(tp_candidates *set, const tp_source *candidates, double sigmas) {
-    float top = set->range.first.logit;
+    float top = set->cut.first.logit;
     tp_moments moments = set->kernels->sum_moments(candidates, top, tp_highest_masked(set));
     double mean = moments.sum / moments.count;
     double variance = moments.sum_of_squares / moments.count - tp_product(mean, mean);

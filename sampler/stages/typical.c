@@ -39,7 +39,7 @@ void tp_typical(tp_candidates *set, const tp_step *step) {
                                 tp_weighting_of(set)};
 
     /* Mostly the tokens that top-p would list are enough. */
-    bool may_guess = tp_is_ordinary_temperature(set->temperature);
+    bool may_guess = tp_is_ordinary_temperature(set->cut.temperature);
     size_t count =
         tp_list_down_to(set, may_guess ? tp_light_threshold(set, spread.mass - amount) : -FLT_MAX);
     float threshold = threshold_of_list(set, &by_mass, params->min_keep);

@@ -20,7 +20,7 @@ void tp_xtc(tp_candidates *set, const tp_step *step) {
         threshold = tp_cutoff_at_probability(set, params->xtc_threshold, 0).logit;
 
     size_t listed = tp_list_down_to(set, threshold), choices = 0;
-    tp_rank_key least = set->range.first;
+    tp_rank_key least = set->cut.first;
     for (size_t i = 0;
          (i = set->kernels->find_at_least(set->list.logits, listed, i, threshold)) < listed;
          i++, choices++) {
@@ -28,7 +28,7 @@ void tp_xtc(tp_candidates *set, const tp_step *step) {
         least = tp_ranks_above(least, choice) ? choice : least;
     }
     if (choices < 2 ||
-        (params->order != TOKPICK_ORDER_LLAMA_CPP && would_drop_an_end(set, params, least)))
+        (!tp_follows(params, TP_XTC_DROPS_ENDS) && would_drop_an_end(set, params, least)))
         return;
     if (params->min_keep <= 1 || (int64_t)(tp_list_all(set) - (choices - 1)) >= params->min_keep)
         tp_drop_above(set, least);

@@ -57,10 +57,6 @@ scores slot::step(size_t count, bool asks_grammar) {
     row.mask_words = mask.size();
     row.grammar = asks_grammar ? tokpick_llama_ask_grammar : nullptr;
     row.grammar_context = grammar;
-    tokpick_batch batch = TOKPICK_BATCH_INIT;
-    batch.row_count = 1;
-    batch.first_row = &row;
-    batch.samplers = &sequence;
 
     scores best(count);
     tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
@@ -75,7 +71,7 @@ scores slot::step(size_t count, bool asks_grammar) {
     const uint64_t seed = tokpick_sampler_params(sequence)->seed;
     if (row.mask)
         tokpick_sampler_reseed(sequence, tokpick_stream_seed(seed, 0), TOKPICK_FOLLOW_TEXT);
-    tokpick_step_batch(ws.get(), &batch, 0, 1, &outputs);
+    tokpick_sampler_step(sequence, ws.get(), &row, &outputs);
     if (row.mask)
         tokpick_sampler_reseed(sequence, seed, TOKPICK_FOLLOW_TEXT);
     return best;

@@ -11,7 +11,6 @@ pub struct Workspace([u8; 0]);
 #[repr(C)]
 pub struct Sampler([u8; 0]);
 
-/// Up to the mask. Its size tells the library that there is no more.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Row {
@@ -21,6 +20,9 @@ pub struct Row {
     pub length: usize,
     pub mask: *const u32,
     pub mask_words: usize,
+    pub grammar: *const c_void,
+    pub grammar_context: *mut c_void,
+    pub shift: f64,
 }
 
 /// A pointer field with the length that follows it.

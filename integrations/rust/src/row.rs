@@ -59,6 +59,9 @@ impl<'a> Row<'a> {
             length: logits.len(),
             mask: ptr::null(),
             mask_words: 0,
+            grammar: ptr::null(),
+            grammar_context: ptr::null_mut(),
+            shift: 0.0,
         };
         let borrowed = PhantomData;
         Self { raw, borrowed }

@@ -1,6 +1,6 @@
 /* Filtering and drawing together, so that most filters need never run. */
-#ifndef TOKPICK_SAMPLER_DRAW_PENDING_H
-#define TOKPICK_SAMPLER_DRAW_PENDING_H
+#ifndef TOKPICK_SAMPLER_DRAW_DEFERRED_H
+#define TOKPICK_SAMPLER_DRAW_DEFERRED_H
 
 #include "sampler/stages/stages.h"
 

@@ -1,4 +1,4 @@
-#include "sampler/sequence/codec.h"
+#include "sampler/codec.h"
 
 #define TP_MAGIC "tokpick"
 #define TP_MAGIC_BYTES 7

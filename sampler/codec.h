@@ -3,8 +3,8 @@
  *   "tokpick"   the object's kind   its format   its fields   CRC-32 of all before
  *   7 bytes     1 byte              4 bytes      ...          4 bytes
  */
-#ifndef TOKPICK_SAMPLER_SEQUENCE_CODEC_H
-#define TOKPICK_SAMPLER_SEQUENCE_CODEC_H
+#ifndef TOKPICK_SAMPLER_CODEC_H
+#define TOKPICK_SAMPLER_CODEC_H
 
 #include "dispatch/status.h"
 

@@ -1,0 +1,118 @@
+#include "sampler/api/request.h"
+
+#include "sampler/draw/gumbel.h"
+#include "sampler/outputs.h"
+#include "sampler/scan.h"
+#include "sampler/step.h"
+
+/* ---- The token ---- */
+
+/* Leaves `set` as the kept set if the report is of that. Otherwise filters may be skipped. */
+static tokpick_status draw_token(tp_candidates *set, tokpick_workspace *ws, const tp_step *step,
+                                 const tp_request *request, int32_t *token, bool *passed) {
+    if (request->draft && request->draft->acceptance == TOKPICK_ACCEPT_RATIO) {
+        tp_drafted drafted;
+        TP_TRY(tp_read_drafted(&drafted, request->draft, request->draft_index, ws,
+                               request->row->length));
+        TP_TRY(tp_run_step(set, ws, request->row, step, NULL));
+        *token = tp_draw_by_ratio(set, step, &drafted, passed);
+        return TOKPICK_OK;
+    }
+    if (request->report.of != TP_KEPT_SET)
+        return tp_run_step(set, ws, request->row, step, token);
+    TP_TRY(tp_run_step(set, ws, request->row, step, NULL));
+    *token = tp_gumbel_max(set, tp_step_noise(step, TP_FOR_DRAW), NULL).id;
+    return TOKPICK_OK;
+}
+
+/* ---- The report ---- */
+
+static tokpick_status open_edited_row(tp_candidates *set, tokpick_workspace *ws, tp_step step,
+                                      tokpick_row row) {
+    const int32_t no_stages = 0;
+    tokpick_params params = *step.params;
+    params.stages = &no_stages;
+    params.stage_count = 0;
+    step.params = &params;
+    row.grammar = NULL; /* as for raw scores, and so that no id is checked twice */
+    return tp_run_step(set, ws, &row, &step, NULL);
+}
+
+/* Makes `set` what the report is of. After a draw, it often is so already, or needs no new scan. */
+static tokpick_status open_reported(tp_candidates *set, tokpick_workspace *ws, const tp_step *step,
+                                    const tp_request *request) {
+    const tokpick_row *row = request->row;
+    bool has_drawn = request->given == TOKPICK_DRAW;
+    if (request->report.of == TP_KEPT_SET)
+        return has_drawn ? TOKPICK_OK : tp_run_step(set, ws, row, step, NULL);
+    if (request->report.of == TP_EDITED_ROW)
+        return open_edited_row(set, ws, *step, *row);
+
+    if (!has_drawn || set->row.edits || set->row.overlaid || set->row.mask != row->mask)
+        tp_scan_row(set, ws, row);
+    TP_TRY(tp_find_top(set));
+    tp_keep_forced(set);
+    return TOKPICK_OK;
+}
+
+static void write_report(tp_candidates *set, const tp_report *report, tp_result *result) {
+    tp_scorer scorer = {report->as_logits, 0};
+    if (!report->as_logits && (report->wants_score || report->top_scores))
+        scorer.log_mass = tp_log(tp_fast_mass(set));
+    float logit = tp_logit_of(set, result->token);
+    result->score = tp_score(set, scorer, logit);
+    if (report->wants_rank)
+        result->rank = (int32_t)(logit > -INFINITY ? tp_count_reaching(set, logit) : set->vocab);
+    result->top_count =
+        tp_write_top_scores(set, scorer, report->top_n, report->top_ids, report->top_scores);
+}
+
+tokpick_status tp_serve(tokpick_workspace *ws, const tp_sequence *sequence,
+                        const tp_request *request, tp_result *result) {
+    TP_TRY(tp_check_row(request->row, ws));
+    const tp_step step = tp_next_step(sequence);
+    const tp_result given = {request->given, false, {-1, 0}, -INFINITY, 0, 0};
+    *result = given;
+    bool passed = true;
+    tp_candidates set;
+
+    if (request->given == TOKPICK_DRAW) {
+        TP_TRY(draw_token(&set, ws, &step, request, &result->token, &passed));
+        if (sequence->sampler)
+            result->sampled = tp_sampled_from(&set, &step, result->token);
+    } else {
+        TP_REQUIRE((size_t)request->given < request->row->length,
+                   "a given token must be inside the row");
+    }
+
+    if (request->report.of != TP_NO_REPORT) {
+        TP_TRY(open_reported(&set, ws, &step, request));
+        write_report(&set, &request->report, result);
+    }
+
+    result->goes_on = request->draft && passed &&
+                      result->token == request->draft->tokens[request->draft_index] &&
+                      !tp_is_end_token(step.params, result->token);
+    return TOKPICK_OK;
+}
+
+/* ---- Taking the result ---- */
+
+void tp_advance(tp_sequence *sequence, const tp_result *result) {
+    tp_remember(sequence, result);
+    if (sequence->sampler)
+        tp_sampler_push(sequence->sampler, result->token);
+    sequence->advanced++;
+}
+
+void tp_keep_advances(const tp_sequence *sequence) {
+    if (sequence->sampler)
+        tp_sampler_forget(sequence->sampler);
+}
+
+void tp_undo_advances(const tp_sequence *sequence) {
+    if (!sequence->sampler)
+        return;
+    tp_sampler_pop(sequence->sampler, sequence->advanced);
+    sequence->sampler->progress = sequence->start;
+}
