@@ -35,13 +35,13 @@ matcher = llguidance.LLMatcher(llguidance.hf.from_tokenizer(tokenizer), grammar)
 mask = llguidance.numpy.allocate_token_bitmask(1, len(tokenizer))
 
 prompt = tokenizer.encode("A famous city, as JSON:\n")
-answer: list[int] = []
+output: list[int] = []
 rng = tokpick.default_rng(args.seed)
 while not matcher.is_stopped():
     with torch.inference_mode():
-        logits = model(torch.tensor([prompt + answer])).logits[0, -1]
+        logits = model(torch.tensor([prompt + output])).logits[0, -1]
     llguidance.numpy.fill_next_token_bitmask(matcher, mask)
     token = rng.sample(logits, mask=mask, temperature=0.7)
     matcher.consume_token(token)
-    answer.append(token)
-print(tokenizer.decode(answer, skip_special_tokens=True))
+    output.append(token)
+print(tokenizer.decode(output, skip_special_tokens=True))

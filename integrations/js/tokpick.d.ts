@@ -37,7 +37,7 @@ export interface RowOptions {
   mask?: Uint32Array | Int32Array | null | undefined;
 }
 
-/** The best tokens that are kept, ranked, with their edited logits and their probabilities. */
+/** The best tokens that are kept, ranked, with their processed logits and their probabilities. */
 export interface Shortlist {
   ids: Int32Array;
   logits: Float32Array;
@@ -45,7 +45,7 @@ export interface Shortlist {
 }
 
 export interface Logprobs {
-  /** Of the token that was asked about; -Infinity if it is dropped. */
+  /** Of the given token; -Infinity if it is dropped. */
   logprob: number;
   topIds: Int32Array;
   topLogprobs: Float32Array;
@@ -63,8 +63,8 @@ export function filter(logits: Logits, options?: Params & RowOptions): Float32Ar
 
 export function shortlist(logits: Logits, n: number, options?: Params & RowOptions): Shortlist;
 
-/** Natural log-probabilities of `token` and of the best `topN`, after the mask, edits and filters.
- * The temperature is 1 unless it is given, so with none of those they are raw. */
+/** Natural log-probabilities of `token` and of the best `topN`, after the mask, logits processors
+ * and filters. The temperature is 1 unless it is given, so with none of those they are raw. */
 export function logprobs(
   logits: Logits,
   token: number | bigint,
@@ -77,20 +77,20 @@ export function maskAllow(ids: Ids, vocab: number): Uint32Array;
 
 /** One sequence's parameters and history. */
 export class Sampler {
-  /** Takes rows of up to `vocab` tokens, and `max_history` tokens of prompt and answer [32,768].
+  /** Takes rows of up to `vocab` tokens, and `max_history` tokens of prompt and output [32,768].
    * Without a `seed`, it gets a fresh one. Its noise follows its text. */
   constructor(vocab: number, options?: Params & { max_history?: number | undefined });
 
-  /** The number of tokens in the answer. */
+  /** The number of generated tokens. */
   readonly position: number;
 
   /** Appends to the prompt, which comes before the first accepted token of a turn. */
   prompt(ids: Ids): void;
-  /** The same for tokens that the noise follows but no edit sees, such as an encoder's input. */
+  /** The same for tokens that only the noise follows, such as an encoder's input. */
   context(ids: Ids): void;
   /** Draws a token, and does not accept it. */
   sample(logits: Logits, options?: RowOptions): number;
-  /** Appends to the answer. */
+  /** Appends to the output. */
   accept(token: number | bigint): void;
 
   filter(logits: Logits, options?: RowOptions): Float32Array;
@@ -102,9 +102,9 @@ export class Sampler {
   update(params: Params): void;
   /** Takes back the latest `count` accepted tokens. */
   rewind(count: number): void;
-  /** Starts a chat's next turn: the answer joins the prompt, and the noise goes on. */
+  /** Starts a chat's next turn: the output joins the prompt, and the noise goes on. */
   newTurn(): void;
-  /** Forgets prompt and answer. A sampler that was given no seed takes a fresh one. */
+  /** Forgets prompt and output. A sampler that was given no seed takes a fresh one. */
   reset(): void;
   /** Changes the seed [to a fresh one]. A `position` stands in for the text so far. */
   reseed(seed?: number | bigint, position?: number | bigint): void;

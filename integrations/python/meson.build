@@ -3,17 +3,12 @@ python = import('python').find_installation(pure: false)
 
 python.extension_module('_native',
   'native/batch.cpp',
-  'native/batch_settings.cpp',
   'native/module.cpp',
   'native/objects.cpp',
-  'native/params.cpp',
-  'native/rows.cpp',
   'native/steps.cpp',
-  'native/workspaces.cpp',
-  'native/pool.cpp', # last, since Python.h must come before its system headers
   dependencies: [tokpick_dep, dependency('pybind11'), dependency('threads')],
   # pybind11's headers take most of each file's time.
-  override_options: ['unity=on', 'unity_size=5'],
+  override_options: ['unity=on'],
   subdir: 'tokpick',
   install: true,
 )

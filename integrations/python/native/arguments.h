@@ -1,6 +1,5 @@
 // Errors, and the reading of arguments.
-#ifndef TOKPICK_PYTHON_ARGUMENTS_H
-#define TOKPICK_PYTHON_ARGUMENTS_H
+#pragma once
 
 // These bring Python.h, which must come before any system header.
 #include <pybind11/numpy.h>
@@ -19,10 +18,21 @@ using Ids = std::vector<int32_t>;
 // ---- Errors
 
 // A tokpick.Error.
-py::object error_of(tokpick_status status, const py::str &cause);
+inline py::object error_of(tokpick_status status, const py::str &cause) {
+    return py::module_::import("tokpick").attr("Error")(cause, static_cast<int>(status));
+}
+
+[[noreturn]] inline void raise_object(const py::object &error) {
+    py::set_error(py::type::handle_of(error), error);
+    throw py::error_already_set();
+}
 
 // Raises tokpick.Error, or MemoryError.
-[[noreturn]] void raise_error(tokpick_status status, const std::string &cause);
+[[noreturn]] inline void raise_error(tokpick_status status, const py::str &cause) {
+    if (status == TOKPICK_OUT_OF_MEMORY)
+        throw std::bad_alloc();
+    raise_object(error_of(status, cause));
+}
 
 inline void check(tokpick_status status) {
     if (status != TOKPICK_OK)
@@ -36,7 +46,11 @@ inline void require(bool holds, const char *cause) {
 
 // ---- Arguments. They come as plain objects, so that a wrong one is refused by its own name.
 
-[[noreturn]] void raise_wrong_type(py::handle value, const char *name);
+[[noreturn]] inline void raise_wrong_type(py::handle value, const char *name) {
+    py::str message("{} has the wrong type, or does not fit: {!r:.60}");
+    py::set_error(PyExc_TypeError, message.format(name, value));
+    throw py::error_already_set();
+}
 
 template <class Value> Value as(py::handle value, const char *name) {
     try {
@@ -47,7 +61,17 @@ template <class Value> Value as(py::handle value, const char *name) {
 }
 
 // The items of an array, a tensor or any other collection; nothing for a single value.
-std::optional<py::tuple> items_of(py::handle value);
+inline std::optional<py::tuple> items_of(py::handle value) {
+    PyObject *given = value.ptr();
+    if (PyLong_Check(given) || PyFloat_Check(given) || PyUnicode_Check(given))
+        return std::nullopt;
+    auto items = py::reinterpret_borrow<py::object>(value);
+    if (!PyList_Check(given) && !PyTuple_Check(given) && py::hasattr(value, "tolist"))
+        items = value.attr("tolist")();
+    if (!py::isinstance<py::iterable>(items))
+        return std::nullopt;
+    return py::tuple(items);
+}
 
 // Appends the numbers of a numpy vector of Source, if `value` is one and they all fit an Item.
 template <class Source, class Item> bool read_vector(py::handle value, std::vector<Item> &list) {
@@ -98,8 +122,6 @@ template <class Item> std::vector<Item> list_of(py::handle value, const char *na
     return list;
 }
 
-void require_one_for_each_row(size_t count, size_t rows, const char *name);
-
 // From one value for all rows, or one for each. Empty for None.
 template <class Item> std::vector<Item> per_row(py::handle value, const char *name, size_t rows) {
     if (value.is_none())
@@ -109,18 +131,32 @@ template <class Item> std::vector<Item> per_row(py::handle value, const char *na
         std::optional<py::tuple> items = items_of(value);
         list = items ? list_of<Item>(*items, name) : std::vector<Item>(rows, as<Item>(value, name));
     }
-    require_one_for_each_row(list->size(), rows, name);
+    if (list->size() != rows)
+        raise_error(TOKPICK_BAD_ARGUMENT,
+                    py::str("{} needs an item for each of the {} rows, and has {}")
+                        .format(name, rows, list->size()));
     return std::move(*list);
 }
 
 // Lists of ids as tokpick.h's "sequences".
-Ids sequences_of(py::handle value, const char *name);
+inline Ids sequences_of(py::handle value, const char *name) {
+    Ids joined;
+    for (const py::object &sequence : list_of<py::object>(value, name)) {
+        for (int32_t id : list_of<int32_t>(sequence, name))
+            joined.push_back(id < 0 ? -2 : id); // -1 would pass for the end of a sequence
+        joined.push_back(-1);
+    }
+    return joined;
+}
 
 // The index of `value` in `names`, which ends in NULL.
-int32_t choice_of(py::handle value, const char *name, const char *const *names);
-
-// None and -1 ask for fresh entropy. Other negative seeds count back from 2^64.
-bool asks_for_entropy(py::handle seed);
-uint64_t seed_of(py::handle value);
-
-#endif
+inline int32_t choice_of(py::handle value, const char *name, const char *const *names) {
+    auto given = as<std::string>(value, name);
+    for (int32_t index = 0; names[index]; index++)
+        if (given == names[index])
+            return index;
+    std::string cause = std::string(name) + " must be ";
+    for (size_t i = 0; names[i]; i++)
+        cause.append(i == 0 ? "'" : names[i + 1] ? ", '" : " or '").append(names[i]).append("'");
+    raise_error(TOKPICK_BAD_ARGUMENT, cause);
+}

@@ -9,6 +9,9 @@
 
 namespace {
 
+// The signature of GOMP_parallel, which every OpenMP runtime exports.
+using RunInParallel = void(void (*work)(void *), void *data, unsigned threads, unsigned flags);
+
 template <class Item> const Item *data_or_null(const std::vector<Item> &items) {
     return items.empty() ? nullptr : items.data();
 }
@@ -29,8 +32,7 @@ py::object output(Item *&field, const py::object &offered, const char *name,
     if (!offered.is_none() && !fits<Array>(offered, shape))
         raise_error(TOKPICK_BAD_ARGUMENT,
                     py::str("out.{} must be a writable, contiguous {} array of shape {}")
-                        .format(name, py::dtype::of<Item>(), py::tuple(py::cast(shape)))
-                        .template cast<std::string>());
+                        .format(name, py::dtype::of<Item>(), py::tuple(py::cast(shape))));
     Array array = offered.is_none() ? Array(shape) : py::reinterpret_borrow<Array>(offered);
     field = array.mutable_data();
     return std::move(array);
@@ -45,7 +47,7 @@ class Batch {
         batch.row_stride = sizeof(tokpick_row);
         batch.samplers = data_or_null(settings.samplers);
         batch.params = data_or_null(settings.params);
-        batch.params_stride = sizeof(tokpick_params);
+        batch.params_stride = sizeof(Params);
         batch.given = data_or_null(settings.given);
         batch.follows = data_or_null(settings.follows);
         outputs.statuses = statuses.data();
@@ -116,11 +118,11 @@ class Batch {
         else if (openmp)
             reinterpret_cast<RunInParallel *>(openmp)(take_rows, this, threads, 0);
         else
-            run_in_pool(take_rows, this, std::min<size_t>(threads, count), 0);
+            run_in_pool(take_rows, this, std::min<size_t>(threads, count));
     }
 
     py::dict collect_errors() {
-        bool is_spoilt = false;
+        bool is_spoilt = false; // by a grammar that raised, in this row or in one that it follows
         for (size_t r = 0; r < count; r++) {
             std::exception_ptr failure = rows.grammars.empty() ? nullptr : rows.grammars[r].failure;
             is_spoilt = failure || (is_spoilt && settings.is_follower(r));
@@ -143,8 +145,7 @@ class Batch {
         py::object row = py::module_::import("builtins").attr("min")(settings.errors);
         py::object error = settings.errors[row];
         error.attr("args") = py::make_tuple(py::str("row {}: {}").format(row, error));
-        py::set_error(py::type::handle_of(error), error);
-        throw py::error_already_set();
+        raise_object(error);
     }
 
   private:
@@ -159,7 +160,7 @@ class Batch {
             tokpick_step_batch(*ws, &self.batch, r, r + 1, &self.outputs);
     }
 
-    // A grammar that raised has given answers that mean nothing, and so has its row.
+    // Clears a row's outputs, and undoes its accepted token.
     void take_back(size_t r) {
         if (outputs.accept && outputs.tokens[r] >= 0)
             tokpick_sampler_rewind(settings.samplers[r], 1);

@@ -1,6 +1,5 @@
 // Giving up the GIL, and calling Python, on a thread that may outlive the interpreter.
-#ifndef TOKPICK_PYTHON_GIL_H
-#define TOKPICK_PYTHON_GIL_H
+#pragma once
 
 #include "arguments.h"
 
@@ -53,5 +52,3 @@ class WithGil {
   private:
     PyGILState_STATE state = PyGILState_UNLOCKED;
 };
-
-#endif

@@ -1,4 +1,5 @@
 // The objects that live across steps.
+#include "params.h"
 #include "rows.h"
 
 #include <string_view>
@@ -29,9 +30,9 @@ py::class_<Self> bind_object(py::module_ &module, const char *name) {
         });
 }
 
-// Fills a struct's field from the option of the same name.
-template <class Field> void take(Field &field, const py::kwargs &options, const char *name) {
-    field = as<Field>(options[name], name);
+// Fills a struct's field from the constructor's argument of the same name.
+template <class Field> void take(Field &field, const py::dict &arguments, const char *name) {
+    field = as<Field>(arguments[name], name);
 }
 
 // The seeds that a generator hands out.
@@ -51,9 +52,8 @@ struct Streams {
 };
 
 std::unique_ptr<Sampler> make_sampler(py::handle fields, py::handle vocab, py::handle max_history) {
-    ParamsReader reader;
-    tokpick_params params = reader.read(fields);
-    if (!reader.named.seed)
+    Params params(fields);
+    if (!params.has_seed)
         params.seed = seed_of(py::none());
     return Sampler::from([&](auto out) {
         return tokpick_sampler_create(&params, as<size_t>(vocab, "vocab"),
@@ -81,6 +81,14 @@ void accept_tokens(Sampler &self, py::handle token) {
     }
 }
 
+void update_sampler(Sampler &self, py::handle fields, bool has_temperature) {
+    Sampler::Loan sampler(self);
+    Params params(*tokpick_sampler_params(sampler));
+    params.has_temperature = has_temperature;
+    params.update(fields);
+    check(tokpick_sampler_set_params(sampler, &params));
+}
+
 void bind_sampler(py::module_ &module) {
     bind_object<Sampler, tokpick_sampler_reset, tokpick_sampler_save, tokpick_sampler_restore>(
         module, "Sampler")
@@ -95,14 +103,7 @@ void bind_sampler(py::module_ &module) {
                  if (&self != &other)
                      check(tokpick_sampler_copy(Sampler::Loan(self), Sampler::View(other)));
              })
-        .def("update",
-             [](Sampler &self, py::handle fields, bool has_temperature) {
-                 Sampler::Loan sampler(self);
-                 ParamsReader reader;
-                 reader.named.temperature = has_temperature;
-                 tokpick_params params = reader.read(fields, *tokpick_sampler_params(sampler));
-                 check(tokpick_sampler_set_params(sampler, &params));
-             })
+        .def("update", update_sampler)
         .def("prompt", append_ids<tokpick_sampler_prompt>)
         .def("context", append_ids<tokpick_sampler_context>)
         .def("accept", accept_tokens)
@@ -121,9 +122,9 @@ void bind_sampler(py::module_ &module) {
              [](Sampler &self) { return tokpick_sampler_position(Sampler::View(self)); });
 }
 
-std::unique_ptr<Stopper> make_stopper(const py::kwargs &options) {
-    auto strings = list_of<std::string>(options["strings"], "strings");
-    Ids end_tokens = list_of<int32_t>(options["end_tokens"], "end_tokens");
+std::unique_ptr<Stopper> make_stopper(const py::dict &arguments) {
+    auto strings = list_of<std::string>(arguments["strings"], "strings");
+    Ids end_tokens = list_of<int32_t>(arguments["end_tokens"], "end_tokens");
     std::vector<const char *> starts;
     std::vector<size_t> lengths;
     for (const std::string &string : strings) {
@@ -136,11 +137,11 @@ std::unique_ptr<Stopper> make_stopper(const py::kwargs &options) {
     params.strings = starts.data();
     params.string_lengths = lengths.data();
     params.string_count = strings.size();
-    take(params.max_tokens, options, "max_tokens");
-    take(params.context_length, options, "context_length");
-    take(params.prompt_length, options, "prompt_length");
-    take(params.min_tokens, options, "min_tokens");
-    take(params.show_string, options, "show_string");
+    take(params.max_tokens, arguments, "max_tokens");
+    take(params.context_length, arguments, "context_length");
+    take(params.prompt_length, arguments, "prompt_length");
+    take(params.min_tokens, arguments, "min_tokens");
+    take(params.show_string, arguments, "show_string");
     return Stopper::from([&](auto out) { return tokpick_stopper_create(&params, out); });
 }
 
@@ -193,10 +194,10 @@ void bind_choice(py::module_ &module) {
         });
 }
 
-std::unique_ptr<Beams> make_beams(int early_stopping, int renormalize, const py::kwargs &options) {
-    Ids end_tokens = list_of<int32_t>(options["end_tokens"], "end_tokens");
-    Ids prompt = list_of<int32_t>(options["prompt"], "prompt");
-    Ids bad_words = sequences_of(options["bad_words"], "bad_words");
+std::unique_ptr<Beams> make_beams(int early_stopping, int renormalize, const py::dict &arguments) {
+    Ids end_tokens = list_of<int32_t>(arguments["end_tokens"], "end_tokens");
+    Ids prompt = list_of<int32_t>(arguments["prompt"], "prompt");
+    Ids bad_words = sequences_of(arguments["bad_words"], "bad_words");
     tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
     params.early_stopping = static_cast<tokpick_early_stopping>(early_stopping);
     params.renormalize = static_cast<tokpick_renormalize>(renormalize);
@@ -206,12 +207,12 @@ std::unique_ptr<Beams> make_beams(int early_stopping, int renormalize, const py:
     params.prompt_length = prompt.size();
     params.bad_words = bad_words.data();
     params.bad_words_length = bad_words.size();
-    take(params.width, options, "width");
-    take(params.max_tokens, options, "max_tokens");
-    take(params.length_penalty, options, "length_penalty");
-    take(params.min_tokens, options, "min_tokens");
-    take(params.no_repeat_ngram, options, "no_repeat_ngram");
-    take(params.repetition_penalty, options, "repetition_penalty");
+    take(params.width, arguments, "width");
+    take(params.max_tokens, arguments, "max_tokens");
+    take(params.length_penalty, arguments, "length_penalty");
+    take(params.min_tokens, arguments, "min_tokens");
+    take(params.no_repeat_ngram, arguments, "no_repeat_ngram");
+    take(params.repetition_penalty, arguments, "repetition_penalty");
     return Beams::from([&](auto out) { return tokpick_beams_create(&params, out); });
 }
 
@@ -220,7 +221,7 @@ py::tuple step_beams(Beams &self, const py::tuple &input, size_t width) {
     Rows rows(input);
     Ids parents(width), tokens(width);
     size_t live = 0;
-    rows.run({}, [&] {
+    rows.run({}, nullptr, [&] {
         return tokpick_beams_step(beams, rows.ws, rows.rows.data(), sizeof(tokpick_row),
                                   rows.count(), parents.data(), tokens.data(), &live);
     });

@@ -1,4 +1,5 @@
 // The kernels, and the calls of one step. Those take a dict of parameters or a sampler.
+#include "params.h"
 #include "rows.h"
 
 #include <algorithm>
@@ -13,24 +14,35 @@ using Tokens = py::array_t<int32_t>;
 // Settings from a dict or a sampler, with what they point to.
 struct HeldSettings : Settings {
     explicit HeldSettings(py::handle given) {
-        if (py::isinstance<py::dict>(given))
-            params = &(values = reader.read(given));
-        else
+        if (!py::isinstance<py::dict>(given)) {
             sampler = loan.emplace(given.cast<Sampler &>());
-        if (params && !reader.named.seed && uses_noise(values))
+            return;
+        }
+        values.update(given);
+        if (!values.has_seed && values.uses_noise())
             values.seed = seed_of(py::none());
+        params = &values;
     }
 
     // Each row of a matrix gets a stream.
     tokpick_params of_row(const Rows &rows, size_t r) const {
-        tokpick_params own = values;
+        tokpick_params own = *params;
         if (rows.is_matrix)
             own.seed = tokpick_stream_seed(own.seed, r);
         return own;
     }
 
-    ParamsReader reader;
-    tokpick_params values = TOKPICK_PARAMS_INIT;
+    // The library has each call of a step twice: for parameters, and for a sampler.
+    template <auto with_params, auto with_sampler, class... Outputs>
+    void run_on_only_row(Rows &rows, Outputs... outputs) const {
+        rows.require_one();
+        rows.each(*this, [&](const tokpick_row *row, size_t) {
+            return sampler ? with_sampler(sampler, rows.ws, row, outputs...)
+                           : with_params(rows.ws, row, params, outputs...);
+        });
+    }
+
+    Params values;
     std::optional<Sampler::Loan> loan;
 };
 
@@ -127,7 +139,7 @@ py::object sample(const py::tuple &input, py::handle given, py::handle position,
     if (settings.sampler)
         rows.require_one();
     else if (position.is_none())
-        check_without_position(settings.values, settings.reader.named.seed);
+        settings.values.check_without_position();
     auto positions = per_row<uint64_t>(position, "position", rows.count());
     positions.resize(rows.count());
     auto seeds = per_row<uint64_t>(row_seeds, "seeds", rows.count());
@@ -164,21 +176,14 @@ Floats filter(const py::tuple &input, py::handle given) {
 py::tuple shortlist(const py::tuple &input, py::handle given, py::handle n) {
     HeldSettings settings(given);
     Rows rows(input);
-    rows.require_one();
     size_t capacity = as<size_t>(n, "n"), count = std::min(capacity, rows.length);
     Tokens ids(count);
     Floats probs(count);
-    std::vector<float> edited(count);
-    rows.each(settings, [&](const tokpick_row *row, size_t) {
-        if (settings.sampler)
-            return tokpick_sampler_shortlist(settings.sampler, rows.ws, row, capacity,
-                                             ids.mutable_data(), edited.data(),
-                                             probs.mutable_data(), &count);
-        return tokpick_shortlist(rows.ws, row, settings.params, capacity, ids.mutable_data(),
-                                 edited.data(), probs.mutable_data(), &count);
-    });
+    std::vector<float> processed(count);
+    settings.run_on_only_row<tokpick_shortlist, tokpick_sampler_shortlist>(
+        rows, capacity, ids.mutable_data(), processed.data(), probs.mutable_data(), &count);
     Doubles logits(count);
-    std::transform(edited.data(), edited.data() + count, logits.mutable_data(),
+    std::transform(processed.data(), processed.data() + count, logits.mutable_data(),
                    [&](float logit) { return logit + rows.rows[0].shift; });
     return py::make_tuple(cut_to(ids, count), logits, cut_to(probs, count));
 }
@@ -186,19 +191,13 @@ py::tuple shortlist(const py::tuple &input, py::handle given, py::handle n) {
 py::tuple logprobs(const py::tuple &input, py::handle given, py::handle token, py::handle top_n) {
     HeldSettings settings(given);
     Rows rows(input);
-    rows.require_one();
     auto id = as<int32_t>(token, "token");
     size_t wanted = as<size_t>(top_n, "top_n"), count = std::min(wanted, rows.length);
     Tokens ids(count);
     Floats best(count);
     float own = 0;
-    rows.each(settings, [&](const tokpick_row *row, size_t) {
-        if (settings.sampler)
-            return tokpick_sampler_logprobs(settings.sampler, rows.ws, row, id, &own, wanted,
-                                            ids.mutable_data(), best.mutable_data(), &count);
-        return tokpick_logprobs(rows.ws, row, settings.params, id, &own, wanted, ids.mutable_data(),
-                                best.mutable_data(), &count);
-    });
+    settings.run_on_only_row<tokpick_logprobs, tokpick_sampler_logprobs>(
+        rows, id, &own, wanted, ids.mutable_data(), best.mutable_data(), &count);
     return py::make_tuple(own, cut_to(ids, count), cut_to(best, count));
 }
 
@@ -211,13 +210,10 @@ Ids verify(const py::tuple &input, py::handle sampler, py::handle drafted, py::h
     require(rows.count() == draft.count + 1, "give one more row of logits than drafted tokens");
     Ids tokens(rows.count());
     size_t count = 0;
-    rows.run(
-        settings,
-        [&] {
-            return tokpick_sampler_verify(settings.sampler, rows.ws, rows.rows.data(),
-                                          sizeof(tokpick_row), &draft, tokens.data(), &count);
-        },
-        guesses.data());
+    rows.run(settings, guesses.data(), [&] {
+        return tokpick_sampler_verify(settings.sampler, rows.ws, rows.rows.data(),
+                                      sizeof(tokpick_row), &draft, tokens.data(), &count);
+    });
     tokens.resize(count);
     return tokens;
 }

@@ -44,15 +44,7 @@ class Stopper(Stateful):
     ) -> None:
         if isinstance(strings, str | bytes):
             raise TypeError("strings must be a list of stop strings, not one string")
-        self._native = _native.Stopper(
-            strings=strings,
-            end_tokens=end_tokens,
-            max_tokens=max_tokens,
-            context_length=context_length,
-            prompt_length=prompt_length,
-            min_tokens=min_tokens,
-            show_string=show_string,
-        )
+        self._native = _native.Stopper(locals())  # which reads each argument by its name
 
     def push(self, token: int, piece: bytes | str) -> tuple[bytes, StopReason]:
         """Takes a token with its text, and returns the text to show now."""
@@ -68,9 +60,6 @@ class Stopper(Stateful):
         """The index of the end token or stop string that stopped generation."""
         index = self._native.match()
         return index if index >= 0 else None
-
-    def reset(self) -> None:
-        self._native.reset()
 
 
 class Choice(Stateful):
@@ -96,9 +85,6 @@ class Choice(Stateful):
         label = self._native.accept(token)
         return label if label >= 0 else None
 
-    def reset(self) -> None:
-        self._native.reset()
-
 
 class BeamResult(NamedTuple):
     tokens: list[int]
@@ -108,9 +94,10 @@ class BeamResult(NamedTuple):
 class Beams(Stateful):
     """Beam search, with the meanings that transformers gives these arguments.
 
-    The edits see `prompt` before the answer; for T5 that is the decoder's start token. Logprobs are
-    made to sum to 1 before the mask and the edits. `renormalize=True` does that again after both,
-    as `renormalize_logits` does, and "mask" does it between the two.
+    The penalty and the bans see `prompt` before the output; for T5 that is the decoder's start
+    token. Logprobs are made to sum to 1 before the mask and those logits processors.
+    `renormalize=True` does that again after both, as `renormalize_logits` does, and "mask" does it
+    between the two.
     """
 
     _native_type = _native.Beams
@@ -137,19 +124,8 @@ class Beams(Stateful):
         renormalizations = ["mask", False, True]  # by tokpick_renormalize
         if renormalize not in renormalizations:
             raise Error("renormalize must be False, True or 'mask'")
-        self._native = _native.Beams(
-            modes.index(early_stopping),
-            renormalizations.index(renormalize),
-            width=width,
-            max_tokens=max_tokens,
-            length_penalty=length_penalty,
-            end_tokens=end_tokens,
-            prompt=prompt,
-            min_tokens=min_tokens,
-            no_repeat_ngram=no_repeat_ngram,
-            repetition_penalty=repetition_penalty,
-            bad_words=bad_words,
-        )
+        enums = modes.index(early_stopping), renormalizations.index(renormalize)
+        self._native = _native.Beams(*enums, locals())  # which reads the others by their names
         self._width, self._max_tokens = int(width), int(max_tokens)
 
     def step(self, logits: Logits, *, mask: Mask = None) -> tuple[list[int], list[int]]:
@@ -160,6 +136,3 @@ class Beams(Stateful):
     def results(self) -> list[BeamResult]:
         """The finished sequences, best first."""
         return [BeamResult(*result) for result in self._native.results(self._max_tokens)]
-
-    def reset(self) -> None:
-        self._native.reset()

@@ -38,7 +38,7 @@ class Sampler(Stateful):
 
     @property
     def position(self) -> int:
-        """The number of tokens in the answer."""
+        """The number of generated tokens."""
         return self._native.position()
 
     def update(self, **params: Unpack[Params]) -> None:
@@ -72,15 +72,15 @@ class Sampler(Stateful):
         return sampler
 
     def prompt(self, ids: Iterable[int]) -> None:
-        """Appends to the prompt, which must come before the answer."""
+        """Appends to the prompt, which must come before the output."""
         self._native.prompt(ids)
 
     def context(self, ids: Iterable[int]) -> None:
-        """The same for tokens that the noise follows but no edit sees, as an encoder's input."""
+        """The same for tokens that only the noise follows, such as an encoder's input."""
         self._native.context(ids)
 
     def accept(self, token: int | Iterable[int]) -> None:
-        """Appends a token to the answer, or several."""
+        """Appends a token to the output, or several."""
         self._native.accept(token)
 
     def rewind(self, count: int) -> None:
@@ -88,11 +88,11 @@ class Sampler(Stateful):
         self._native.rewind(count)
 
     def new_turn(self) -> None:
-        """The answer joins the prompt, which may then grow, and the noise goes on."""
+        """The output joins the prompt, which may then grow, and the noise goes on."""
         self._native.new_turn()
 
     def reset(self) -> None:
-        """Forgets prompt and answer. A sampler that was given no seed takes a fresh one."""
+        """Forgets prompt and output. A sampler that was given no seed takes a fresh one."""
         self._native.reset()
         if not self._is_seeded:
             self.reseed()

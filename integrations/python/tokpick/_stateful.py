@@ -1,4 +1,4 @@
-"""Copying and pickling of the objects that wrap one of the library's."""
+"""Resetting, copying and pickling of the objects that wrap one of the library's."""
 
 from typing import Any, ClassVar
 
@@ -8,6 +8,9 @@ class Stateful:
 
     _native: Any
     _native_type: ClassVar[Any]
+
+    def reset(self) -> None:
+        self._native.reset()
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_native": self._native.save()}

@@ -90,8 +90,9 @@ def logprobs(
     grammar: Grammar | None = None,
     **params: Unpack[Params],
 ) -> Logprobs:
-    """Log-probabilities of `token` and of the best `top_n`, after the constraints, edits and
-    filters. The temperature is 1 unless it is given, so with none of those they are raw."""
+    """Log-probabilities of `token` and of the best `top_n`, after the constraints, the logits
+    processors and the filters. The temperature defaults to 1, so with none of those they are raw.
+    """
     params.setdefault("temperature", 1)
     return Logprobs(*_native.logprobs(rows_of(logits, mask, grammar), params, token, top_n))
 

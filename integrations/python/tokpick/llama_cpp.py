@@ -81,34 +81,34 @@ def _params(llm: Any, request: dict[str, Any]) -> tokpick.Params:
 
 
 class _Grammar:
-    """llama.cpp's grammar, asked about a few tokens at a time."""
+    """llama.cpp's grammar as a callback, which checks a few tokens at a time."""
 
     def __init__(self, llm: Any, grammar: Any) -> None:
         self.chain = llama_cpp._internals.LlamaSampler()
         self.chain.add_grammar(llm._model, grammar)
         if not llama_cpp.llama_sampler_chain_get(self.chain.sampler, 0):
             raise ValueError("the grammar does not parse")
-        self._vocab, self._asked = llm.n_vocab(), 0
+        self._vocab, self._checked = llm.n_vocab(), 0
         self._all: NDArray[np.bool_] | None = None
 
     def accept(self, token: int) -> None:
         self.chain.accept(token)
-        self._asked, self._all = 0, None
+        self._checked, self._all = 0, None
 
     def __call__(self, ids: NDArray[np.int32]) -> NDArray[np.bool_]:
-        """Each call into the grammar has its price, so a step of many asks the rest in one."""
-        self._asked += len(ids)
-        if self._all is None and self._asked > self._vocab // 32:
-            self._all = self._ask(np.arange(self._vocab, dtype=np.int32))
-        return self._ask(ids) if self._all is None else self._all[ids]
+        """Each call into llama.cpp is expensive, so a step that needs many checks all in one."""
+        self._checked += len(ids)
+        if self._all is None and self._checked > self._vocab // 32:
+            self._all = self._check(np.arange(self._vocab, dtype=np.int32))
+        return self._check(ids) if self._all is None else self._all[ids]
 
-    def _ask(self, ids: NDArray[np.int32]) -> NDArray[np.bool_]:
-        questions = np.zeros(len(ids), _TOKEN_DATA)
-        questions["id"] = ids
-        data = questions.ctypes.data_as(llama_cpp.llama_token_data_p)
+    def _check(self, ids: NDArray[np.int32]) -> NDArray[np.bool_]:
+        candidates = np.zeros(len(ids), _TOKEN_DATA)
+        candidates["id"] = ids
+        data = candidates.ctypes.data_as(llama_cpp.llama_token_data_p)
         array = llama_cpp.llama_token_data_array(data, len(ids), -1, False)
         llama_cpp.llama_sampler_apply(self.chain.sampler, array)
-        return np.isfinite(questions["logit"])
+        return np.isfinite(candidates["logit"])
 
 
 class _Sampler:
@@ -239,7 +239,7 @@ class _LlamaWithLazyLogprobs(llama_cpp.Llama):  # type: ignore[misc]
 
 
 def _create_completion(stock: Any, llm: Any, *args: Any, **kwargs: Any) -> Any:
-    """Runs llama-cpp-python's own code, so that every answer keeps its form.
+    """Runs llama-cpp-python's own code, so that every response keeps its form.
 
     That code has no hook for logprobs. For each token it takes `Llama.logits_to_logprobs(row)`,
     sorts `zip(logprobs, ids)` over the whole vocabulary, and keeps the first few. So it runs here

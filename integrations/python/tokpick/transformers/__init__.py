@@ -1,7 +1,7 @@
 """Makes a transformers model's own `generate` sample with tokpick.
 
 `generate` builds a list of logits processors and then runs its loop. The patch takes the end of
-that list, as far back as tokpick has the same edits and filters, and puts one draw in its place.
+that list, as far back as tokpick has the same processors, and puts one draw in its place.
 The loop stays transformers' own, and with it the cache, streamers and stopping criteria.
 """
 

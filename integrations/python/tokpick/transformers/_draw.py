@@ -83,7 +83,9 @@ class Draw:
         self._ends = [] if ends is None else [end for end in ends.tolist() if 0 <= end < MAX_VOCAB]
         self._params: dict[str, Any] = {"temperature": int(bool(config.do_sample))}
         if not config.do_sample:
-            self._params["order"] = "vllm"  # in which a greedy step's scores are the whole row
+            # Only this order scores a greedy step as stock does: every token, after the penalties
+            # and biases. Its other conventions concern filters and bad words, which do not run.
+            self._params["order"] = "vllm"
         self._reports_scores = config.return_dict_in_generate and config.output_scores
         self._renormalizes = False
         self._samplers: list[tokpick.Sampler] = []

@@ -48,7 +48,7 @@ class Batch:
     slots: NDArray[np.intp]
     samples: NDArray[np.bool_]  # false until the last chunk of its prompt
     has_sampled: NDArray[np.bool_]  # until it has, its draft is only padding
-    lengths: Ids  # of prompt and answer
+    lengths: Ids  # of prompt and output
 
     # For each slot, which a request keeps until it ends or is preempted:
     histories: Ids

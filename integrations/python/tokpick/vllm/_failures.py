@@ -16,7 +16,7 @@ NOT_NAN = -1
 
 
 class WithWatcher(int):
-    """A worker's answer at start-up, which makes the process that receives it watch for failures.
+    """A worker's free memory, which makes the process that receives it watch for failures.
 
     So the user names no scheduler, and an engine without this worker runs none of this code.
     """
@@ -25,7 +25,7 @@ class WithWatcher(int):
         return watch_scheduler, (int(self),)
 
 
-def watch_scheduler(answer: int) -> int:
+def watch_scheduler(free_memory: int) -> int:
     stock = Scheduler.update_from_output
     if not hasattr(stock, "tokpick_watches"):
 
@@ -36,7 +36,7 @@ def watch_scheduler(answer: int) -> int:
 
         vars(update)["tokpick_watches"] = True
         Scheduler.update_from_output = update
-    return answer
+    return free_memory
 
 
 def _mark_failed(scheduler: Any, output: Any) -> None:

@@ -86,7 +86,7 @@ class _Request:
 
 
 class Requests:
-    """Indexed by vLLM's slots. A preempted request comes back as a new one, with its answer."""
+    """Indexed by vLLM's slots. A preempted request comes back as a new one, with its output."""
 
     def __init__(self, slot_count: int, logprobs_mode: str) -> None:
         self._requests: dict[int, _Request] = {}
@@ -136,7 +136,7 @@ class Requests:
         return drawn
 
     def _catch_up(self, batch: Batch, index: int) -> None:
-        """Gives a sampler the tokens that it has not drawn itself: its prompt, its answer from
+        """Gives a sampler the tokens that it has not drawn itself: its prompt, its output from
         before a preemption, and those that another rank drew."""
         slot, length = batch.slots[index], batch.lengths[index]
         request = self._requests[slot]
@@ -190,7 +190,7 @@ class Requests:
 def _start(params: SamplingParams, batch: Batch, index: int) -> tokpick.Sampler:
     slot, vocab = batch.slots[index], batch.logits.shape[1]
     history = batch.histories[slot]
-    # The last draft may run past the end of the answer.
+    # The last draft may run past the end of the output.
     longest = min(int(batch.lengths[index]) + (params.max_tokens or len(history)), len(history))
     settings = _translate(params, vocab)
     settings["seed"] = int(batch.seeds[slot]) % 2**64

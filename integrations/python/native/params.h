@@ -1,0 +1,150 @@
+// Keyword arguments to tokpick_params, by the library's table of parameters.
+#pragma once
+
+#include "gil.h"
+
+#include <memory>
+#include <string_view>
+#include <unordered_map>
+
+// None and -1 ask for fresh entropy. Other negative seeds count back from 2^64.
+inline bool asks_for_entropy(py::handle seed) {
+    return seed.is_none() ||
+           (PyIndex_Check(seed.ptr()) && !items_of(seed) && seed.equal(py::int_(-1)));
+}
+
+inline uint64_t seed_of(py::handle value) {
+    uint64_t seed;
+    if (asks_for_entropy(value)) {
+        py::object bytes =
+            call_python(py::module_::import("os").attr("urandom"), py::int_(sizeof seed));
+        std::memcpy(&seed, PyBytes_AsString(bytes.ptr()), sizeof seed);
+        return seed;
+    }
+    bool is_negative = PyIndex_Check(value.ptr()) && value < py::int_(0);
+    return is_negative ? as<int64_t>(value, "seed") : as<uint64_t>(value, "seed");
+}
+
+inline const tokpick_param_info &param_named(py::handle name) {
+    static const auto by_name = [] {
+        std::unordered_map<std::string_view, const tokpick_param_info *> table;
+        for (size_t i = 0; const tokpick_param_info *info = tokpick_param_at(i); i++)
+            table[info->name] = info;
+        return table;
+    }();
+    auto text = as<std::string>(name, "a parameter's name");
+    auto found = by_name.find(text);
+    if (found == by_name.end())
+        throw py::type_error("unknown parameter '" + text + "'");
+    return *found->second;
+}
+
+// Owns the arrays that it points to, and shares them with its copies.
+class Params : public tokpick_params {
+  public:
+    explicit Params(const tokpick_params &base = TOKPICK_PARAMS_INIT) : tokpick_params(base) {}
+    explicit Params(py::handle fields) : Params() { update(fields); }
+
+    // Sets each parameter in a dict.
+    void update(py::handle fields) {
+        if (!py::isinstance<py::dict>(fields))
+            raise_wrong_type(fields, "settings");
+        auto own = py::reinterpret_steal<py::dict>(PyDict_Copy(fields.ptr()));
+        if (!own)
+            throw py::error_already_set();
+        for (auto [name, value] : own) {
+            const tokpick_param_info &info = param_named(name);
+            note_given(info, value);
+            set(info, value);
+        }
+    }
+
+    // A user who gives a filter means to sample, so the temperature then defaults to 1.
+    void note_given(const tokpick_param_info &info, py::handle value) {
+        bool is_filter = info.stage >= 0 || (info.type == TOKPICK_PARAM_STAGES && !value.is_none());
+        if (info.offset == offsetof(tokpick_params, seed))
+            has_seed = !asks_for_entropy(value);
+        else if (info.offset == offsetof(tokpick_params, temperature))
+            has_temperature = true;
+        else if (is_filter && !has_temperature)
+            temperature = 1;
+    }
+
+    void set(const tokpick_param_info &info, py::handle value) {
+        switch (info.type) {
+        case TOKPICK_PARAM_DOUBLE:
+            return store(info.offset, as<double>(value, info.name));
+        case TOKPICK_PARAM_INT64:
+            return store(info.offset, as<int64_t>(value, info.name));
+        case TOKPICK_PARAM_UINT64:
+            return store(info.offset, seed_of(value));
+        case TOKPICK_PARAM_ORDER:
+            return store(info.offset, choice_of(value, info.name, info.names));
+        case TOKPICK_PARAM_IDS: // only None has no address
+            return store_ids(info, value.is_none() ? Ids() : list_of<int32_t>(value, info.name));
+        case TOKPICK_PARAM_SEQUENCES:
+            return store_ids(info, sequences_of(value, info.name));
+        case TOKPICK_PARAM_STAGES:
+            return store_ids(info, value.is_none() ? Ids() : stages_of(info, value));
+        case TOKPICK_PARAM_BIAS:
+            return set_bias(value);
+        }
+    }
+
+    template <class Value> void store(size_t offset, Value value) {
+        tokpick_params *fields = this;
+        std::memcpy(reinterpret_cast<char *>(fields) + offset, &value, sizeof value);
+    }
+
+    bool uses_noise() const { return temperature > 0 || dynatemp_range > 0 || xtc_probability > 0; }
+
+    // Refuses what would go wrong in a loop over a call that is given no position.
+    void check_without_position() const {
+        require(!has_seed || !uses_noise(),
+                "a seed gives the same noise at every call, unless a position tells the calls "
+                "apart; give one, or sample with default_rng(seed)");
+        require(min_tokens <= 0, "min_tokens needs a position, or a Sampler, to count tokens");
+        require(mirostat_tau == 0 && adaptive_target == 0,
+                "mirostat_tau and adaptive_target learn from each token, and so need a Sampler");
+    }
+
+    // Whether the user gave these. A seed that asks for fresh entropy does not count.
+    bool has_seed = false, has_temperature = false;
+
+  private:
+    template <class Item> const Item *keep(std::vector<Item> list) {
+        auto kept = std::make_shared<std::vector<Item>>(std::move(list));
+        arrays.push_back(kept);
+        return kept->data();
+    }
+
+    void store_ids(const tokpick_param_info &info, Ids list) {
+        store(info.offset + sizeof(int32_t *), list.size());
+        store(info.offset, keep(std::move(list)));
+    }
+
+    static Ids stages_of(const tokpick_param_info &info, py::handle names) {
+        Ids numbers;
+        numbers.reserve(1); // an empty list runs no filter, and only NULL runs them all
+        for (const py::object &name : list_of<py::object>(names, info.name))
+            numbers.push_back(choice_of(name, info.name, info.names));
+        return numbers;
+    }
+
+    void set_bias(py::handle mapping) {
+        if (!py::hasattr(mapping, "items"))
+            raise_wrong_type(mapping, "bias");
+        Ids ids;
+        std::vector<double> values;
+        for (py::handle item : mapping.attr("items")()) {
+            auto [id, bias] = as<std::pair<int32_t, double>>(item, "bias");
+            ids.push_back(id);
+            values.push_back(bias);
+        }
+        bias_count = ids.size();
+        bias_ids = keep(std::move(ids));
+        bias_values = keep(std::move(values));
+    }
+
+    std::vector<std::shared_ptr<void>> arrays;
+};
