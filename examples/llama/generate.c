@@ -1,4 +1,5 @@
 /* Generates text from a GGUF model: llama.cpp computes the logits, and tokpick does the rest. */
+#include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +9,6 @@
 #include "speed.h"
 #include "stock_chain.h"
 #include "tokpick_llama.h"
-
-#define PROGRAM "tokpick-generate"
 
 enum { MAX_END_TOKENS = 64 };
 
@@ -45,36 +44,22 @@ static const flag program_flags[] = {
     {0},
 };
 
-/* Streams the answer to standard output. The stopper holds back what may begin a stop string. */
-static const char *stream(model *llm, struct llama_sampler *sampler, tokpick_stopper *stopper) {
-    static char piece[TOKPICK_MAX_STOP_BYTES];
-    model_prime(llm, sampler);
-    for (bool ok = model_restart(llm); ok;) {
-        llama_token token = tokpick_llama_sample(sampler, llm->context, -1);
-        if (tokpick_llama_error(sampler))
-            return tokpick_llama_error(sampler);
+static const char usage[] =
+    "Usage: tokpick-generate -m FILE [--prompt TEXT] [OPTION]...\n\n"
+    "These defaults are llama.cpp's, in place of those in brackets below:\n"
+    "--order llama.cpp -t 0.8 -k 40 -p 0.95 --min-p 0.05 --repeat-last-n 64\n\n"
+    "-t and -p are the temperature and top-p. For llama.cpp's -t and -p, write --threads and\n"
+    "--prompt.";
 
-        int32_t piece_length =
-            llama_token_to_piece(llm->vocab, token, piece, sizeof piece, 0, true);
-        const char *text;
-        size_t length;
-        tokpick_stop_reason reason;
-        if (tokpick_stopper_push(stopper, token, piece, (size_t)piece_length, &text, &length,
-                                 &reason))
-            return tokpick_last_error();
-        fwrite(text, 1, length, stdout);
-        if (reason != TOKPICK_STOP_NONE) {
-            putchar('\n');
-            return NULL;
-        }
-        fflush(stdout);
-        ok = model_advance(llm, token);
-    }
-    return "the model failed";
+static void exit_on(const char *error) {
+    if (error)
+        errx(EXIT_FAILURE, "%s", error);
 }
 
-static const char *write_answer(model *llm, struct llama_sampler *sampler,
-                                const tokpick_params *params, const options *opts) {
+static void check(tokpick_status status) { exit_on(status ? tokpick_last_error() : NULL); }
+
+static tokpick_stopper *make_stopper(const model *llm, const tokpick_params *params,
+                                     const options *opts) {
     tokpick_stop_params stop = TOKPICK_STOP_PARAMS_INIT;
     stop.end_tokens = params->end_tokens;
     stop.end_token_count = params->end_token_count;
@@ -83,34 +68,37 @@ static const char *write_answer(model *llm, struct llama_sampler *sampler,
     stop.max_tokens = opts->count;
     stop.context_length = llm->context_length;
     stop.prompt_length = llm->prompt_length;
-
     tokpick_stopper *stopper;
-    if (tokpick_stopper_create(&stop, &stopper))
-        return tokpick_last_error();
-    const char *error = stream(llm, sampler, stopper);
-    tokpick_stopper_destroy(stopper);
-    return error;
+    check(tokpick_stopper_create(&stop, &stopper));
+    return stopper;
 }
 
-static const char *run(model *llm, const tokpick_params *params, const options *opts) {
-    struct llama_sampler *sampler;
-    if (tokpick_llama_create(params, llm->vocab, llm->context_length, &sampler))
-        return tokpick_last_error();
-    const char *error;
-    if (opts->speed) {
-        struct llama_sampler *stock = stock_chain(params, llm->vocab, llm->context_length,
-                                                  opts->breakers.items, opts->breakers.count);
-        error = report_speed(llm, stock, sampler, opts->count);
-        llama_sampler_free(stock);
-    } else {
-        error = write_answer(llm, sampler, params, opts);
+/* Streams the text to standard output. The stopper holds back what may begin a stop string. */
+static void stream(model *llm, struct llama_sampler *sampler, tokpick_stopper *stopper) {
+    static char piece[TOKPICK_MAX_STOP_BYTES];
+    model_prime(llm, sampler);
+    for (bool ok = model_restart(llm); ok;) {
+        llama_token token = tokpick_llama_sample(sampler, llm->context, -1);
+        exit_on(tokpick_llama_error(sampler));
+
+        size_t bytes = llama_token_to_piece(llm->vocab, token, piece, sizeof piece, 0, true);
+        const char *text;
+        size_t length;
+        tokpick_stop_reason reason;
+        check(tokpick_stopper_push(stopper, token, piece, bytes, &text, &length, &reason));
+        fwrite(text, 1, length, stdout);
+        if (reason != TOKPICK_STOP_NONE) {
+            putchar('\n');
+            return;
+        }
+        fflush(stdout);
+        ok = model_advance(llm, token);
     }
-    llama_sampler_free(sampler);
-    return error;
+    exit_on("the model failed");
 }
 
-/* End tokens and DRY's breakers come from the vocabulary, unless flags gave their ids. */
-static const char *run_with_vocabulary(model *llm, tokpick_params params, const options *opts) {
+static void generate(model *llm, tokpick_params params, const options *opts) {
+    /* End tokens and DRY's breakers come from the vocabulary, unless flags gave their ids. */
     int32_t end_tokens[MAX_END_TOKENS], *breakers = NULL;
     if (params.end_token_count == 0) {
         params.end_tokens = end_tokens;
@@ -121,52 +109,49 @@ static const char *run_with_vocabulary(model *llm, tokpick_params params, const 
     if (params.dry_multiplier > 0 && params.dry_breakers_length == 0) {
         if (tokpick_llama_dry_breakers(llm->vocab, opts->breakers.items, opts->breakers.count,
                                        &breakers, &params.dry_breakers_length))
-            return "out of memory";
+            exit_on("out of memory");
         params.dry_breakers = breakers;
     }
-    const char *error = run(llm, &params, opts);
-    free(breakers);
-    return error;
-}
 
-static const char *load_and_run(const tokpick_params *params, options *opts) {
-    if (!opts->model)
-        return "name a GGUF file with --model; see --help";
-    if (opts->breakers.count == 0)
-        opts->breakers = (text_list){{"\n", ":", "\"", "*"}, 4};
-    model llm;
-    const char *error = model_open(&llm, opts->model, opts->prompt, opts->threads);
-    if (!error)
-        error = run_with_vocabulary(&llm, *params, opts);
-    model_close(&llm);
-    return error;
+    struct llama_sampler *sampler;
+    check(tokpick_llama_create(&params, llm->vocab, llm->context_length, &sampler));
+    if (opts->speed) {
+        struct llama_sampler *stock = stock_chain(&params, llm->vocab, llm->context_length,
+                                                  opts->breakers.items, opts->breakers.count);
+        exit_on(report_speed(llm, stock, sampler, opts->count));
+        llama_sampler_free(stock);
+    } else {
+        tokpick_stopper *stopper = make_stopper(llm, &params, opts);
+        stream(llm, sampler, stopper);
+        tokpick_stopper_destroy(stopper);
+    }
+    llama_sampler_free(sampler);
+    free(breakers);
 }
 
 int main(int argc, char **argv) {
     options opts = {.prompt = "Once upon a time", .count = 128, .threads = 4};
-    sampling_settings settings = sampling_settings_default();
-    settings.params = tokpick_llama_default_params();
     const flag_group groups[] = {{"Options", program_flags, &opts},
-                                 {"Sampling", sampling_flags(), &settings}};
-
-    int first_operand = flags_parse(PROGRAM, argc, argv, groups, 2);
-    const char *error = NULL;
-    if (first_operand == argc && opts.help) {
-        puts("Usage: " PROGRAM " -m FILE [--prompt TEXT] [OPTION]...\n\n"
-             "These defaults are llama.cpp's, in place of those in brackets below:\n"
-             "--order llama.cpp -t 0.8 -k 40 -p 0.95 --min-p 0.05 --repeat-last-n 64\n\n"
-             "-t and -p are the temperature and top-p. For llama.cpp's -t and -p, write --threads "
-             "and\n"
-             "--prompt.");
+                                 sampling_flags(tokpick_llama_default_params())};
+    int first_operand = flags_parse("tokpick-generate", argc, argv, groups, 2);
+    if (first_operand < 0)
+        return EXIT_FAILURE;
+    if (first_operand < argc)
+        exit_on("give the model with --model, and the text in quotes with --prompt");
+    if (opts.help) {
+        puts(usage);
         flags_print_help(groups, 2);
-    } else if (first_operand == argc) {
-        tokpick_params params = sampling_settings_params(&settings);
-        error = load_and_run(&params, &opts);
-    } else if (first_operand >= 0) {
-        error = "give the model with --model, and the text in quotes with --prompt";
+        return EXIT_SUCCESS;
     }
-    if (error)
-        fprintf(stderr, PROGRAM ": %s\n", error);
-    sampling_settings_free(&settings);
-    return first_operand < 0 || error ? EXIT_FAILURE : EXIT_SUCCESS;
+    tokpick_params params = sampling_params();
+    if (!opts.model)
+        exit_on("name a GGUF file with --model; see --help");
+    if (opts.breakers.count == 0)
+        opts.breakers = (text_list){{"\n", ":", "\"", "*"}, 4};
+
+    model llm;
+    exit_on(model_open(&llm, opts.model, opts.prompt, opts.threads));
+    generate(&llm, params, &opts);
+    model_close(&llm);
+    return EXIT_SUCCESS;
 }

@@ -1,6 +1,7 @@
 #include "flags.h"
 
 #include <ctype.h>
+#include <err.h>
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
@@ -78,16 +79,16 @@ const char *flag_unsigned(const char *text, void *field) {
     return NULL;
 }
 
-bool id_list_append(id_list *list, int32_t id) {
-    bool is_full = (list->count & (list->count - 1)) == 0; /* the room is a power of two */
-    if (is_full) {
-        int32_t *grown = realloc(list->ids, (list->count ? 2 * list->count : 1) * sizeof *grown);
-        if (!grown)
-            return false;
-        list->ids = grown;
-    }
+void *resized(void *items, size_t count, size_t item_size) {
+    items = realloc(items, count ? count * item_size : 1);
+    if (!items)
+        errx(EXIT_FAILURE, "out of memory");
+    return items;
+}
+
+void id_list_append(id_list *list, int32_t id) {
+    list->ids = resized(list->ids, list->count + 1, sizeof id);
     list->ids[list->count++] = id;
-    return true;
 }
 
 const char *flag_ids(const char *text, void *field) {
@@ -96,40 +97,36 @@ const char *flag_ids(const char *text, void *field) {
         long long id = strtoll(text, &end, 10);
         if (end == text || !strchr(separators, *end) || id < INT32_MIN || id > INT32_MAX)
             return "token ids such as 15,7,42";
-        if (!id_list_append(field, (int32_t)id))
-            return "more memory";
+        id_list_append(field, (int32_t)id);
     }
     return NULL;
 }
 
-/* getopt_long's input. For names[i] it returns FIRST_LONG_CODE + i. */
+typedef struct bound_flag {
+    const char *name;
+    flag_reader *read;
+    void *field;
+} bound_flag;
+
+/* getopt_long's input, and the flag for each code that it returns: a letter, or a name's own. */
 typedef struct flag_index {
     struct option names[MAX_NAMES + 1];
     char letters[2 * MAX_NAMES + 2];
-    struct {
-        const flag *flag;
-        void *field;
-    } entries[MAX_NAMES];
     int count;
+    bound_flag by_code[FIRST_LONG_CODE + MAX_NAMES];
 } flag_index;
 
 static void add_name(flag_index *index, const char *name, const flag *f, char *target) {
     if (!name || index->count == MAX_NAMES)
         return;
-    int i = index->count++;
+    int code = FIRST_LONG_CODE + index->count;
     int takes_value = f->value_name ? required_argument : no_argument;
-    index->names[i] = (struct option){name, takes_value, NULL, FIRST_LONG_CODE + i};
-    index->entries[i].flag = f;
-    index->entries[i].field = target + f->offset;
-    if (f->letter)
+    index->names[index->count++] = (struct option){name, takes_value, NULL, code};
+    index->by_code[code] = (bound_flag){name, f->read, target + f->offset};
+    if (f->letter && name == f->name) {
+        index->by_code[(unsigned char)f->letter] = index->by_code[code];
         sprintf(strchr(index->letters, '\0'), "%c%s", f->letter, f->value_name ? ":" : "");
-}
-
-static int entry_of(const flag_index *index, int code) {
-    for (int i = 0; i < index->count; i++)
-        if (code == FIRST_LONG_CODE + i || (code && code == index->entries[i].flag->letter))
-            return i;
-    return -1;
+    }
 }
 
 /* How much of a user's word fits a one-line message. */
@@ -151,12 +148,12 @@ int flags_parse(const char *program, int argc, char **argv, const flag_group *gr
     }
     argv[0] = (char *)program; /* getopt_long begins its own messages with it */
     for (int code; (code = getopt_long(argc, argv, index.letters, index.names, NULL)) != -1;) {
-        int i = entry_of(&index, code);
-        if (i < 0 || !index.entries[i].flag)
+        bound_flag given = index.by_code[code];
+        if (!given.read)
             return -1;
-        const char *needed = index.entries[i].flag->read(optarg, index.entries[i].field);
+        const char *needed = given.read(optarg, given.field);
         if (needed) {
-            fprintf(stderr, "%s: --%s needs %s; got '%.*s'\n", program, index.names[i].name, needed,
+            fprintf(stderr, "%s: --%s needs %s; got '%.*s'\n", program, given.name, needed,
                     shown(optarg), optarg);
             return -1;
         }

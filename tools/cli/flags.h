@@ -25,7 +25,7 @@ typedef struct flag_group {
     void *target;
 } flag_group;
 
-/* Zeroed at first; the owner frees `ids`. */
+/* Zeroed at first. Its ids live until the program ends. */
 typedef struct id_list {
     int32_t *ids;
     size_t count;
@@ -38,7 +38,10 @@ typedef struct text_list {
     size_t count;
 } text_list;
 
-bool id_list_append(id_list *list, int32_t id);
+/* realloc for `count` items, even none. It ends the program if it fails. */
+void *resized(void *items, size_t count, size_t item_size);
+
+void id_list_append(id_list *list, int32_t id);
 
 /* Names, ended by NULL, as "a, b or c"; valid until the next call. */
 const char *flag_choices(const char *const *names);

@@ -1,6 +1,7 @@
-/* The tokpick command: tries sampling settings on saved logits. */
+/* The tokpick command: tries sampling settings on saved logits. What it allocates lives until it
+ * exits. */
+#include <err.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,16 +10,16 @@
 #include "report.h"
 #include "sampling_flags.h"
 
-enum { EXIT_USAGE = 2 };
-
 typedef struct options {
     uint64_t draws, show, length;
     logits_type raw; /* or 0 */
     logits_labels labels;
-    id_list prompt, answer;
+    id_list prompt, generated;
     tokpick_isa isa;
     bool json, help, version;
 } options;
+
+static options opts = {.draws = 1, .show = 5};
 
 static const char *read_raw_type(const char *text, void *field) {
     static const char *const names[] = {"float16", "float32", "float64"};
@@ -33,11 +34,11 @@ static const char *read_raw_type(const char *text, void *field) {
 
 static const flag program_flags[] = {
     {'n', "num", NULL, "N", flag_unsigned, offsetof(options, draws),
-     "draw N tokens in turn; each joins the answer [1]"},
+     "draw N tokens in turn; each joins the history [1]"},
     {0, "show", NULL, "K", flag_unsigned, offsetof(options, show), "list the K likeliest [5]"},
     {0, "prompt", "prompt-ids", "IDS", flag_ids, offsetof(options, prompt),
      "the prompt's token ids, such as 15,7,42"},
-    {0, "answer", "answer-ids", "IDS", flag_ids, offsetof(options, answer),
+    {0, "answer", "answer-ids", "IDS", flag_ids, offsetof(options, generated),
      "the ids generated so far"},
     {0, "labels", NULL, "WHAT", logits_labels_flag, offsetof(options, labels), LOGITS_LABELS_HELP},
     {0, "raw", NULL, "TYPE", read_raw_type, offsetof(options, raw),
@@ -59,204 +60,158 @@ static const char usage[] =
     "FILE is .npy, text or raw floats; - is standard input.\n"
     "Example: echo 2 1 0 | tokpick filter - -t 0.5 -p 0.9";
 
-__attribute__((format(printf, 2, 3))) static int complain(int status, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("tokpick: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    return status;
-}
-
-/* The library's latest error, with a parameter's name spelt as its flag. */
-static int complain_of_settings(void) {
+/* Exits with the library's latest error, and spells a parameter's name as its flag. */
+static void check_settings(tokpick_status status) {
+    if (status == TOKPICK_OK)
+        return;
     const char *cause = tokpick_last_error();
     size_t length = strcspn(cause, " ");
     const char *name = sampling_flag_of(cause, length);
-    return name ? complain(EXIT_USAGE, "--%s%s", name, cause + length)
-                : complain(EXIT_USAGE, "%s", cause);
+    if (name)
+        errx(EXIT_USAGE, "--%s%s", name, cause + length);
+    errx(EXIT_USAGE, "%s", cause);
 }
 
+/* A file's rows, and what it takes to try one after another. */
 typedef struct trial {
-    const options *opts;
     const char *file_name;
     logits_table table;
-    tokpick_params params;
     tokpick_workspace *ws;
     tokpick_sampler *sampler;
-    size_t draws, show;
-    double *wide;
-    float *row, *probs, *shown_logits;
-    int32_t *shown_ids, *tokens;
+    double *wide; /* the present row */
+    float *narrowed;
+    row_report report;
 } trial;
 
-/* The shift follows the best token, which each draw may change. */
-static tokpick_status narrow_row(trial *s, tokpick_row *row) {
-    *row = tokpick_row_f32(s->row, s->table.length);
-    return tokpick_row_narrow(s->ws, row, s->wide, NULL, s->sampler, s->row);
+static void check_row(const trial *t, tokpick_status status) {
+    for (size_t id = 0; status == TOKPICK_NAN_LOGIT && id < t->table.length; id++)
+        if (isnan(t->wide[id]))
+            errx(EXIT_FAILURE, "%s: row %zu: token %zu is NaN", t->file_name, t->report.row, id);
+    if (status != TOKPICK_OK)
+        errx(EXIT_FAILURE, "%s: row %zu: %s", t->file_name, t->report.row, tokpick_last_error());
 }
 
-static tokpick_status try_row(trial *s, row_report *report) {
-    for (size_t id = 0; id < s->table.length; id++)
-        s->wide[id] = logits_value(&s->table, report->row, id);
-    uint64_t seed = s->params.seed;
-    tokpick_sampler_reseed(s->sampler,
-                           s->table.row_count > 1 ? tokpick_stream_seed(seed, report->row) : seed,
-                           TOKPICK_FOLLOW_TEXT);
+static tokpick_row narrow_row(trial *t) {
+    tokpick_row row = tokpick_row_f32(t->narrowed, t->table.length);
+    check_row(t, tokpick_row_narrow(t->ws, &row, t->wide, NULL, t->sampler, t->narrowed));
+    return row;
+}
 
-    tokpick_row row = {0};
-    size_t generated = (size_t)tokpick_sampler_position(s->sampler) - s->opts->answer.count;
-    tokpick_status status = tokpick_sampler_rewind(s->sampler, generated);
-    status = status ? status : narrow_row(s, &row);
+/* Fills the report, and leaves the sampler's history as it was. */
+static void try_row(trial *t, size_t most_shown) {
+    row_report *report = &t->report;
+    for (size_t id = 0; id < t->table.length; id++)
+        t->wide[id] = logits_value(&t->table, report->row, id);
+    tokpick_row row = narrow_row(t);
     report->shift = row.shift;
-    status = status ? status : tokpick_sampler_filter(s->sampler, s->ws, &row, s->probs);
-    status = status ? status
-                    : tokpick_sampler_shortlist(s->sampler, s->ws, &row, s->show, s->shown_ids,
-                                                s->shown_logits, NULL, &report->shown);
-    for (size_t i = 0; !status && i < s->draws; i++) {
-        status = i > 0 && s->table.type == LOGITS_F64 ? narrow_row(s, &row) : TOKPICK_OK;
-        status = status ? status : tokpick_sampler_sample(s->sampler, s->ws, &row, &s->tokens[i]);
-        status = status ? status : tokpick_sampler_accept(s->sampler, s->tokens[i]);
+    check_row(t, tokpick_sampler_filter(t->sampler, t->ws, &row, report->probs));
+    check_row(t, tokpick_sampler_shortlist(t->sampler, t->ws, &row, most_shown, report->ids,
+                                           report->logits, NULL, &report->shown));
+    for (size_t i = 0; i < report->drawn; i++) {
+        if (i > 0 && t->table.type == LOGITS_F64)
+            row = narrow_row(t); /* the shift follows the best token, which a draw may change */
+        check_row(t, tokpick_sampler_sample(t->sampler, t->ws, &row, &report->tokens[i]));
+        check_row(t, tokpick_sampler_accept(t->sampler, report->tokens[i]));
     }
-    return status;
+    check_row(t, tokpick_sampler_rewind(t->sampler, report->drawn));
 }
 
-static int complain_of_row(const trial *s, size_t row, tokpick_status status) {
-    for (size_t id = 0; status == TOKPICK_NAN_LOGIT && id < s->table.length; id++)
-        if (isnan(s->wide[id]))
-            return complain(EXIT_FAILURE, "%s: row %zu: token %zu is NaN", s->file_name, row, id);
-    return complain(EXIT_FAILURE, "%s: row %zu: %s", s->file_name, row, tokpick_last_error());
-}
+static void try_rows(trial *t, const tokpick_params *params, size_t draws) {
+    size_t length = t->table.length, rows = t->table.row_count;
+    size_t history = opts.prompt.count + opts.generated.count + draws;
+    check_settings(tokpick_workspace_create(length, opts.isa, &t->ws));
+    check_settings(tokpick_sampler_create(params, length, history, &t->sampler));
+    check_settings(tokpick_sampler_prompt(t->sampler, opts.prompt.ids, opts.prompt.count));
+    for (size_t i = 0; i < opts.generated.count; i++)
+        tokpick_sampler_accept(t->sampler, opts.generated.ids[i]);
 
-static int report_rows(trial *s) {
-    for (size_t r = 0; r < s->table.row_count; r++) {
-        row_report report = {.row = r,
-                             .row_count = s->table.row_count,
-                             .length = s->table.length,
-                             .probs = s->probs,
-                             .ids = s->shown_ids,
-                             .logits = s->shown_logits,
-                             .drawn = s->draws,
-                             .tokens = s->tokens};
-        tokpick_status status = try_row(s, &report);
-        if (status)
-            return complain_of_row(s, r, status);
-        (s->opts->json ? report_as_json : report_as_text)(&report);
+    size_t most_shown = opts.show < length ? (size_t)opts.show : length;
+    t->wide = resized(NULL, length, sizeof(double));
+    t->narrowed = resized(NULL, length, sizeof(float));
+    t->report = (row_report){.row_count = rows, .length = length, .drawn = draws};
+    t->report.probs = resized(NULL, length, sizeof(float));
+    t->report.ids = resized(NULL, most_shown, sizeof(int32_t));
+    t->report.logits = resized(NULL, most_shown, sizeof(float));
+    t->report.tokens = resized(NULL, draws, sizeof(int32_t));
+    for (; t->report.row < rows; t->report.row++) {
+        uint64_t seed = rows > 1 ? tokpick_stream_seed(params->seed, t->report.row) : params->seed;
+        tokpick_sampler_reseed(t->sampler, seed, TOKPICK_FOLLOW_TEXT);
+        try_row(t, most_shown);
+        (opts.json ? report_as_json : report_as_text)(&t->report);
     }
-    return EXIT_SUCCESS;
 }
 
-static int run_trial(trial *s) {
-    const id_list *prompt = &s->opts->prompt, *answer = &s->opts->answer;
-    size_t length = s->table.length, history = prompt->count + answer->count + s->draws;
-    if (tokpick_workspace_create(length, s->opts->isa, &s->ws) ||
-        tokpick_sampler_create(&s->params, length, history, &s->sampler) ||
-        tokpick_sampler_prompt(s->sampler, prompt->ids, prompt->count))
-        return complain_of_settings();
-    for (size_t i = 0; i < answer->count; i++)
-        tokpick_sampler_accept(s->sampler, answer->ids[i]);
+static void try_file(const char *path, bool samples, const tokpick_params *params) {
+    if (opts.draws < 1 || opts.draws > TOKPICK_MAX_HISTORY)
+        errx(EXIT_USAGE, "--num must be from 1 to %d", TOKPICK_MAX_HISTORY);
+    if (opts.length && (!opts.raw || opts.length > TOKPICK_MAX_VOCAB))
+        errx(EXIT_USAGE, "--length needs --raw, and at most %d", TOKPICK_MAX_VOCAB);
+    if (opts.draws > 1 && !samples)
+        errx(EXIT_USAGE, "--num is for sample; filter draws nothing");
+    if (opts.labels && opts.raw)
+        errx(EXIT_USAGE, "--labels is for text, not for --raw");
+    check_settings(tokpick_params_check(params, TOKPICK_MAX_VOCAB));
 
-    s->show = s->opts->show < length ? (size_t)s->opts->show : length;
-    s->wide = malloc(length * sizeof(double));
-    s->row = malloc(length * sizeof(float));
-    s->probs = malloc(length * sizeof(float));
-    s->shown_logits = malloc((s->show + 1) * sizeof(float));
-    s->shown_ids = malloc((s->show + 1) * sizeof(int32_t));
-    s->tokens = malloc((s->draws + 1) * sizeof(int32_t));
-    if (!s->wide || !s->row || !s->probs || !s->shown_logits || !s->shown_ids || !s->tokens)
-        return complain(EXIT_FAILURE, "out of memory");
-    return report_rows(s);
-}
-
-static int try_file(const char *path, bool samples, const options *opts, tokpick_params params) {
-    if (opts->draws < 1 || opts->draws > TOKPICK_MAX_HISTORY)
-        return complain(EXIT_USAGE, "--num must be from 1 to %d", TOKPICK_MAX_HISTORY);
-    if (opts->length && (!opts->raw || opts->length > TOKPICK_MAX_VOCAB))
-        return complain(EXIT_USAGE, "--length needs --raw, and at most %d", TOKPICK_MAX_VOCAB);
-    if (opts->draws > 1 && !samples)
-        return complain(EXIT_USAGE, "--num is for sample; filter draws nothing");
-    if (opts->labels && opts->raw)
-        return complain(EXIT_USAGE, "--labels is for text, not for --raw");
-    if (tokpick_params_check(&params, TOKPICK_MAX_VOCAB))
-        return complain_of_settings();
-    trial s = {.opts = opts,
-               .file_name = strcmp(path, "-") == 0 ? "standard input" : path,
-               .params = params,
-               .draws = samples ? (size_t)opts->draws : 0};
+    static trial t;
+    t.file_name = strcmp(path, "-") == 0 ? "standard input" : path;
     logits_error error;
-    if (!(opts->raw ? logits_read_raw(path, opts->raw, (size_t)opts->length, &s.table, &error)
-                    : logits_read(path, opts->labels, &s.table, &error)))
-        return complain(EXIT_FAILURE, "%s: %s", s.file_name, error.message);
-    int status = run_trial(&s);
-    logits_free(&s.table);
-    tokpick_workspace_destroy(s.ws);
-    tokpick_sampler_destroy(s.sampler);
-    free(s.wide);
-    free(s.row);
-    free(s.probs);
-    free(s.shown_logits);
-    free(s.shown_ids);
-    free(s.tokens);
-    return status;
+    if (!(opts.raw ? logits_read_raw(path, opts.raw, (size_t)opts.length, &t.table, &error)
+                   : logits_read(path, opts.labels, &t.table, &error)))
+        errx(EXIT_FAILURE, "%s: %s", t.file_name, error.message);
+    try_rows(&t, params, samples ? (size_t)opts.draws : 0);
 }
 
-static int print_info(const options *opts) {
+static void print_info(void) {
     tokpick_workspace *ws;
-    if (tokpick_workspace_create(1, opts->isa, &ws))
-        return complain_of_settings();
+    check_settings(tokpick_workspace_create(1, opts.isa, &ws));
     float logit = 0;
     tokpick_row row = tokpick_row_f32(&logit, 1);
     bool has_sleef = tokpick_softmax_precise(ws, &row, 1, &logit) == TOKPICK_OK;
-    printf(opts->json ? "{\"version\": \"%s\", \"isa\": \"%s\", \"supported\": ["
-                      : "tokpick %s\ninstruction set: %s\nsupported: ",
+    printf(opts.json ? "{\"version\": \"%s\", \"isa\": \"%s\", \"supported\": ["
+                     : "tokpick %s\ninstruction set: %s\nsupported: ",
            tokpick_version(), tokpick_isa_name(tokpick_workspace_isa(ws)));
     for (tokpick_isa isa = TOKPICK_ISA_SCALAR; tokpick_isa_name(isa); isa++)
         if (tokpick_isa_supported(isa))
-            printf(opts->json ? "%s\"%s\"" : "%s%s", isa == TOKPICK_ISA_SCALAR ? "" : ", ",
+            printf(opts.json ? "%s\"%s\"" : "%s%s", isa == TOKPICK_ISA_SCALAR ? "" : ", ",
                    tokpick_isa_name(isa));
-    if (opts->json)
+    if (opts.json)
         printf("], \"sleef\": %s}\n", has_sleef ? "true" : "false");
     else
         printf("\nprecise softmax (SLEEF): %s\n", has_sleef ? "yes" : "no");
     tokpick_workspace_destroy(ws);
-    return EXIT_SUCCESS;
 }
 
-static int run_command(char **words, int count, const options *opts, tokpick_params params) {
-    bool samples = count > 0 && strcmp(words[0], "sample") == 0;
-    if (samples || (count > 0 && strcmp(words[0], "filter") == 0))
-        return count == 2
-                   ? try_file(words[1], samples, opts, params)
-                   : complain(EXIT_USAGE, "%s takes one FILE, or - for standard input", words[0]);
-    if (count > 0 && strcmp(words[0], "info") == 0)
-        return count == 1 ? print_info(opts) : complain(EXIT_USAGE, "info takes no FILE");
-    return complain(EXIT_USAGE, "the command must be sample, filter or info; see --help");
+static void run_command(char **words, int count) {
+    tokpick_params params = sampling_params();
+    const char *command = count > 0 ? words[0] : "";
+    if (strcmp(command, "sample") == 0 || strcmp(command, "filter") == 0) {
+        if (count != 2)
+            errx(EXIT_USAGE, "%s takes one FILE, or - for standard input", command);
+        try_file(words[1], strcmp(command, "sample") == 0, &params);
+    } else if (strcmp(command, "info") == 0) {
+        if (count != 1)
+            errx(EXIT_USAGE, "info takes no FILE");
+        print_info();
+    } else {
+        errx(EXIT_USAGE, "the command must be sample, filter or info; see --help");
+    }
 }
 
 int main(int argc, char **argv) {
-    options opts = {.draws = 1, .show = 5};
-    sampling_settings settings = sampling_settings_default();
     const flag_group groups[] = {{"Options", program_flags, &opts},
-                                 {"Sampling", sampling_flags(), &settings}};
-    int first = flags_parse("tokpick", argc, argv, groups, 2), status = EXIT_SUCCESS;
-    if (first < 0) {
-        status = EXIT_USAGE;
-    } else if (opts.help) {
+                                 sampling_flags((tokpick_params)TOKPICK_PARAMS_INIT)};
+    int first = flags_parse("tokpick", argc, argv, groups, 2);
+    if (first < 0)
+        return EXIT_USAGE;
+    if (opts.help) {
         puts(usage);
         flags_print_help(groups, 2);
     } else if (opts.version) {
         printf("tokpick %s\n", tokpick_version());
-    } else if (sampling_settings_flaw(&settings)) {
-        status = complain(EXIT_USAGE, "%s", sampling_settings_flaw(&settings));
     } else {
-        status =
-            run_command(argv + first, argc - first, &opts, sampling_settings_params(&settings));
+        run_command(argv + first, argc - first);
     }
     if (fflush(stdout) || ferror(stdout))
-        status = complain(EXIT_FAILURE, "cannot write the output");
-    sampling_settings_free(&settings);
-    free(opts.prompt.ids);
-    free(opts.answer.ids);
-    return status;
+        errx(EXIT_FAILURE, "cannot write the output");
+    return EXIT_SUCCESS;
 }

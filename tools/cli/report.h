@@ -8,15 +8,15 @@
 
 typedef struct row_report {
     size_t row, row_count, length;
-    const float *probs; /* of every token, at the first draw */
+    float *probs; /* of every token, at the first draw */
 
     size_t shown; /* the likeliest candidates */
-    const int32_t *ids;
-    const float *logits;
+    int32_t *ids;
+    float *logits;
     double shift; /* to add to those logits */
 
     size_t drawn; /* 0 for `filter` */
-    const int32_t *tokens;
+    int32_t *tokens;
 } row_report;
 
 void report_as_text(const row_report *report);

@@ -1,12 +1,28 @@
 #include "sampling_flags.h"
 
+#include <err.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 
-#define NOT_GIVEN INT64_MIN
+enum { MAX_PARAMS = 64 };
+
+typedef struct bias_list {
+    id_list tokens;
+    double *values;
+} bias_list;
+
+/* What the flags write to. The temperature and Mirostat's target are NaN until they are given. */
+static struct settings {
+    tokpick_params params;
+    bias_list biases;
+    id_list lists[MAX_PARAMS]; /* by the parameter's index in tokpick_param_at */
+    bool mirostat;
+} settings;
+
+static flag flags[MAX_PARAMS + 2]; /* likewise; then --mirostat, and {0} */
 
 /* ---- Readers ------------------------------------------------------------------------------ */
 
@@ -48,8 +64,7 @@ static const char *read_stages(const char *text, void *field) {
         int32_t stage = index_of(text, length, names);
         if (stage < 0)
             return flag_choices(names);
-        if (!id_list_append(field, stage))
-            return "more memory";
+        id_list_append(field, stage);
         text += length + strspn(text + length, ",; ");
     } while (*text);
     return NULL;
@@ -78,22 +93,21 @@ static const char *read_bias(const char *text, void *field) {
         return "a token id and a signed bias, such as 42+1.5 or 42-inf";
 
     bias_list *biases = field;
-    double *values = realloc(biases->values, (biases->tokens.count + 1) * sizeof *values);
-    if (!values)
-        return "more memory";
-    biases->values = values;
-    values[biases->tokens.count] = value;
-    return id_list_append(&biases->tokens, (int32_t)id) ? NULL : "more memory";
+    id_list_append(&biases->tokens, (int32_t)id);
+    biases->values = resized(biases->values, biases->tokens.count, sizeof value);
+    biases->values[biases->tokens.count - 1] = value;
+    return NULL;
 }
 
 static const char *read_sequence(const char *text, void *field) {
     const char *needed = flag_ids(text, field);
-    return needed || id_list_append(field, -1) ? needed : "more memory";
+    id_list_append(field, -1);
+    return needed;
 }
 
 /* ---- From the library's table to flags ---------------------------------------------------- */
 
-#define SETTING(field) offsetof(sampling_settings, field)
+#define SETTING(field) offsetof(struct settings, field)
 
 /* A flag is its parameter's name with hyphens, and takes that parameter's values. These depart from
  * that, mostly to follow llama.cpp. What one leaves out is as usual. */
@@ -117,11 +131,11 @@ static const struct {
                             .help = "the same seed gives the same tokens; -1 takes a fresh one [0]"}},
     {"bias",               {'l', "logit-bias", .offset = SETTING(biases),
                             .help = "add to a logit, as in 42+1.5 or 7-inf; repeatable"}},
-    {"penalty_window",     {.name = "repeat-last-n", .offset = SETTING(repeat_last_n),
+    {"penalty_window",     {.name = "repeat-last-n",
                             .help = "latest tokens that the three penalties see; 0 none, -1 all [-1]"}},
-    {"dry_window",         {.name = "dry-penalty-last-n", .offset = SETTING(dry_penalty_last_n),
+    {"dry_window",         {.name = "dry-penalty-last-n",
                             .help = "latest tokens that DRY sees; 0 none, -1 all [-1]"}},
-    {"mirostat_tau",       {.name = "mirostat-ent", .offset = SETTING(mirostat_tau),
+    {"mirostat_tau",       {.name = "mirostat-ent",
                             .help = "Mirostat's target surprisal in bits, with --mirostat 2 [5]"}},
 };
 
@@ -175,16 +189,22 @@ static flag flag_for(size_t index, flag_words *words) {
     return f;
 }
 
-/* A parameter's flag has the parameter's index. */
-const flag *sampling_flags(void) {
-    static flag flags[MAX_PARAMS + 2];
+flag_group sampling_flags(tokpick_params defaults) {
+    settings.params = defaults;
+    settings.params.mirostat_tau = NAN;
+    if (defaults.temperature == 0)
+        settings.params.temperature = NAN;
+    /* The library sees all tokens at 0 or less. To the flags, as to llama.cpp, 0 means none. */
+    settings.params.penalty_window = defaults.penalty_window ? defaults.penalty_window : -1;
+    settings.params.dry_window = defaults.dry_window ? defaults.dry_window : -1;
+
     static flag_words words[MAX_PARAMS];
     size_t count = 0;
     for (; count < MAX_PARAMS && tokpick_param_at(count); count++)
         flags[count] = flag_for(count, &words[count]);
     flags[count] = (flag){
         0, "mirostat", NULL, "N", read_mirostat, SETTING(mirostat), "2 turns Mirostat 2 on [0]"};
-    return flags;
+    return (flag_group){"Sampling", flags, &settings};
 }
 
 const char *sampling_flag_of(const char *field, size_t length) {
@@ -192,74 +212,44 @@ const char *sampling_flag_of(const char *field, size_t length) {
         length = strlen("bias");
     for (size_t i = 0; i < MAX_PARAMS && tokpick_param_at(i); i++)
         if (spells(field, length, tokpick_param_at(i)->name))
-            return sampling_flags()[i].name;
+            return flags[i].name;
     return NULL;
 }
 
-/* ---- Settings ----------------------------------------------------------------------------- */
+/* ---- From the flags to parameters --------------------------------------------------------- */
 
-sampling_settings sampling_settings_default(void) {
-    sampling_settings settings = {.params = TOKPICK_PARAMS_INIT,
-                                  .repeat_last_n = NOT_GIVEN,
-                                  .dry_penalty_last_n = NOT_GIVEN,
-                                  .mirostat_tau = NAN};
-    settings.params.temperature = NAN;
-    return settings;
-}
-
-const char *sampling_settings_flaw(const sampling_settings *settings) {
-    return settings->mirostat || isnan(settings->mirostat_tau)
-               ? NULL
-               : "--mirostat-ent needs --mirostat 2";
-}
-
-/* A user who sets a filter means to sample. */
-static double implied_temperature(const tokpick_params *params) {
+static bool has_filter(tokpick_params params) {
     const tokpick_params unset = TOKPICK_PARAMS_INIT;
+    params.temperature = unset.temperature;
     const tokpick_param_info *param;
     for (size_t i = 0; (param = tokpick_param_at(i)); i++)
-        if (param->stage >= 0 && memcmp((const char *)params + param->offset,
+        if (param->stage >= 0 && memcmp((const char *)&params + param->offset,
                                         (const char *)&unset + param->offset, sizeof(double)) != 0)
-            return 1;
-    return params->stages != NULL;
+            return true;
+    return params.stages != NULL;
 }
 
-void sampling_settings_free(sampling_settings *settings) {
-    free(settings->biases.tokens.ids);
-    free(settings->biases.values);
-    for (size_t i = 0; i < MAX_PARAMS; i++)
-        free(settings->lists[i].ids);
-}
+tokpick_params sampling_params(void) {
+    tokpick_params params = settings.params;
+    params.bias_ids = settings.biases.tokens.ids;
+    params.bias_values = settings.biases.values;
+    params.bias_count = settings.biases.tokens.count;
+    for (size_t i = 0; i < MAX_PARAMS; i++) /* an id_list is laid out as a parameter's list is */
+        if (settings.lists[i].count > 0)
+            memcpy((char *)&params + tokpick_param_at(i)->offset, &settings.lists[i],
+                   sizeof(id_list));
 
-tokpick_params sampling_settings_params(const sampling_settings *settings) {
-    tokpick_params params = settings->params;
-    params.bias_ids = settings->biases.tokens.ids;
-    params.bias_values = settings->biases.values;
-    params.bias_count = settings->biases.tokens.count;
-    for (size_t i = 0; i < MAX_PARAMS; i++) {
-        const id_list *list = &settings->lists[i];
-        if (list->count > 0) {
-            char *field = (char *)&params + tokpick_param_at(i)->offset;
-            memcpy(field, &list->ids, sizeof list->ids);
-            memcpy(field + sizeof list->ids, &list->count, sizeof list->count);
-        }
-    }
-
-    if (settings->repeat_last_n != NOT_GIVEN)
-        params.penalty_window = settings->repeat_last_n;
-    if (settings->repeat_last_n == 0) {
+    if (params.penalty_window == 0) {
         params.repetition_penalty = 1;
         params.presence_penalty = params.frequency_penalty = 0;
     }
-    if (settings->dry_penalty_last_n != NOT_GIVEN)
-        params.dry_window = settings->dry_penalty_last_n;
-    if (settings->dry_penalty_last_n == 0)
+    if (params.dry_window == 0)
         params.dry_multiplier = 0;
-    if (settings->mirostat)
-        params.mirostat_tau = isnan(settings->mirostat_tau) ? 5 : settings->mirostat_tau;
-    if (isnan(params.temperature)) {
-        params.temperature = 0;
-        params.temperature = implied_temperature(&params);
-    }
+    if (isnan(params.mirostat_tau))
+        params.mirostat_tau = settings.mirostat ? 5 : 0;
+    else if (!settings.mirostat)
+        errx(EXIT_USAGE, "--mirostat-ent needs --mirostat 2");
+    if (isnan(params.temperature))
+        params.temperature = has_filter(params) ? 1 : 0;
     return params;
 }

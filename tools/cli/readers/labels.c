@@ -1,68 +1,79 @@
-#include "labels.h"
-
+/* Tells a grid's token ids from its logits. Ids can only be an edge of the grid: its first line, or
+ * its first or last column. An edge that is surely ids is dropped. One that may be ids is refused
+ * until --labels says what it is, since a wrong guess would give wrong tokens in silence. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "logits.h"
-#include "tokpick.h"
+#include "reader.h"
 
-enum { MANY = 8, MOST_TYPED = 32 };
+enum {
+    MANY = 8,       /* so many numbers do not look like ids by chance */
+    MOST_TYPED = 32 /* numbers that a person would type; a larger grid was exported */
+};
 
 /* The part of a grid that is still taken for logits. */
 typedef struct body {
     const logits_grid *grid;
-    size_t first, rows, length;
+    const double *first;
+    size_t rows, columns;
 } body;
 
-typedef enum side { FIRST_LINE, FIRST_COLUMN, LAST_COLUMN, NO_SIDE } side;
+typedef enum side { FIRST_LINE, FIRST_COLUMN, LAST_COLUMN, SIDE_COUNT } side;
 
+/* A count of 0 stands for no edge. */
 typedef struct edge {
     side side;
     const double *values;
     size_t count, stride;
 } edge;
 
-static edge edge_at(const body *body, side side) {
-    size_t first = body->first + (side == LAST_COLUMN ? body->length - 1 : 0);
-    return side == FIRST_LINE
-               ? (edge){side, body->grid->values + first, body->length, 1}
-               : (edge){side, body->grid->values + first, body->rows, body->grid->length};
+static size_t size_of(body body) { return body.rows * body.columns; }
+
+static double value_at(edge edge, size_t i) { return edge.values[i * edge.stride]; }
+
+static edge edge_of(body body, side side) {
+    const double *first = body.first + (side == LAST_COLUMN ? body.columns - 1 : 0);
+    return side == FIRST_LINE ? (edge){side, first, body.columns, 1}
+                              : (edge){side, first, body.rows, body.grid->length};
 }
 
-static void drop_edge(body *body, side side) {
-    body->first += side == FIRST_LINE ? body->grid->length : side == FIRST_COLUMN;
-    *(side == FIRST_LINE ? &body->rows : &body->length) -= 1;
+static body without(body whole, side side) {
+    return side == FIRST_LINE
+               ? (body){whole.grid, whole.first + whole.grid->length, whole.rows - 1, whole.columns}
+               : (body){whole.grid, whole.first + (side == FIRST_COLUMN), whole.rows,
+                        whole.columns - 1};
 }
 
 /* ---- What an edge may be ---- */
 
-bool logits_count_up(const double *values, size_t count, size_t stride) {
-    size_t id = 0;
-    while (id < count && values[id * stride] == (double)id)
-        id++;
-    return id == count;
+static bool counts_from(edge edge, double start) {
+    for (size_t i = 0; i < edge.count; i++)
+        if (value_at(edge, i) != start + (double)i)
+            return false;
+    return true;
 }
 
-/* Logits too can be 0, 1, 2, so a run needs a witness: a label, or its length and a fraction. */
-static bool is_surely_ids(const body *body, edge edge) {
-    const logits_grid *grid = body->grid;
-    return edge.count < body->rows * body->length &&
-           logits_count_up(edge.values, edge.count, edge.stride) &&
-           (grid->header_lines || (grid->has_fractions && edge.count >= MANY));
+/* Logits too can be 0, 1, 2, so counting is not enough. The text must also have a header, or the
+ * count must be long and stand beside logits with fractions. */
+static bool is_surely_ids(body body, edge edge) {
+    return edge.count < size_of(body) && counts_from(edge, 0) &&
+           (body.grid->header_lines || (body.grid->has_fractions && edge.count >= MANY));
 }
 
-/* Distinct ids, in digits alone unless they are too many for chance, as numpy.savetxt's are. */
-static bool can_be_ids(const logits_grid *grid, edge edge) {
+/* Distinct whole numbers in the range of ids. "7.0" is taken for a logit, unless there are many
+ * such beside fractions: numpy.savetxt writes the id 7 as 7.000e+00. */
+static bool can_be_ids(body body, edge edge) {
     static uint8_t seen[TOKPICK_MAX_VOCAB / 8];
     memset(seen, 0, sizeof seen);
+    const bool *is_bare = body.grid->is_bare + (edge.values - body.grid->values);
+    bool must_be_bare = !body.grid->has_fractions || edge.count < MANY;
     for (size_t i = 0; i < edge.count; i++) {
-        const double *value = &edge.values[i * edge.stride];
-        bool looks_whole =
-            grid->is_bare[value - grid->values] || (grid->has_fractions && edge.count >= MANY);
-        if (!looks_whole || *value != floor(*value) || *value < 0 || *value >= TOKPICK_MAX_VOCAB)
+        double value = value_at(edge, i);
+        if (value != floor(value) || value < 0 || value >= TOKPICK_MAX_VOCAB ||
+            (must_be_bare && !is_bare[i * edge.stride]))
             return false;
-        size_t id = (size_t)*value;
+        size_t id = (size_t)value;
         if (seen[id / 8] >> id % 8 & 1)
             return false;
         seen[id / 8] |= 1u << id % 8;
@@ -70,180 +81,193 @@ static bool can_be_ids(const logits_grid *grid, edge edge) {
     return true;
 }
 
-/* Whether an edge that can be ids is also unlike the logits that people type. */
-static bool raises_doubt(const body *body, edge edge) {
-    const logits_grid *grid = body->grid;
-    size_t bare = 0, rising = 1;
+/* Whether an edge can be ids, and is also unlike the logits that people type. */
+static bool may_well_be_ids(body body, edge edge) {
+    if (!can_be_ids(body, edge))
+        return false;
+    const logits_grid *grid = body.grid;
+    size_t bare_numbers = 0;
     for (size_t i = 0; i < grid->count; i++)
-        bare += grid->is_bare[i];
-    while (rising < edge.count &&
-           edge.values[rising * edge.stride] == *edge.values + (double)rising)
-        rising++;
-    bool stands_out = grid->has_fractions && bare == edge.count;
-    bool counts = rising == edge.count && *edge.values <= (edge.count > 1);
+        bare_numbers += grid->is_bare[i];
+    bool stands_out = grid->has_fractions && bare_numbers == edge.count;
+    bool in_brackets = grid->depth > 0, is_exported = grid->count > MOST_TYPED;
 
-    if (edge.count == 1) /* as pandas writes above a series, or before a frame's only row */
-        return grid->depth == 0 && !grid->header_lines && body->first == 0 &&
-               (grid->count > MOST_TYPED ? counts || stands_out
-                                         : counts && grid->has_fractions && body->rows > 1);
-    if (edge.count >= MANY || grid->header_lines)
-        return grid->depth == 0 || grid->has_fractions;
-    return (counts && (grid->has_fractions || grid->count > MOST_TYPED) && grid->depth == 0) ||
-           (stands_out && edge.side != FIRST_LINE && body->length == 2);
+    if (edge.count == 1) { /* pandas writes a 0 above a series, and before a frame's only row */
+        bool is_zero = value_at(edge, 0) == 0;
+        if (in_brackets || grid->header_lines || body.first != grid->values)
+            return false;
+        return is_exported ? is_zero || stands_out
+                           : is_zero && grid->has_fractions && body.rows > 1;
+    }
+    if (edge.count >= MANY || grid->header_lines) /* but a list of whole numbers is all logits */
+        return !in_brackets || grid->has_fractions;
+    bool is_numbering = (counts_from(edge, 0) || counts_from(edge, 1)) && !in_brackets &&
+                        (grid->has_fractions || is_exported);
+    bool is_in_pairs = stands_out && edge.side != FIRST_LINE && body.columns == 2; /* "7,2.5" */
+    return is_numbering || is_in_pairs;
 }
 
-/* The longest edge that can be ids and, if `in_doubt`, may well be. */
-static edge find_edge(const body *body, bool in_doubt) {
-    edge found = {.side = NO_SIDE};
-    for (side side = body->grid->header_lines ? FIRST_COLUMN : FIRST_LINE; side < NO_SIDE; side++) {
-        edge edge = edge_at(body, side);
-        bool is_edge = edge.count < body->rows * body->length && /* and not all there is */
+static edge longest_edge(body whole, bool (*qualifies)(body, edge)) {
+    edge found = {0};
+    for (side side = whole.grid->header_lines ? FIRST_COLUMN : FIRST_LINE; side < SIDE_COUNT;
+         side++) {
+        edge edge = edge_of(whole, side);
+        bool is_edge = edge.count < size_of(whole) && /* and not all that there is */
                        (side != LAST_COLUMN || edge.count > 1);
-        if (is_edge && edge.count > found.count && can_be_ids(body->grid, edge) &&
-            (!in_doubt || raises_doubt(body, edge)))
+        if (is_edge && edge.count > found.count && qualifies(whole, edge))
             found = edge;
     }
     return found;
 }
 
-/* ---- From a grid to a table ---- */
-
-static bool has_id_column(const body *body) {
-    return body->length > 1 && body->rows >= MANY &&
-           can_be_ids(body->grid, edge_at(body, FIRST_COLUMN));
+static bool has_id_column(body body) {
+    return body.columns > 1 && body.rows >= MANY && can_be_ids(body, edge_of(body, FIRST_COLUMN));
 }
 
 /* pandas' index often repeats a column of ids. */
-static bool repeats_first_column(const body *body) {
-    edge first = edge_at(body, FIRST_COLUMN);
-    for (size_t i = 0; body->length > 2 && i < first.count; i++)
-        if (first.values[i * first.stride] != first.values[i * first.stride + 1])
+static bool has_id_column_twice(body body) {
+    if (body.columns < 3)
+        return false;
+    edge first = edge_of(body, FIRST_COLUMN);
+    edge second = edge_of(without(body, FIRST_COLUMN), FIRST_COLUMN);
+    for (size_t i = 0; i < body.rows; i++)
+        if (value_at(first, i) != value_at(second, i))
             return false;
-    return body->length > 2 && has_id_column(body);
+    return has_id_column(body);
 }
 
-/* True if a line of ids heads the columns. Above pairs of id and logit, pandas' is only "0,1". */
-static bool drop_sure_ids(body *self) {
-    body below = *self;
-    drop_edge(&below, FIRST_LINE);
-    edge line = edge_at(self, FIRST_LINE);
-    bool heads_pairs = line.count == 2 && logits_count_up(line.values, 2, 1) &&
-                       has_id_column(&below) && !has_id_column(self);
-    if (!self->grid->header_lines && (is_surely_ids(self, line) || heads_pairs)) {
-        *self = below;
+/* ---- Dropping the ids ---- */
+
+/* Returns whether a line of ids heads the columns. */
+static bool drop_sure_ids(body *body) {
+    edge line = edge_of(*body, FIRST_LINE);
+    bool heads_pairs = line.count == 2 && counts_from(line, 0) && /* pandas' "0,1" */
+                       has_id_column(without(*body, FIRST_LINE)) && !has_id_column(*body);
+    if (!body->grid->header_lines && (is_surely_ids(*body, line) || heads_pairs)) {
+        *body = without(*body, FIRST_LINE);
         return true;
     }
-    if (self->grid->header_ids > 1 && self->length > 1) {
-        drop_edge(self, FIRST_COLUMN); /* whatever stands under the corner names the rows */
+    if (body->grid->header_ids > 1 && body->columns > 1) {
+        *body = without(*body, FIRST_COLUMN); /* whatever stands under the corner names the rows */
         return true;
     }
-    if (repeats_first_column(self))
-        drop_edge(self, FIRST_COLUMN);
-    for (side side = FIRST_COLUMN; side < NO_SIDE; side++)
-        while (is_surely_ids(self, edge_at(self, side)))
-            drop_edge(self, side);
+    if (has_id_column_twice(*body))
+        *body = without(*body, FIRST_COLUMN);
+    for (side side = FIRST_COLUMN; side < SIDE_COUNT; side++)
+        while (is_surely_ids(*body, edge_of(*body, side)))
+            *body = without(*body, side);
     return false;
 }
 
 /* Under a line of ids each column is a token's, unless it is plainly ids itself. */
-static edge find_doubt(const body *body, bool is_headed) {
-    if (!is_headed)
-        return find_edge(body, true);
-    return has_id_column(body) ? edge_at(body, FIRST_COLUMN) : (edge){.side = NO_SIDE};
+static edge doubtful_edge(body body, bool is_under_ids) {
+    if (!is_under_ids)
+        return longest_edge(body, may_well_be_ids);
+    return has_id_column(body) ? edge_of(body, FIRST_COLUMN) : (edge){0};
 }
 
 static bool refuse_edge(edge edge, logits_error *error) {
     static const char *const names[] = {"first line", "first column", "last column"};
     if (edge.count == 1)
-        return LOGITS_FAIL(error, "its first number may be a label, as pandas writes; give "
-                                  "--labels skip if it is, or --labels logits if not");
-    return LOGITS_FAIL(error,
-                       "its %s may be labels; give --labels ids if they are the tokens' ids, "
-                       "--labels skip to number the tokens from 0, or --labels logits",
-                       names[edge.side]);
+        return FAIL(error, "its first number may be a label, as pandas writes; give "
+                           "--labels skip if it is, or --labels logits if not");
+    return FAIL(error,
+                "its %s may be labels; give --labels ids if they are the tokens' ids, "
+                "--labels skip to number the tokens from 0, or --labels logits",
+                names[edge.side]);
+}
+
+/* Drops the sure ids, and then the edge that --labels speaks of, which it gives in *labelled. */
+static bool drop_ids(body *body, logits_labels labels, edge *labelled, logits_error *error) {
+    bool is_under_ids = drop_sure_ids(body);
+    bool had_sure_ids = size_of(*body) < body->grid->count;
+    edge doubtful = doubtful_edge(*body, is_under_ids);
+    if (labels == LOGITS_LABELS_UNSAID)
+        return !doubtful.count || refuse_edge(doubtful, error);
+    if (!doubtful.count && had_sure_ids)
+        return true;
+
+    *labelled = doubtful.count ? doubtful : longest_edge(*body, can_be_ids);
+    if (!labelled->count)
+        return FAIL(error, "--labels needs a first line, or a first or last column, "
+                           "of distinct whole numbers from 0 up");
+    *body = without(*body, labelled->side);
+    edge another = doubtful_edge(*body, is_under_ids);
+    if (another.count >= MANY && another.side != FIRST_LINE)
+        return FAIL(error, "it may have two sets of labels; save it with only the ids");
+    return true;
 }
 
 /* Whether the columns that are left are what the header announces. A column without ids has no
  * check on its place, so a second line of words above it may be a missing logit. */
-static bool check_header(const body *body, logits_labels labels, logits_error *error) {
-    const logits_grid *grid = body->grid;
+static bool check_header(body body, logits_labels labels, logits_error *error) {
+    const logits_grid *grid = body.grid;
     if (grid->header_cells > grid->length && !grid->header_ids)
-        return LOGITS_FAIL(error, "its header names more columns than hold numbers; if that is a "
-                                  "title, begin it with '# '");
+        return FAIL(error, "its header names more columns than hold numbers; if that is a "
+                           "title, begin it with '# '");
     bool fits = grid->header_ids > 0
-                    ? body->length == grid->header_ids && grid->length == body->length + 1
-                    : body->length == 1 && (grid->length > 1 || grid->header_lines == 1);
+                    ? body.columns == grid->header_ids && grid->length == body.columns + 1
+                    : body.columns == 1 && (grid->length > 1 || grid->header_lines == 1);
     if (!fits)
-        return LOGITS_FAIL(error, "its labels fit neither columns headed 0, 1, 2, ... nor one "
-                                  "column of logits; if it has a title, begin that with '# '");
-    return labels || grid->length > 1 || body->rows < MANY ||
-           !can_be_ids(grid, edge_at(body, FIRST_COLUMN)) ||
-           LOGITS_FAIL(error, "its one column may be ids; give --labels logits if it is not");
+        return FAIL(error, "its labels fit neither columns headed 0, 1, 2, ... nor one "
+                           "column of logits; if it has a title, begin that with '# '");
+    if (!labels && grid->length == 1 && body.rows >= MANY &&
+        can_be_ids(body, edge_of(body, FIRST_COLUMN)))
+        return FAIL(error, "its one column may be ids; give --labels logits if it is not");
+    return true;
 }
 
+/* ---- From what is left to a table ---- */
+
 /* Puts each logit at its id, and bans the tokens that have none. */
-static bool scatter(const body *body, edge ids, logits_table *table, logits_error *error) {
+static bool scatter(body body, edge ids, logits_table *table, logits_error *error) {
     bool is_line = ids.side == FIRST_LINE;
-    if (ids.count == 1 || (!is_line && body->length > 1))
-        return LOGITS_FAIL(error, "--labels ids needs one id for each logit of a row");
-    size_t rows = is_line ? body->rows : 1, length = 1;
+    if (ids.count == 1 || (!is_line && body.columns > 1))
+        return FAIL(error, "--labels ids needs one id for each logit of a row");
+    size_t rows = is_line ? body.rows : 1, length = 1;
     for (size_t i = 0; i < ids.count; i++)
-        length = (size_t)fmax((double)length, ids.values[i * ids.stride] + 1);
-    if (rows > ((size_t)LOGITS_MAX_FILE_MIB << 20) / sizeof(double) / length)
-        return LOGITS_FAIL(error, "its rows would pass the limit of %d MiB", LOGITS_MAX_FILE_MIB);
+        length = (size_t)fmax((double)length, value_at(ids, i) + 1);
+    if (rows > MAX_FILE_BYTES / sizeof(double) / length)
+        return FAIL(error, "its rows would pass the limit of %d MiB", MAX_FILE_MIB);
     double *values = malloc(rows * length * sizeof *values);
     if (!values)
-        return LOGITS_FAIL(error, "out of memory");
+        return FAIL(error, "out of memory");
     for (size_t r = 0; r < rows; r++) {
-        const double *logits = body->grid->values + body->first + r * body->grid->length;
+        const double *logits = body.first + r * body.grid->length;
         for (size_t id = 0; id < length; id++)
             values[r * length + id] = -INFINITY;
         for (size_t i = 0; i < ids.count; i++)
-            values[r * length + (size_t)ids.values[i * ids.stride]] = logits[i * ids.stride];
+            values[r * length + (size_t)value_at(ids, i)] = logits[i * ids.stride];
     }
-    free(body->grid->values);
+    free(body.grid->values);
     *table = (logits_table){LOGITS_F64, rows, length, values};
     return true;
 }
 
-static bool compact(const body *body, logits_table *table, logits_error *error) {
-    const logits_grid *grid = body->grid;
-    bool is_column = body->length == 1 && (grid->depth == 0 || grid->length > 1);
-    size_t rows = is_column ? 1 : body->rows, length = is_column ? body->rows : body->length;
+/* Closes the gaps that the ids left. A single column is one row. */
+static bool compact(body body, logits_table *table, logits_error *error) {
+    const logits_grid *grid = body.grid;
+    bool is_column = body.columns == 1 && (grid->depth == 0 || grid->length > 1);
+    size_t rows = is_column ? 1 : body.rows, length = is_column ? body.rows : body.columns;
     if (length > TOKPICK_MAX_VOCAB)
-        return LOGITS_FAIL(error, "the row is past the limit of %d logits", TOKPICK_MAX_VOCAB);
-    for (size_t r = 0; r < body->rows; r++)
-        memmove(grid->values + r * body->length, grid->values + body->first + r * grid->length,
-                body->length * sizeof(double));
+        return FAIL(error, "the row is past the limit of %d logits", TOKPICK_MAX_VOCAB);
+    for (size_t r = 0; r < body.rows; r++)
+        memmove(grid->values + r * body.columns, body.first + r * grid->length,
+                body.columns * sizeof(double));
     *table = (logits_table){LOGITS_F64, rows, length, grid->values};
     return true;
 }
 
-bool logits_drop_labels(logits_grid grid, logits_labels labels, logits_table *table,
+bool logits_drop_labels(const logits_grid *grid, logits_labels labels, logits_table *table,
                         logits_error *error) {
-    body body = {&grid, 0, grid.count / grid.length, grid.length};
-    edge told = {.side = NO_SIDE};
-    if (labels != LOGITS_LABELS_LOGITS) {
-        bool is_headed = drop_sure_ids(&body);
-        bool had_sure_ids = body.rows * body.length < grid.count;
-        if (labels)
-            told = find_doubt(&body, is_headed);
-        if (labels && told.side == NO_SIDE && !had_sure_ids)
-            told = find_edge(&body, false);
-        if (told.side != NO_SIDE)
-            drop_edge(&body, told.side);
-        else if (labels && !had_sure_ids)
-            return LOGITS_FAIL(error, "--labels needs a first line, or a first or last column, "
-                                      "of distinct whole numbers from 0 up");
-        edge doubted = find_doubt(&body, is_headed);
-        if (doubted.side != NO_SIDE && !labels)
-            return refuse_edge(doubted, error);
-        if (doubted.count >= MANY && doubted.side != FIRST_LINE)
-            return LOGITS_FAIL(error, "it may have two sets of labels; save it with only the ids");
-    }
-    bool is_told = told.side != NO_SIDE && grid.header_ids > 1;
-    if (grid.header_lines && !is_told && !check_header(&body, labels, error))
+    body body = {grid, grid->values, grid->count / grid->length, grid->length};
+    edge labelled = {0};
+    if (labels != LOGITS_LABELS_LOGITS && !drop_ids(&body, labels, &labelled, error))
         return false;
-    return labels == LOGITS_LABELS_IDS && told.side != NO_SIDE ? scatter(&body, told, table, error)
-                                                               : compact(&body, table, error);
+    /* pandas heads pairs of id and logit with ",0,1", which then numbers no tokens. */
+    bool overrules_header = labelled.count && grid->header_ids > 1;
+    if (grid->header_lines && !overrules_header && !check_header(body, labels, error))
+        return false;
+    return labels == LOGITS_LABELS_IDS && labelled.count ? scatter(body, labelled, table, error)
+                                                         : compact(body, table, error);
 }

@@ -2,10 +2,36 @@
 #ifndef TOKPICK_TOOLS_LOGITS_H
 #define TOKPICK_TOOLS_LOGITS_H
 
-#include "logits_error.h"
-#include "logits_table.h"
+#include <stdbool.h>
+#include <stddef.h>
 
-#define LOGITS_MAX_FILE_MIB 1024
+/* Each is its size in bytes. Text is read as float64. */
+typedef enum logits_type { LOGITS_F16 = 2, LOGITS_F32 = 4, LOGITS_F64 = 8 } logits_type;
+
+/* At least one row, each of 1 to TOKPICK_MAX_VOCAB values. */
+typedef struct logits_table {
+    logits_type type;
+    size_t row_count;
+    size_t length;
+    void *values; /* row after row, in this machine's byte order */
+} logits_table;
+
+/* What the user says of a text's first line, or its first or last column. */
+typedef enum logits_labels {
+    LOGITS_LABELS_UNSAID,
+    LOGITS_LABELS_IDS,
+    LOGITS_LABELS_SKIP,
+    LOGITS_LABELS_LOGITS
+} logits_labels;
+
+/* Reads the value of --labels into a logits_labels, or returns what it should have been. */
+const char *logits_labels_flag(const char *text, void *field);
+#define LOGITS_LABELS_HELP "what whole numbers at a text's edge are: ids, skip or logits"
+
+/* One line that names the cause and its place in the file, but not the file. */
+typedef struct logits_error {
+    char message[256];
+} logits_error;
 
 /* The content tells the format, and "-" is standard input. A failure leaves *table untouched. */
 bool logits_read(const char *path, logits_labels labels, logits_table *table, logits_error *error);
@@ -16,8 +42,11 @@ bool logits_parse(const void *bytes, size_t size, logits_labels labels, logits_t
 bool logits_read_raw(const char *path, logits_type type, size_t length, logits_table *table,
                      logits_error *error);
 
-/* Reads the value of --labels into a logits_labels, or returns what it should have been. */
-const char *logits_labels_flag(const char *text, void *field);
-#define LOGITS_LABELS_HELP "what whole numbers at a text's edge are: ids, skip or logits"
+void logits_free(logits_table *table);
+
+double logits_value(const logits_table *table, size_t row, size_t id);
+
+/* Rounds the row to table->length floats. Finite values stay finite. */
+void logits_narrow(const logits_table *table, size_t row, float *out);
 
 #endif

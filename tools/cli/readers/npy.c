@@ -1,12 +1,10 @@
 /* A .npy file has a magic string, the version, the header's length, the header (a Python dict of
  * descr, fortran_order and shape), then the values. */
-#include "npy.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "tokpick.h"
+#include "reader.h"
 
 enum { VERSION_AT = 6, LENGTH_AT = 8, MAX_HEADER_BYTES = 10000, MAX_AXES = 64 };
 
@@ -31,10 +29,10 @@ static bool read_type(const char *descr, layout *array, logits_error *error) {
     size_t length = strcspn(descr, "'\"");
     const char *code = descr + (strchr("<>=|", descr[0]) != NULL); /* after any byte order */
     if (descr + length != code + 2 || code[0] != 'f' || !strchr("248", code[1]))
-        return LOGITS_FAIL(error,
-                           "its dtype is '%s', not float16, float32 or float64; convert it with "
-                           "astype('float32')",
-                           descr[0] == '[' ? "structured" : logits_quote(descr, length).text);
+        return FAIL(error,
+                    "its dtype is '%s', not float16, float32 or float64; convert it with "
+                    "astype('float32')",
+                    descr[0] == '[' ? "structured" : logits_quote(descr, length).text);
     const uint16_t one = 1;
     bool little_endian = *(const unsigned char *)&one;
     array->swapped = descr[0] == (little_endian ? '>' : '<');
@@ -49,7 +47,7 @@ static bool read_shape(const char *text, layout *array, logits_error *error) {
         char *end;
         unsigned long long size = strtoull(text, &end, 10);
         if (size == 0)
-            return LOGITS_FAIL(error, "the array is empty");
+            return FAIL(error, "the array is empty");
         array->length = size < SIZE_MAX ? (size_t)size : SIZE_MAX;
         array->count *= (double)size;
         if (size > 1)
@@ -57,12 +55,12 @@ static bool read_shape(const char *text, layout *array, logits_error *error) {
         text = skip(end, "L, "); /* Python 2 wrote 3L */
     }
     if (*text != ')')
-        return LOGITS_FAIL(error, "the shape in the .npy header is damaged");
+        return FAIL(error, "the shape in the .npy header is damaged");
     if (array->length == 0)
-        return LOGITS_FAIL(error, "the array is a single number, not a row");
+        return FAIL(error, "the array is a single number, not a row");
     if (array->length > TOKPICK_MAX_VOCAB)
-        return LOGITS_FAIL(error, "its rows of %zu logits are past the limit of %d", array->length,
-                           TOKPICK_MAX_VOCAB);
+        return FAIL(error, "its rows of %zu logits are past the limit of %d", array->length,
+                    TOKPICK_MAX_VOCAB);
     return true;
 }
 
@@ -72,8 +70,8 @@ static bool read_header(const char *header, layout *array, logits_error *error) 
     const char *shape = value_of(header, "shape");
     array->fortran_order = strncmp(order, "True", 4) == 0;
     if (!*descr || *shape != '(' || !(array->fortran_order || strncmp(order, "False", 5) == 0))
-        return LOGITS_FAIL(error, "the .npy header is damaged: it needs descr, fortran_order and "
-                                  "shape");
+        return FAIL(error, "the .npy header is damaged: it needs descr, fortran_order and "
+                           "shape");
     return read_type(descr, array, error) && read_shape(shape, array, error);
 }
 
@@ -83,15 +81,15 @@ static bool find_header(const char *bytes, size_t size, char *header, size_t *en
     const unsigned char *raw = (const unsigned char *)bytes;
     int version = size > VERSION_AT ? raw[VERSION_AT] : 1;
     if (version < 1 || version > 3)
-        return LOGITS_FAIL(error, ".npy version %d is unknown; 1 to 3 can be read", version);
+        return FAIL(error, ".npy version %d is unknown; 1 to 3 can be read", version);
     size_t begin = LENGTH_AT + (version == 1 ? 2 : 4), length = 0;
     for (size_t i = begin; size >= begin && i > LENGTH_AT; i--)
         length = length << 8 | raw[i - 1];
     if (length > MAX_HEADER_BYTES)
-        return LOGITS_FAIL(error, "the .npy header is damaged: it claims %zu bytes", length);
+        return FAIL(error, "the .npy header is damaged: it claims %zu bytes", length);
     *end = begin + length;
     if (size < *end)
-        return LOGITS_FAIL(error, "truncated: it ends at byte %zu, inside the .npy header", size);
+        return FAIL(error, "truncated: it ends at byte %zu, inside the .npy header", size);
     memcpy(header, bytes + begin, length);
     header[length] = '\0';
     return true;
@@ -131,15 +129,15 @@ bool logits_parse_npy(const char *bytes, size_t size, logits_table *table, logit
 
     double end = (double)offset + array.count * array.type;
     if ((double)size < end)
-        return LOGITS_FAIL(error, "truncated: it ends at byte %zu of %.15g", size, end);
+        return FAIL(error, "truncated: it ends at byte %zu of %.15g", size, end);
     if ((double)size > end)
-        return LOGITS_FAIL(error, "the array ends at byte %.0f of %zu; save one array in a file",
-                           end, size);
+        return FAIL(error, "the array ends at byte %.0f of %zu; save one array in a file", end,
+                    size);
 
     size_t count = (size_t)array.count;
     char *values = malloc(size - offset);
     if (!values)
-        return LOGITS_FAIL(error, "out of memory");
+        return FAIL(error, "out of memory");
     if (array.fortran_order)
         transpose(bytes + offset, values, count, &array);
     else

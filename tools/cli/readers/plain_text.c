@@ -1,8 +1,9 @@
-#include "plain_text.h"
-
+/* From the bytes of a text file to characters that each have one meaning. */
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "reader.h"
 
 #define DIGITS "0123456789"
 #define BETWEEN_RUNS " \t\n;[]()\"'"
@@ -99,13 +100,13 @@ bool logits_plain_text(const char *bytes, size_t size, char **text, logits_error
     bool utf16 = size >= 2 && (!memcmp(bytes, "\xff\xfe", 2) || !memcmp(bytes, "\xfe\xff", 2));
     size_t room = utf16 ? size / 2 * 3 : size;
     if (!(*text = calloc(room + 1, 1)))
-        return LOGITS_FAIL(error, "out of memory");
+        return FAIL(error, "out of memory");
     ptrdiff_t length = utf16 ? from_utf16(bytes, size, *text, room) : (ptrdiff_t)size;
     if (!utf16)
         memcpy(*text, bytes, size);
     if ((ptrdiff_t)strlen(*text) != length)
-        return LOGITS_FAIL(error, "neither .npy nor text (UTF-8, or UTF-16 with a byte-order "
-                                  "mark); for bare floats, give tokpick --raw float32");
+        return FAIL(error, "neither .npy nor text (UTF-8, or UTF-16 with a byte-order "
+                           "mark); for bare floats, give tokpick --raw float32");
     simplify(*text);
     blank_indenting_tabs(*text);
     return check_commas(*text, error);

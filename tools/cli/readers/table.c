@@ -1,9 +1,10 @@
-#include "logits_table.h"
-
+/* A table's values, whatever their type. */
 #include <float.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+#include "logits.h"
 
 void logits_free(logits_table *table) {
     free(table->values);

@@ -1,8 +1,9 @@
-#include "logits_error.h"
-
+/* The wording of a refusal: its place in the file, and what stands there. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+
+#include "reader.h"
 
 logits_excerpt logits_quote(const char *bytes, size_t length) {
     logits_excerpt excerpt = {""};
