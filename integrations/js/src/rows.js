@@ -4,7 +4,8 @@ import { arrayAt, c, check, heap, memory, Scratch, wordAt } from "./native.js";
 import * as values from "./values.js";
 
 /** @typedef {import("../tokpick.js").Logits} Logits */
-/** @typedef {{ ws: number, row: number, length: number }} Row */
+/** @typedef {(...args: number[]) => number} Call A C function, for parameters or for a sampler. */
+/** @typedef {{ scratch: Scratch, length: number, inputs: number[] }} Step Inputs go first. */
 
 /** By tokpick_dtype. */
 const DTYPES = ["f32", "f16", "bf16"];
@@ -45,7 +46,6 @@ function dtypeOf(logits, dtype) {
 /**
  * Copies the row in unless it is a LogitsBuffer, since WebAssembly can read only its own memory.
  * @param {Scratch} scratch @param {Logits} logits @param {unknown} dtype @param {unknown} mask
- * @returns {Row}
  */
 export function writeRow(scratch, logits, dtype, mask) {
   const inPlace = logits instanceof LogitsBuffer;
@@ -66,21 +66,18 @@ export function writeRow(scratch, logits, dtype, mask) {
   return { ws: workspace.address, row, length };
 }
 
-/** @param {Scratch} scratch @param {Row} row @param {(probs: number) => number} call */
-export function readFilter(scratch, { length }, call) {
+/** @param {Step} step @param {Call} call */
+export function readFilter({ scratch, length, inputs }, call) {
   const probs = scratch.allocate(4 * length);
-  check(call(probs));
+  check(call(...inputs, probs));
   return arrayAt(Float32Array, probs, length);
 }
 
-/**
- * @param {Scratch} scratch @param {Row} row @param {unknown} n
- * @param {(...outputs: number[]) => number} call
- */
-export function readShortlist(scratch, { length }, n, call) {
+/** @param {Step} step @param {Call} call @param {unknown} n */
+export function readShortlist({ scratch, length, inputs }, call, n) {
   const capacity = Math.min(values.size(n, "n"), length);
   const [ids, logits, probs] = [0, 1, 2].map(() => scratch.allocate(4 * capacity));
-  const count = scratch.result((out) => call(capacity, ids, logits, probs, out));
+  const count = scratch.result((out) => call(...inputs, capacity, ids, logits, probs, out));
   return {
     ids: arrayAt(Int32Array, ids, count),
     logits: arrayAt(Float32Array, logits, count),
@@ -88,14 +85,11 @@ export function readShortlist(scratch, { length }, n, call) {
   };
 }
 
-/**
- * @param {Scratch} scratch @param {Row} row @param {unknown} token @param {unknown} topN
- * @param {(...outputs: number[]) => number} call
- */
-export function readLogprobs(scratch, { length }, token, topN, call) {
+/** @param {Step} step @param {Call} call @param {unknown} token @param {unknown} topN */
+export function readLogprobs({ scratch, length, inputs }, call, token, topN) {
   const capacity = Math.min(values.size(topN, "topN"), length);
   const [own, count, ids, tops] = [1, 1, capacity, capacity].map((n) => scratch.allocate(4 * n));
-  check(call(values.int32(token, "token"), own, capacity, ids, tops, count));
+  check(call(...inputs, values.int32(token, "token"), own, capacity, ids, tops, count));
   return {
     logprob: heap().getFloat32(own, true),
     topIds: arrayAt(Int32Array, ids, wordAt(count)),

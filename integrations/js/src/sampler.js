@@ -6,7 +6,7 @@ import * as values from "./values.js";
 
 /** @typedef {import("../tokpick.js").Sampler} Declared */
 /** @typedef {import("../tokpick.js").Logits} Logits */
-/** @typedef {import("./rows.js").Row} Row */
+/** @typedef {import("./rows.js").Step} Step */
 
 const DEFAULT_HISTORY = 32768;
 const FOLLOW_TEXT = 0xffffffffffffffffn;
@@ -53,15 +53,15 @@ export class Sampler {
     return this.#address;
   }
 
-  /**
-   * @template T @param {Logits} logits @param {unknown} options
-   * @param {(scratch: Scratch, step: Row) => T} call
-   */
-  #withRow(logits, options, call) {
+  /** @template T @param {Logits} logits @param {unknown} options @param {(s: Step) => T} read */
+  #withStep(logits, options, read) {
     const { dtype, mask, ...others } = values.record(options, "options");
     const [stray] = Object.keys(others);
     if (stray) throw new TypeError(`${stray} is not an option of a row; update() sets parameters`);
-    return Scratch.during((scratch) => call(scratch, writeRow(scratch, logits, dtype, mask)));
+    return Scratch.during((scratch) => {
+      const { ws, row, length } = writeRow(scratch, logits, dtype, mask);
+      return read({ scratch, length, inputs: [this.#self, ws, row] });
+    });
   }
 
   get position() {
@@ -86,8 +86,8 @@ export class Sampler {
 
   /** @type {Declared["sample"]} */
   sample(logits, options = {}) {
-    return this.#withRow(logits, options, (scratch, { ws, row }) =>
-      scratch.result((token) => c.tokpick_sampler_sample(this.#self, ws, row, token)),
+    return this.#withStep(logits, options, ({ scratch, inputs }) =>
+      scratch.result((token) => c.tokpick_sampler_sample(...inputs, token)),
     );
   }
 
@@ -98,28 +98,20 @@ export class Sampler {
 
   /** @type {Declared["filter"]} */
   filter(logits, options = {}) {
-    return this.#withRow(logits, options, (scratch, step) =>
-      readFilter(scratch, step, (probs) =>
-        c.tokpick_sampler_filter(this.#self, step.ws, step.row, probs),
-      ),
-    );
+    return this.#withStep(logits, options, (step) => readFilter(step, c.tokpick_sampler_filter));
   }
 
   /** @type {Declared["shortlist"]} */
   shortlist(logits, n, options = {}) {
-    return this.#withRow(logits, options, (scratch, step) =>
-      readShortlist(scratch, step, n, (...outputs) =>
-        c.tokpick_sampler_shortlist(this.#self, step.ws, step.row, ...outputs),
-      ),
+    return this.#withStep(logits, options, (step) =>
+      readShortlist(step, c.tokpick_sampler_shortlist, n),
     );
   }
 
   /** @type {Declared["logprobs"]} */
   logprobs(logits, token, topN = 0, options = {}) {
-    return this.#withRow(logits, options, (scratch, step) =>
-      readLogprobs(scratch, step, token, topN, (...outputs) =>
-        c.tokpick_sampler_logprobs(this.#self, step.ws, step.row, ...outputs),
-      ),
+    return this.#withStep(logits, options, (step) =>
+      readLogprobs(step, c.tokpick_sampler_logprobs, token, topN),
     );
   }
 

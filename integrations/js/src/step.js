@@ -29,38 +29,33 @@ export function sample(logits, options = {}) {
   });
 }
 
-/** @type {typeof import("../tokpick.js").filter} */
-export function filter(logits, options = {}) {
+/**
+ * @template T @param {import("../tokpick.js").Logits} logits @param {unknown} options
+ * @param {(step: import("./rows.js").Step) => T} read
+ */
+function withStep(logits, options, read) {
   const { dtype, mask, ...given } = values.record(options, "options");
   return Scratch.during((scratch) => {
     const params = writeParams(scratch, given);
-    const step = writeRow(scratch, logits, dtype, mask);
-    return readFilter(scratch, step, (probs) => c.tokpick_filter(step.ws, step.row, params, probs));
+    const { ws, row, length } = writeRow(scratch, logits, dtype, mask);
+    return read({ scratch, length, inputs: [ws, row, params] });
   });
+}
+
+/** @type {typeof import("../tokpick.js").filter} */
+export function filter(logits, options = {}) {
+  return withStep(logits, options, (step) => readFilter(step, c.tokpick_filter));
 }
 
 /** @type {typeof import("../tokpick.js").shortlist} */
 export function shortlist(logits, n, options = {}) {
-  const { dtype, mask, ...given } = values.record(options, "options");
-  return Scratch.during((scratch) => {
-    const params = writeParams(scratch, given);
-    const step = writeRow(scratch, logits, dtype, mask);
-    return readShortlist(scratch, step, n, (...outputs) =>
-      c.tokpick_shortlist(step.ws, step.row, params, ...outputs),
-    );
-  });
+  return withStep(logits, options, (step) => readShortlist(step, c.tokpick_shortlist, n));
 }
 
 /** @type {typeof import("../tokpick.js").logprobs} */
 export function logprobs(logits, token, topN = 0, options = {}) {
-  const { dtype, mask, ...given } = values.record(options, "options");
-  return Scratch.during((scratch) => {
-    const params = writeParams(scratch, { ...given, temperature: given.temperature ?? 1 });
-    const step = writeRow(scratch, logits, dtype, mask);
-    return readLogprobs(scratch, step, token, topN, (...outputs) =>
-      c.tokpick_logprobs(step.ws, step.row, params, ...outputs),
-    );
-  });
+  const given = { ...values.record(options, "options"), temperature: options.temperature ?? 1 };
+  return withStep(logits, given, (step) => readLogprobs(step, c.tokpick_logprobs, token, topN));
 }
 
 /** @type {typeof import("../tokpick.js").maskAllow} */
