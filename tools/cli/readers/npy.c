@@ -95,28 +95,21 @@ static bool find_header(const char *bytes, size_t size, char *header, size_t *en
     return true;
 }
 
-/* In Fortran order the first axis moves fastest. `index` counts like an odometer in C order. */
-static void transpose(const char *from, char *to, size_t count, const layout *array) {
-    size_t index[MAX_AXES] = {0}, stride[MAX_AXES], offset = 0;
-    for (size_t a = 0, step = array->type; a < array->axis_count; step *= array->axes[a++])
-        stride[a] = step;
-    for (size_t i = 0; i < count; i++) {
-        memcpy(to + i * array->type, from + offset, array->type);
-        for (size_t a = array->axis_count; a-- > 0;) {
-            offset += stride[a];
-            if (++index[a] < array->axes[a])
-                break;
-            offset -= stride[a] * array->axes[a];
-            index[a] = 0;
-        }
-    }
+/* The place of a value in Fortran order, where the first axis moves fastest, from that in C's. */
+static size_t fortran_index(size_t c_index, const layout *array) {
+    size_t index = 0;
+    for (size_t a = array->axis_count; a-- > 0; c_index /= array->axes[a])
+        index = index * array->axes[a] + c_index % array->axes[a];
+    return index;
 }
 
-static void reverse(char *bytes, size_t size) {
-    for (size_t low = 0, high = size - 1; low < high; low++, high--) {
-        char kept = bytes[low];
-        bytes[low] = bytes[high];
-        bytes[high] = kept;
+/* Copies the values into C order, and into this machine's byte order. */
+static void rearrange(const char *from, char *to, size_t count, const layout *array) {
+    size_t size = array->type;
+    for (size_t i = 0; i < count; i++) {
+        const char *value = from + size * (array->fortran_order ? fortran_index(i, array) : i);
+        for (size_t byte = 0; byte < size; byte++)
+            *to++ = value[array->swapped ? size - 1 - byte : byte];
     }
 }
 
@@ -138,12 +131,10 @@ bool logits_parse_npy(const char *bytes, size_t size, logits_table *table, logit
     char *values = malloc(size - offset);
     if (!values)
         return FAIL(error, "out of memory");
-    if (array.fortran_order)
-        transpose(bytes + offset, values, count, &array);
+    if (array.fortran_order || array.swapped)
+        rearrange(bytes + offset, values, count, &array);
     else
         memcpy(values, bytes + offset, size - offset);
-    for (size_t i = 0; array.swapped && i < count; i++)
-        reverse(values + i * array.type, array.type);
     *table = (logits_table){array.type, count / array.length, array.length, values};
     return true;
 }
