@@ -24,7 +24,7 @@ def main() -> int:
         old, new = load([args.old]), load([args.new])
     except ValueError as error:
         parser.exit(2, f"compare.py: {error}\n")
-    shared = [case for case in new.results if case in old.results and case.engine in ISAS]
+    shared = [case for case in new.results if case in old.results and case.contender in ISAS]
     if not shared:
         parser.exit(2, "compare.py: the runs share no case\n")
     if old.context.get("cpu") != new.context.get("cpu"):

@@ -1,23 +1,27 @@
 """Times llama-server and llama-cpp-python with their own samplers and with tokpick, as Markdown.
 
-The two sides take turns, request by request, and change places in every round.
+The two sides take turns token by token, and every round starts new servers and models.
 """
 
 import argparse
+import contextlib
 import importlib
 import json
 import os
-import platform
 import re
+import signal
+import sys
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, median
+from statistics import fmean
+from typing import Any
 
 from lib.llama_server import JSON_TASKS, Json, Server, chat_prompt, llama_server
+from lib.tables import CONTROL, table
+from lib.timer import Slice, Timer, count, cpu_name, timed
 
 QUESTIONS = [
     "Tell me a story about a lighthouse keeper.",
@@ -28,6 +32,7 @@ UNFILTERED = {"top_k": 0, "top_p": 1, "min_p": 0}
 TOP_P = UNFILTERED | {"top_p": 0.95}
 SCHEMA = {"json_schema": True}
 SETTINGS: dict[str, Json] = {
+    CONTROL: {},
     "Defaults": {},
     "Top-p alone": TOP_P,
     "JSON schema": SCHEMA,
@@ -48,29 +53,15 @@ SETTINGS: dict[str, Json] = {
     "Mirostat 2": {"mirostat": 2},
     "Adaptive-p": {"samplers": ["min_p", "adaptive_p"], "adaptive_target": 0.5},
 }
-BUSY_SETTINGS = ["Defaults", "Top-p alone", "JSON schema"]
+BUSY_SETTINGS = [CONTROL, "Defaults", "Top-p alone", "JSON schema"]
 PYTHON_SETTINGS: dict[str, Json] = {
+    CONTROL: {},
     "Defaults": {},
     "`logprobs=5`": {"logprobs": 5},
     "JSON schema": SCHEMA,
     "JSON schema, Mirostat 2": SCHEMA | {"mirostat_mode": 2},
 }
 TRACE = re.compile(r"sampling took (\S+) us, and tokpick asked the grammar about (\d+) tokens\n")
-
-
-@dataclass
-class Tally:
-    tokens: int = 0
-    seconds: float = 0
-    sampling_us: list[float] = field(default_factory=list)
-    asked: list[float] = field(default_factory=list)  # shares of the vocabulary
-
-    @property
-    def rate(self) -> float:
-        return self.tokens / self.seconds
-
-
-Tallies = dict[str, tuple[Tally, Tally]]  # stock's and tokpick's, by setting
 
 
 def request_of(setting: Json, number: int) -> Json:
@@ -81,132 +72,162 @@ def request_of(setting: Json, number: int) -> Json:
     return setting | {"prompt": chat_prompt(question), "seed": number, "json_schema": schema}
 
 
-def interleave(
-    settings: Mapping[str, Json], rounds: int, run: Callable[[int, Json, int, Tally], None]
-) -> Tallies:
-    tallies: Tallies = defaultdict(lambda: (Tally(), Tally()))
-    for number in range(rounds):
-        for name, setting in settings.items():
-            for side in (number % 2, 1 - number % 2):
-                run(side, setting, number, tallies[name][side])
-    return tallies
+def sides(name: str, stock: Any, ours: Any, second_stock: Any) -> list[tuple[str, Any]]:
+    return [("stock", stock), ("tokpick", second_stock if name == CONTROL else ours)]
 
 
-def time_requests(server: Server, requests: list[Json], tokens: int, tally: Tally) -> None:
-    """Sends the requests at once, each to a slot that has already read its prompt."""
+def logged_steps(server: Server, after: int, least: int) -> list[tuple[str, str]]:
+    while len(steps := TRACE.findall(server.log(), after)) < least:
+        time.sleep(0.01)  # the log has a thread of its own
+    return steps
 
-    def send(slot: int, **more: object) -> int:
-        fields = requests[slot] | {"id_slot": slot} | more
-        return int(server.post("/completion", **fields)["tokens_predicted"])
 
-    def trace(after: int, count: int) -> list[tuple[str, str]]:
-        while len(lines := TRACE.findall(server.log(), after)) < count:
-            time.sleep(0.01)  # the log has a thread of its own
-        return lines
+def traced(server: Server, requests: list[Json], asked: list[float]) -> Iterator[Slice]:
+    """The logged sampling time, as one slice, since a pause could fall within a step's time.
 
-    slots = range(len(requests))
+    Adds to `asked` the share of the vocabulary that each step put to the grammar.
+    """
     logged = len(server.log())
     with ThreadPoolExecutor(len(requests)) as pool:
-        primed = sum(pool.map(lambda slot: send(slot, n_predict=1), slots))
-        start = time.perf_counter()
-        made = sum(pool.map(lambda slot: send(slot, n_predict=tokens), slots))
-        tally.seconds += time.perf_counter() - start
-    tally.tokens += made
+        outputs = pool.map(lambda request: server.post("/completion", **request), requests)
+        steps = logged_steps(server, logged, sum(each["tokens_predicted"] for each in outputs))
     vocab = json.loads(server.call("/v1/models")[1])["data"][0]["meta"]["n_vocab"]
-    for microseconds, questions in trace(logged, primed + made)[primed:]:
-        tally.sampling_us.append(float(microseconds))
-        tally.asked.append(int(questions) / vocab)
+    asked += (int(tokens) / vocab for _, tokens in steps)
+    yield Slice(1e-6 * sum(float(microseconds) for microseconds, _ in steps), len(steps))
 
 
-def time_servers(args: argparse.Namespace, slots: int, names: list[str], rounds: int) -> Tallies:
+def streamed(server: Server, requests: list[Json]) -> Iterator[Slice]:
+    """A slice is a token for each request. A server cannot be asked to wait in the middle of a
+    request, so its process is stopped whenever the clock is."""
+    logged, made = len(server.log()), [0] * len(requests)
+    start = time.perf_counter()
+    links = [server.send("/completion", request | {"stream": True}) for request in requests]
+    streams = [filter(bytes.strip, link.getresponse()) for link in links]
+    while any(events := [next(stream, b"") for stream in streams]):
+        server.process.send_signal(signal.SIGSTOP)
+        seconds, before = time.perf_counter() - start, sum(made)
+        for slot, event in enumerate(events):
+            if event:
+                made[slot] = json.loads(event.removeprefix(b"data:"))["tokens_predicted"]
+        yield Slice(seconds, sum(made) - before)
+        start = time.perf_counter()
+        server.process.send_signal(signal.SIGCONT)
+    for link in links:
+        link.close()
+    logged_steps(server, logged, sum(made))  # or they would count for the next setting
+
+
+@contextlib.contextmanager
+def started(args: argparse.Namespace, slots: int, tokpick: bool) -> Iterator[Server]:
+    """Every server decodes on the same cores, since one core can be a fifth slower than another."""
     options = (args.prefix, args.model, "--parallel", slots, "--ctx-size", 256 * slots)
-    with (
-        llama_server(*options, tokpick=False, threads=args.threads) as stock,
-        llama_server(*options, tokpick=True, threads=args.threads) as ours,
-    ):
-
-        def run(side: int, setting: Json, number: int, tally: Tally) -> None:
-            # A slot keeps its question, so that its prompt is read once.
-            numbers = [number] if slots == 1 else range(48 * number, 48 * number + slots)
-            requests = [request_of(setting, each) for each in numbers]
-            time_requests((stock, ours)[side], requests, args.tokens, tally)
-
-        tallies = interleave({name: SETTINGS[name] for name in names}, rounds, run)
-        if "the stock chain samples" in ours.log():
+    with llama_server(*options, tokpick=tokpick, threads=args.threads) as server:
+        if sys.platform == "linux":
+            cores = sorted(os.sched_getaffinity(0))[-args.threads :]
+            os.sched_setaffinity(server.process.pid, cores)
+        yield server
+        if "the stock chain samples" in server.log():
             raise SystemExit("a setting did not run on tokpick")
-        return tallies
 
 
-def time_python(args: argparse.Namespace) -> Tallies:
+@dataclass
+class Measures:
+    speed: Timer = field(default_factory=Timer)
+    sampling: Timer = field(default_factory=Timer)
+    asked: dict[str, list[float]] = field(default_factory=lambda: {"stock": [], "tokpick": []})
+
+
+def time_servers(args: argparse.Namespace, slots: int, names: Iterable[str]) -> dict[str, Measures]:
+    measured = {name: Measures() for name in names if name in args.settings}
+    for number in range(args.rounds):
+        with contextlib.ExitStack() as stack:
+            servers = [stack.enter_context(started(args, slots, on)) for on in (False, True, False)]
+            for name, each in measured.items():
+                requests = [
+                    request_of(SETTINGS[name], number * slots + slot)
+                    | {"id_slot": slot, "n_predict": args.tokens}
+                    for slot in range(slots)
+                ]
+                pair = sides(name, *servers)
+                # The first pass also has each slot read its prompt.
+                each.sampling.run_round({s: traced(it, requests, each.asked[s]) for s, it in pair})
+                each.speed.run_round({side: streamed(it, requests) for side, it in pair})
+    return measured
+
+
+def speeds(timer: Timer) -> Json:
+    return {
+        "Tokens/s: stock": timer.rate("stock"),
+        "Tokens/s: tokpick": timer.rate("tokpick"),
+        "Ratio": timer.speed_up("tokpick", over="stock"),
+    }
+
+
+def server_report(measured: dict[str, Measures]) -> str:
+    lines = []
+    for name, each in measured.items():
+        stock, ours = (1 / each.sampling.rate(side) for side in ("stock", "tokpick"))
+        shares = stock * each.speed.rate("stock"), ours * each.speed.rate("tokpick")
+        asked = each.asked["tokpick"]
+        lines.append(
+            {
+                "Setting": name,
+                "Sampling, µs": f"{1e6 * stock:,.0f} → {1e6 * ours:,.0f}",
+                "Times lower": each.sampling.speed_up("tokpick", over="stock"),
+                "Share of the time": "{:.1%} → {:.2%}".format(*shares),
+                "Asked of the grammar": f"{fmean(asked):.2%}" if any(asked) else "",
+                **speeds(each.speed),
+            }
+        )
+    return table(lines)
+
+
+def generated(model: Any, request: Json, tokens: int) -> Iterator[Slice]:
+    """A slice is a token. The last chunk stands for one only if that is the end token."""
+    model(request["prompt"], max_tokens=1)
+    chunks = model(max_tokens=tokens, stream=True, **request)
+    reason = None
+    while not reason:
+        seconds, chunk = timed(next, chunks)
+        reason = chunk["choices"][0]["finish_reason"]
+        yield Slice(seconds, 0 if reason == "length" else 1)
+
+
+def python_report(args: argparse.Namespace) -> str:
     os.environ["LLAMA_CPP_LIB_PATH"] = str(args.prefix / "bin")
     llama_cpp = importlib.import_module("llama_cpp")
     options = {"n_threads": args.threads, "n_threads_batch": args.threads, "verbose": False}
-    models = [llama_cpp.Llama(str(args.model), logits_all=True, **options) for _ in range(2)]
-    importlib.import_module("tokpick.llama_cpp").patch(models[1])
-
-    def run(side: int, setting: Json, number: int, tally: Tally) -> None:
-        request = request_of(setting, number)
-        if schema := request.pop("json_schema", None):
-            request["grammar"] = llama_cpp.LlamaGrammar.from_json_schema(json.dumps(schema))
-        models[side](request["prompt"], max_tokens=1)
-        start = time.perf_counter()
-        answer = models[side](max_tokens=args.tokens, **request)
-        tally.seconds += time.perf_counter() - start
-        tally.tokens += answer["usage"]["completion_tokens"]
-
-    return interleave(PYTHON_SETTINGS, args.rounds // 2, run)
-
-
-def table(tallies: Tallies, traced: bool = True) -> Iterator[str]:
-    sampling = "Sampling, µs: stock | tokpick | Times lower | " if traced else ""
-    yield f"| Setting | {sampling}Tokens/s: stock | tokpick | Ratio |"
-    yield "|---|" + "--:|" * (6 if traced else 3)
-    for name, (stock, ours) in tallies.items():
-        cells = [f"{stock.rate:.1f}", f"{ours.rate:.1f}", f"{ours.rate / stock.rate:.2f}"]
-        if traced:
-            before, after = fmean(stock.sampling_us), fmean(ours.sampling_us)
-            cells = [f"{before:,.0f}", f"{after:,.0f}", f"{before / after:.1f}", *cells]
-        yield f"| {' | '.join([name, *cells])} |"
-
-
-def remarks(tallies: Tallies) -> Iterator[str]:
-    for side, name in enumerate(("stock", "tokpick")):
-        plain, scored = tallies["Defaults"][side], tallies["`n_probs: 10`"][side]
-        added = fmean(scored.sampling_us) - fmean(plain.sampling_us)
-        yield f"- With {name}, `n_probs: 10` adds {added * plain.rate / 1e6:.2%} to a token."
-    for name in ("JSON schema", "JSON schema, top-p alone"):
-        asked = tallies[name][1].asked
-        yield (
-            f"- {name}: over {len(asked)} steps the grammar is asked about "
-            f"{fmean(asked):.2%} of the vocabulary on average "
-            f"(median {median(asked):.2%}, most {max(asked):.0%})."
-        )
-
-
-def cpu_name() -> str:
-    info = Path("/proc/cpuinfo")
-    found = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return found[1] if found else platform.machine()
+    timers = {name: Timer() for name in PYTHON_SETTINGS if name in args.settings}
+    for number in range(args.rounds):
+        models = [llama_cpp.Llama(str(args.model), logits_all=True, **options) for _ in range(3)]
+        importlib.import_module("tokpick.llama_cpp").patch(models[1])
+        for name, timer in timers.items():
+            request = request_of(PYTHON_SETTINGS[name], number)
+            if schema := request.pop("json_schema", None):
+                request["grammar"] = llama_cpp.LlamaGrammar.from_json_schema(json.dumps(schema))
+            pair = sides(name, *models)
+            timer.run_round({side: generated(it, request, args.tokens) for side, it in pair})
+    return table([{"Setting": name, **speeds(timer)} for name, timer in timers.items()])
 
 
 def main() -> None:
+    names = list(SETTINGS | PYTHON_SETTINGS)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix", type=Path, help="the PREFIX of tools/build-llama.sh")
     parser.add_argument("model", type=Path, help="a GGUF file with ChatML's turns, as SmolLM2's")
-    parser.add_argument("--threads", type=int, default=1, help="the model's threads [1]")
-    parser.add_argument("--tokens", type=int, default=32, help="the most in an answer [32]")
-    parser.add_argument("--rounds", type=int, default=6, help="for one slot; 3 or more [6]")
+    parser.add_argument("--threads", type=count, default=1, help="the model's threads [1]")
+    parser.add_argument("--tokens", type=count, default=32, help="the most in an output [32]")
+    parser.add_argument("--rounds", type=count, default=6, help="more narrow the intervals [6]")
+    parser.add_argument("--slots", type=count, nargs="+", default=[1, 16], help="[1 16]")
+    parser.add_argument("--settings", nargs="*", choices=names, default=names, metavar="NAME")
     args = parser.parse_args()
-    if args.rounds < 3:
-        parser.error("--rounds must be 3 or more")
+    args.settings = [CONTROL, *args.settings]
 
-    single = time_servers(args, 1, list(SETTINGS), args.rounds)
-    print(f"{args.model.name} runs with --threads {args.threads}, on {cpu_name()}.\n")
-    print("llama-server, one slot:\n", *table(single), "", sep="\n")
-    print(*remarks(single), "", sep="\n", flush=True)
-    busy = time_servers(args, 16, BUSY_SETTINGS, args.rounds // 3)
-    print("llama-server, sixteen slots:\n", *table(busy), "", sep="\n", flush=True)
-    print("llama-cpp-python:\n", *table(time_python(args), traced=False), sep="\n")
+    print(f"{args.model.name} runs with --threads {args.threads}, on {cpu_name()}.")
+    for slots in args.slots:
+        measured = time_servers(args, slots, SETTINGS if slots == 1 else BUSY_SETTINGS)
+        print(f"\nllama-server with --parallel {slots}:\n\n{server_report(measured)}", flush=True)
+    print(f"\nllama-cpp-python:\n\n{python_report(args)}")
 
 
 if __name__ == "__main__":

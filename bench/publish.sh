@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # Measures all that docs/results/ holds, and writes it again: publish.sh [FOLDER]
 # FOLDER keeps the real rows, and those that it lacks are captured first. $PYTHON may name a Python
-# that has torch, transformers and matplotlib.
+# that has torch, transformers, matplotlib and tabulate.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 rows=${1:-$root/build/rows}
 python=${PYTHON:-python3}
 runs=$root/build/published
-"$python" -c 'import matplotlib, torch, transformers'
+"$python" -c 'import matplotlib, tabulate, torch, transformers'
 mkdir -p "$rows" "$runs"
 
 # The first gets the chart, since the kernels are never tuned on it.

@@ -1,14 +1,13 @@
 #!/usr/bin/env python3
 """Times the tokpick package beside transformers' processors, torch and NumPy, on one thread.
 
-Engines take turns, each going through all the rows (of a long file, a sample), and every peer's
-answer is checked.
+The two take turns row by row (of a long file, a sample), and every peer's result is checked.
 """
 
 import argparse
-import statistics
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,8 @@ import numpy as np
 import tokpick
 import torch
 import transformers as hf
+from lib.tables import table
+from lib.timer import Slice, Timer, count, timed
 
 Call = Callable[[Any], Any]
 MOST_ROWS = 32
@@ -61,29 +62,22 @@ def is_kept(params: tokpick.Params, row: Any, token: int) -> bool:
     return bool((row[tokpick.filter(row, **looser) > 0] == row[token]).any())
 
 
-def contests() -> dict[str, tuple[Call, Call, Callable[[Any, Any], bool]]]:
-    """By task: tokpick's call, the peer's, and the check of the peer's answer."""
-    return {
-        **{
-            name: (
-                partial(tokpick.sample, **params),
-                with_transformers(params),
-                partial(is_kept, params),
-            )
-            for name, params in RECIPES.items()
-        },
-        "greedy, beside NumPy": (tokpick.sample, np.argmax, partial(is_kept, {})),
-        "softmax": (
-            tokpick.softmax,
-            lambda row: row.softmax(-1),
-            lambda row, probs: np.allclose(tokpick.softmax(row), probs.numpy(), rtol=1e-3),
-        ),
-        "top-1000": (
-            partial(tokpick.top_k, k=1000),
-            lambda row: row.topk(min(1000, len(row))),
-            lambda row, best: np.array_equal(tokpick.top_k(row, 1000)[1], best.values.numpy()),
-        ),
-    }
+# By task: tokpick's call, the peer's, and the check of the peer's result.
+CONTESTS: dict[str, tuple[Call, Call, Callable[[Any, Any], bool]]] = {
+    name: (partial(tokpick.sample, **params), with_transformers(params), partial(is_kept, params))
+    for name, params in RECIPES.items()
+}
+CONTESTS["greedy, beside NumPy"] = tokpick.sample, np.argmax, partial(is_kept, {})
+CONTESTS["softmax"] = (
+    tokpick.softmax,
+    lambda row: row.softmax(-1),
+    lambda row, probs: np.allclose(tokpick.softmax(row), probs.numpy(), rtol=1e-3),
+)
+CONTESTS["top-1000"] = (
+    partial(tokpick.top_k, k=1000),
+    lambda row: row.topk(min(1000, len(row))),
+    lambda row, best: np.array_equal(tokpick.top_k(row, 1000)[1], best.values.numpy()),
+)
 
 
 def peaked_rows() -> Any:
@@ -94,17 +88,33 @@ def peaked_rows() -> Any:
     return rows
 
 
-def timed(call: Call, row: Any) -> tuple[float, Any]:
-    row.sum()  # brings it into cache
-    start = time.perf_counter()
-    answer = call(row)
-    return (time.perf_counter() - start) * 1e6, answer
+def calls(call: Call, rows: Any, results: list[Any]) -> Iterator[Slice]:
+    for index, row in enumerate(rows):
+        call(rows[index - 1])  # brings back the code that the other side pushed out of the caches
+        row.sum()  # brings the row into them
+        start = time.thread_time()
+        seconds, result = timed(call, row)
+        on_core = time.thread_time() - start
+        results.append(result)
+        yield Slice(min(seconds, on_core))  # one turn of another process outweighs many calls
+
+
+def measure(task: str, rows: Any, rounds: int) -> dict[str, object]:
+    own, peer, check = CONTESTS[task]
+    given, timer = rows.numpy() if "NumPy" in task else rows, Timer()
+    for _ in range(rounds):
+        results: list[Any] = []
+        timer.run_round({"tokpick": calls(own, given, []), "peer": calls(peer, given, results)})
+        if not all(map(check, rows, results)):
+            sys.exit(f"python_peers.py: the peer disagrees with tokpick at {task}")
+    times = {f"{side}, µs": 1e6 / timer.rate(side) for side in ("tokpick", "peer")}
+    return {"task": task, **times, "speed-up": timer.speed_up("tokpick", over="peer")}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--logits", type=Path, help="a .npy file (default: peaked rows of 128,256)")
-    parser.add_argument("--rounds", type=int, default=7, choices=range(1, 100), metavar="N")
+    parser.add_argument("--rounds", type=count, default=7)
     args = parser.parse_args()
     try:
         rows = torch.tensor(np.load(args.logits) if args.logits else peaked_rows()).float()
@@ -117,18 +127,9 @@ def main() -> None:
     print(
         f"{len(rows)} rows of {rows.shape[1]:,} logits; tokpick on {tokpick.isa()}, torch "
         f"{torch.__version__} on {torch.backends.cpu.get_cpu_capability().lower()}, "
-        f"transformers {hf.__version__}, NumPy {np.__version__}."
+        f"transformers {hf.__version__}, NumPy {np.__version__}.\n"
     )
-    print("\n| task | tokpick, µs | peer, µs | speed-up |\n|---|--:|--:|--:|")
-    for task, (own, peer, check) in contests().items():
-        rounds, given = [], rows.numpy() if "NumPy" in task else rows
-        for _ in range(args.rounds):
-            sides = [[timed(call, row) for row in given] for call in (own, peer)]
-            if not all(check(row, each[1]) for row, each in zip(rows, sides[1], strict=True)):
-                parser.exit(1, f"python_peers.py: the peer disagrees with tokpick at {task}\n")
-            rounds.append([statistics.mean(each[0] for each in side) for side in sides])
-        ours, theirs = np.median(rounds, axis=0)
-        print(f"| {task} | {ours:,.1f} | {theirs:,.1f} | {theirs / ours:,.1f}x |")
+    print(table([measure(task, rows, args.rounds) for task in CONTESTS]))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
-"""Turns saved runs of tokpick-bench into Markdown or HTML, with charts. Needs matplotlib."""
+"""Turns saved runs of tokpick-bench into Markdown or HTML, with charts. Needs matplotlib
+and tabulate."""
 
 import argparse
 import sys

@@ -8,12 +8,13 @@ import argparse
 import contextlib
 import itertools
 import os
-import statistics
 import sys
-import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 from unittest import mock
+
+from lib.tables import CONTROL, table
+from lib.timer import Slice, Timer, cpu_name, timed
 
 os.environ |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_LOGGING_LEVEL": "ERROR"}
 # Stock min-p and logprobs are meant to be compiled, and the cache is sized below.
@@ -27,6 +28,7 @@ from vllm.sampling_params import StructuredOutputsParams  # noqa: E402
 
 TOP_P = {"temperature": 0.8, "top_p": 0.95}
 SETTINGS: dict[str, dict[str, Any]] = {
+    CONTROL: {"temperature": 0.8},
     "Greedy": {"temperature": 0},
     "Temperature": {"temperature": 0.8},
     "Top-p": TOP_P,
@@ -47,7 +49,9 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "Top-p, 5 logprobs": TOP_P | {"logprobs": 5},
 }
 
+WORKERS = {"Stock": "auto", "Fused draw": "auto", "tokpick": "tokpick.vllm.Worker"}  # by path
 BLOCK = 32
+STEPS_IN_ROUND = 2
 PREFACE = (
     "This book collects the tales that were told in the harbour towns of the north, on winter "
     "evenings when the boats could not go out. Some came from sailors and some from farmers, and "
@@ -60,11 +64,6 @@ ADJECTIVES = (
     "old young poor rich wise lazy proud small tall kind cruel brave shy sad clever strange"
 )
 NOUNS = "king queen fox sailor farmer girl boy cat wolf doctor soldier bird horse priest cook giant"
-
-
-class Step(NamedTuple):
-    seconds: float
-    sampling: float
 
 
 class Engine:
@@ -84,16 +83,15 @@ class Engine:
         self._core = self._llm.llm_engine
         self._running: list[str] = []
         self._names = map(str, itertools.count())
-        self._sampling = 0.0
+        self.sampling_seconds = 0.0
         (runner,) = self._llm.collective_rpc(lambda worker: worker.model_runner)
         runner.sample = self._clocked(runner.sample, 1)
         runner.model.compute_logits = self._clocked(runner.model.compute_logits, -1)
 
     def _clocked(self, function: Callable[..., Any], sign: int) -> Callable[..., Any]:
         def clocked(*arguments: Any) -> Any:
-            start = time.perf_counter()
-            result = function(*arguments)
-            self._sampling += sign * (time.perf_counter() - start)
+            seconds, result = timed(function, *arguments)
+            self.sampling_seconds += sign * seconds
             return result
 
         return clocked
@@ -112,14 +110,14 @@ class Engine:
             self._core.add_request(request, {"prompt_token_ids": prompt}, params)
         while len(self._core.step()) < batch:
             pass
+        self.step()  # in which stock compiles
+        self.sampling_seconds = 0.0
 
-    def step(self) -> Step:
-        self._sampling, start = 0.0, time.perf_counter()
-        outputs = self._core.step()
-        seconds = time.perf_counter() - start
+    def step(self) -> Slice:
+        seconds, outputs = timed(self._core.step)
         if len(outputs) != len(self._running):
             raise RuntimeError(f"{len(outputs)} of {len(self._running)} requests took a step")
-        return Step(seconds, self._sampling)
+        return Slice(seconds, len(outputs))
 
 
 def fused_draw(
@@ -138,32 +136,34 @@ def kernels(path: str) -> contextlib.AbstractContextManager[Any]:
     return mock.patch.object(sys.modules["vllm.v1.worker.cpu.sampler"], "gumbel_sample", fused_draw)
 
 
-PATHS = ("Stock", "Fused draw", "tokpick")
-
-
-def measure(stock: Engine, ours: Engine, batch: int, name: str, rounds: int) -> dict[str, Step]:
-    """The median step of each path. The first round, in which stock compiles, is not counted."""
-    setting = SETTINGS[name]
-    steps: dict[str, list[Step]] = {path: [] for path in PATHS}
-    with kernels("Fused draw"):
-        stock.start(batch, setting)
-    ours.start(batch, setting)
-    for _, path in itertools.product(range(1 + rounds), PATHS):
+def steps(engine: Engine, path: str) -> Iterator[Slice]:
+    for _ in range(STEPS_IN_ROUND):
         with kernels(path):
-            steps[path].append((ours if path == "tokpick" else stock).step())
+            taken = engine.step()
+        yield taken
+
+
+def measure(engines: dict[str, Engine], batch: int, name: str, rounds: int) -> dict[str, object]:
+    """Each path has an engine of its own, so that their contexts grow alike."""
+    if name == CONTROL:  # the second stock engine, with its usual kernels
+        engines = {"Stock": engines["Stock"], "tokpick": engines["Fused draw"]}
+    for path, engine in engines.items():
+        with kernels(path):
+            engine.start(batch, SETTINGS[name])
+    timer = Timer()
+    for _ in range(rounds):
+        timer.run_round({path: steps(engine, path) for path, engine in engines.items()})
+
+    sampling = {path: e.sampling_seconds / (rounds * STEPS_IN_ROUND) for path, e in engines.items()}
+    best = min(sampling.keys() - {"tokpick"}, key=lambda path: sampling[path])
+    shares = [sampling[path] * timer.rate(path) / batch for path in (best, "tokpick")]
     return {
-        path: Step(*map(statistics.median, zip(*taken[1:], strict=True)))
-        for path, taken in steps.items()
+        f"Batch {batch}": name,
+        **{f"{path}, ms": 1e3 * sampling[path] if path in sampling else "" for path in WORKERS},
+        "Share of a step, best stock → tokpick": "{:.1%} → {:.2%}".format(*shares),
+        "Tokens/s": f"{timer.rate(best):.0f} → {timer.rate('tokpick'):.0f}",
+        "Ratio": timer.speed_up("tokpick", over=best),
     }
-
-
-def row(name: str, batch: int, steps: dict[str, Step]) -> str:
-    ours = steps["tokpick"]
-    best = min((steps[path] for path in PATHS[:-1]), key=lambda s: s.sampling)
-    cells = [f"{1e3 * steps[path].sampling:.1f}" for path in PATHS]
-    cells += [f"{best.sampling / best.seconds:.1%} → {ours.sampling / ours.seconds:.2%}"]
-    cells += [f"{batch / best.seconds:.0f} → {batch / ours.seconds:.0f}"]
-    return f"| {name} | {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -171,27 +171,24 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--batches", type=int, nargs="+", default=[64, 256])
-    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--settings", nargs="*", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--rounds", type=int, default=6)
     args = parser.parse_args()
     if not 1 <= args.rounds <= 50:
         parser.error("--rounds must be from 1 to 50")
 
-    stock, ours = (
-        Engine(args.model, max(args.batches), args.dtype, worker)
-        for worker in ("auto", "tokpick.vllm.Worker")
-    )
-    cpu = torch.cpu.get_capabilities()["cpu_name"]
+    engines = {
+        path: Engine(args.model, max(args.batches), args.dtype, worker)
+        for path, worker in WORKERS.items()
+    }
     print(
-        f"{cpu} ({tokpick.isa()}), {torch.get_num_threads()} threads,"
-        f" vLLM {vllm.__version__}, {args.model} in {args.dtype}, median of {args.rounds} steps."
+        f"{cpu_name()} ({tokpick.isa()}), {torch.get_num_threads()} threads,"
+        f" vLLM {vllm.__version__}, {args.model} in {args.dtype}, {args.rounds} rounds."
     )
+    names = dict.fromkeys([CONTROL, *args.settings])
     for batch in args.batches:
-        columns = [f"Batch {batch}", *(f"{path}, ms" for path in PATHS)]
-        columns += ["Share of a step, best stock → tokpick", "Tokens/s, best stock → tokpick"]
-        print(f"\n| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 1)}")
-        for name in args.settings:
-            print(row(name, batch, measure(stock, ours, batch, name, args.rounds)), flush=True)
+        lines = [measure(engines, batch, name, args.rounds) for name in names]
+        print(f"\n{table(lines)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 # Installs what is missing, builds, and prints the throughput report. Arguments go to tokpick-bench,
 # but for these two:
 #   --html FILE   also writes the report, with its charts, as one HTML file; $PYTHON may name
-#                 a Python that has matplotlib
+#                 a Python that has matplotlib and tabulate
 #   --peers       also times the peers, which it installs into build-peers/ or $TOKPICK_PEERS
 # shellcheck source=tools/setup.sh
 source "$(dirname "$0")/setup.sh" --tools-only
@@ -31,10 +31,11 @@ done
 if [[ ${html+given} ]]; then
     [[ -n $html && $html != -* && ! -d $html ]] || refuse "--html needs the name of a file"
     [[ -w $(dirname "$html") ]] || refuse "$html: its folder is missing, or cannot be written"
-    draws() { "$python" -c 'import matplotlib as m; assert m.__version_info__ >= (3, 7)' 2>/dev/null; }
+    has_libraries='import matplotlib, tabulate; assert matplotlib.__version_info__ >= (3, 7)'
+    draws() { "$python" -c "$has_libraries" 2>/dev/null; }
     python=${PYTHON:-python3}
     draws || python=$build/report-venv/bin/python
-    draws || pip_install "$build/report-venv" 'matplotlib>=3.7'
+    draws || for each in 'matplotlib>=3.7' tabulate; do pip_install "$build/report-venv" "$each"; done
 fi
 
 if [[ -n $peers ]]; then

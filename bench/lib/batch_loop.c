@@ -5,25 +5,25 @@
 
 enum { VOCAB_LIMIT = 1 << 18, MOST_TOP = 32 };
 
-/* Samples each row, with the best `top_n` logprobs unless that is -1. Returns the seconds that
- * the loop took, or -1 if a call failed. */
+/* Samples each row, with the best `top_n` logprobs unless that is -1. The recipe is temperature,
+ * top-k, top-p and min-p. Returns the seconds that the loop took, or -1 if a call failed. */
 double time_loop(const float *logits, size_t rows, size_t vocab, const uint64_t *seeds,
-                 double temperature, int64_t top_k, double top_p, double min_p, int top_n,
-                 int32_t *tokens) {
+                 const double recipe[4], int top_n, int32_t *tokens) {
     static tokpick_workspace *ws;
     if (top_n > MOST_TOP || (!ws && tokpick_workspace_create(VOCAB_LIMIT, TOKPICK_ISA_AUTO, &ws)))
         return -1;
     tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = temperature;
-    params.top_k = top_k;
-    params.top_p = top_p;
-    params.min_p = min_p;
+    params.temperature = recipe[0];
+    params.top_k = (int64_t)recipe[1];
+    params.top_p = recipe[2];
+    params.min_p = recipe[3];
 
     tokpick_row row;
     tokpick_batch batch = TOKPICK_BATCH_INIT;
     batch.row_count = 1;
     batch.first_row = &row;
     batch.params = &params;
+    batch.seeds = &params.seed; /* or the row would get a stream of that seed */
     int32_t top_ids[MOST_TOP];
     float logprob, top_logprobs[MOST_TOP];
     tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;

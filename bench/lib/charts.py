@@ -8,14 +8,15 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
-from .runs import AFTER_MODEL, GUEST, ISAS, RECIPES, Case, Run, number
+from .runs import AFTER_MODEL, ISAS, RECIPES, USERS_SAMPLER, Case, Run
+from .tables import number
 
 COLOURS = {
     "avx512": "#08306b",
     "avx2": "#2171b5",
     "neon": "#2171b5",
     "scalar": "#86b9dc",
-    GUEST: "#1b9e77",
+    USERS_SAMPLER: "#1b9e77",
 }
 PEER, FLOOR, GRID = "#d9731a", "#555555", "#e6e6e6"
 PLAIN = FuncFormatter(lambda value, _: f"{value:,.10g}")
@@ -35,8 +36,8 @@ def _panels(tasks: list[str], title: str, height: float) -> tuple[Figure, list[A
     return figure, panels
 
 
-def _label(engine: str) -> str:
-    return f"tokpick {engine}" if engine in ISAS else engine
+def _label(contender: str) -> str:
+    return f"tokpick {contender}" if contender in ISAS else contender
 
 
 def _draw_lines(panel: Any, run: Run, cases: list[Case]) -> None:
@@ -46,14 +47,14 @@ def _draw_lines(panel: Any, run: Run, cases: list[Case]) -> None:
 
     peers = filter(None, map(run.fastest_peer, cases))
     draw({peer.length: run.results[peer].mean for peer in peers}, "o-", PEER, "the fastest peer")
-    for engine, colour in COLOURS.items():
-        means = {c.length: r.mean for c in cases if (r := run.by(engine, c))}
-        draw(means, "o-", colour, _label(engine))
+    for contender, colour in COLOURS.items():
+        means = {c.length: r.mean for c in cases if (r := run.by(contender, c))}
+        draw(means, "o-", colour, _label(contender))
     draw({case.length: run.results[case].read for case in cases}, "--", FLOOR, "one read")
 
 
 def against_vocabulary(run: Run, rows: str) -> Figure | None:
-    """Time against length, for each engine. None if there is nothing to draw."""
+    """Time against length, for each contender. None if there is nothing to draw."""
     own = sorted(case for case in run.own_cases() if case.rows == rows)
     by_task = {task: [case for case in own if case.task == task] for task in [*RECIPES, "softmax"]}
     tasks = [task for task, cases in by_task.items() if len(cases) > 1]
@@ -77,23 +78,25 @@ def against_vocabulary(run: Run, rows: str) -> Figure | None:
 
 
 def _draw_dots(panel: Any, run: Run, own: Case) -> None:
-    cases = [case for case in run.results if case._replace(engine=run.isa) == own]
+    cases = [case for case in run.results if case._replace(contender=run.isa) == own]
     cases.sort(key=lambda case: -run.results[case].mean)
     for y, case in enumerate(cases):
-        colour, means = COLOURS.get(case.engine, PEER), [run.results[case].mean]
+        colour, means = COLOURS.get(case.contender, PEER), [run.results[case].mean]
         if after := run.results.get(case._replace(task=case.task + AFTER_MODEL)):
             means.append(after.mean)
             panel.plot(after.mean, y, "o", c=colour, markerfacecolor="white")
         panel.plot(means[0], y, "o", c=colour)
         text = " / ".join(map(number, means))
         panel.annotate(text, (max(means), y), (7, -3), textcoords="offset points", fontsize=8)
-    panel.set_yticks(range(len(cases)), [_label(case.engine) for case in cases], parse_math=False)
+    panel.set_yticks(
+        range(len(cases)), [_label(case.contender) for case in cases], parse_math=False
+    )
     panel.set_ylim(-0.6, len(cases) - 0.4)
     panel.axvline(run.results[own].read, color=FLOOR, linestyle="--", linewidth=1)
 
 
 def beside_peers(run: Run, rows: str, length: int) -> Figure | None:
-    """Each engine's time, on one scale. None if there is nothing to draw."""
+    """Each contender's time, on one scale. None if there is nothing to draw."""
     here = {case: result for case, result in run.results.items() if case[2:] == (rows, length)}
     tasks = [task for task in [*RECIPES, "softmax"] if Case(task, run.isa, rows, length) in here]
     if not tasks:

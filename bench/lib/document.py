@@ -3,12 +3,14 @@
 import base64
 import io
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
+
+from .tables import table
 
 STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b1f24; background: #fff;
@@ -22,30 +24,21 @@ th, td { padding: .15rem .6rem; text-align: left; }
 th { border-bottom: 2px solid #8c959f; vertical-align: bottom; }
 td { white-space: nowrap; }
 tbody tr:nth-child(even) { background: #f3f5f7; }
-.figure { text-align: right; }
 summary { cursor: pointer; }
 """
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(NamedTuple):
     text: str
     level: int = 2
 
 
-@dataclass(frozen=True)
-class Table:
-    header: list[str]
-    lines: list[list[str]]
+class Table(NamedTuple):
+    lines: Sequence[Mapping[str, object]]
     is_folded: bool = False
 
-    def figure_columns(self) -> list[bool]:
-        columns = list(zip(*self.lines, strict=True))
-        return [all(re.fullmatch(r"[-\d.,/±%x ]*", cell) for cell in each) for each in columns]
 
-
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     name: str
     description: str
     figure: Figure
@@ -63,11 +56,7 @@ def _markdown(block: Block, folder: Path) -> str:
     if isinstance(block, Heading):
         return f"{'#' * block.level} {_as_text(block.text)}"
     if isinstance(block, Table):
-        header, *lines = (
-            f"| {' | '.join(map(_as_text, line))} |" for line in [block.header, *block.lines]
-        )
-        rule = "".join("|--:" if is_figure else "|---" for is_figure in block.figure_columns())
-        return "\n".join([header, f"{rule}|", *lines])
+        return table(block.lines, escape=_as_text)
     if isinstance(block, Chart):
         block.figure.savefig(folder / f"{block.name}.png", dpi=90)
         return f"![{block.description}]({block.name}.png)"
@@ -80,28 +69,13 @@ def write_markdown(blocks: Iterable[Block], path: Path) -> None:
     path.write_text(f"{text}\n", encoding="utf-8")
 
 
-def _html_table(table: Table) -> str:
-    classes = [' class="figure"' if is_figure else "" for is_figure in table.figure_columns()]
-
-    def line(tag: str, cells: list[str]) -> str:
-        pairs = zip(classes, cells, strict=True)
-        return f"<tr>{''.join(f'<{tag}{c}>{escape(cell)}</{tag}>' for c, cell in pairs)}</tr>\n"
-
-    body = "".join(line("td", cells) for cells in table.lines)
-    html = (
-        f'<div class="scrolls"><table><thead>{line("th", table.header)}</thead>'
-        f"<tbody>{body}</tbody></table></div>"
-    )
-    if table.is_folded:
-        return f"<details><summary>Show {len(table.lines):,} lines</summary>{html}</details>"
-    return html
-
-
 def _html(block: Block) -> str:
     if isinstance(block, Heading):
         return f"<h{block.level}>{escape(block.text)}</h{block.level}>"
     if isinstance(block, Table):
-        return _html_table(block)
+        html = f'<div class="scrolls">{table(block.lines, "html")}</div>'
+        summary = f"<summary>Show {len(block.lines):,} lines</summary>"
+        return f"<details>{summary}{html}</details>" if block.is_folded else html
     if isinstance(block, Chart):
         svg = io.BytesIO()
         block.figure.savefig(svg, format="svg")

@@ -57,10 +57,15 @@ class Server:
     port: int
     log_file: Path
 
+    def send(self, path: str, body: Json | None = None) -> http.client.HTTPConnection:
+        """Does not wait for the response. The caller closes the connection."""
+        link = http.client.HTTPConnection("127.0.0.1", self.port, 900)
+        method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
+        link.request(method, path, text, {"Content-Type": "application/json"})
+        return link
+
     def call(self, path: str, body: Json | None = None) -> tuple[int, str]:
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, 900)) as link:
-            method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
-            link.request(method, path, text, {"Content-Type": "application/json"})
+        with contextlib.closing(self.send(path, body)) as link:
             response = link.getresponse()
             return response.status, response.read().decode()
 

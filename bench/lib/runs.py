@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 FORMAT = "1"
 ISAS = ["avx512", "avx2", "neon", "scalar"]
-GUEST = "yours"  # the engine that --engine loads
+USERS_SAMPLER = "yours"  # the sampler that --engine loads
 RECIPES = ["greedy", "min-p", "top-k-chain", "temperature", "top-p"]
 AFTER_MODEL = "+after-model"
 MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
@@ -17,7 +17,7 @@ MICROSECONDS = {"ns": 1e-3, "us": 1.0, "ms": 1e3, "s": 1e6}
 
 class Case(NamedTuple):
     task: str
-    engine: str
+    contender: str
     rows: str
     length: int
 
@@ -49,33 +49,28 @@ class Run:
     @property
     def isas(self) -> list[str]:
         """Those that were timed, the widest first."""
-        return [isa for isa in ISAS if any(case.engine == isa for case in self.results)]
+        return [isa for isa in ISAS if any(case.contender == isa for case in self.results)]
 
-    def by(self, engine: str, case: Case) -> Result | None:
-        """The same task and rows, by that engine."""
-        return self.results.get(case._replace(engine=engine))
+    def by(self, contender: str, case: Case) -> Result | None:
+        """The same task and rows, by that contender."""
+        return self.results.get(case._replace(contender=contender))
 
     def own_cases(self) -> list[Case]:
-        return [case for case in self.results if case.engine == self.isa]
+        return [case for case in self.results if case.contender == self.isa]
 
     def peer_cases(self) -> list[Case]:
-        return [case for case in self.results if case.engine not in ISAS]
+        return [case for case in self.results if case.contender not in ISAS]
 
     def fastest_peer(self, case: Case) -> Case | None:
         """Of those that do the whole job."""
         peers = (
             peer
             for peer in self.peer_cases()
-            if peer._replace(engine=case.engine) == case
-            and peer.engine != GUEST
-            and not peer.engine.endswith("-nofill")
+            if peer._replace(contender=case.contender) == case
+            and peer.contender != USERS_SAMPLER
+            and not peer.contender.endswith("-nofill")
         )
         return min(peers, key=lambda peer: self.results[peer].mean, default=None)
-
-
-def number(value: float) -> str:
-    """To three figures or more."""
-    return f"{value:,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
 
 
 def _summarise(repetitions: list[dict[str, Any]]) -> Result:
@@ -103,8 +98,8 @@ def _read(path: Path) -> Run:
     repetitions = defaultdict(list)
     for each in sorted(saved["benchmarks"], key=lambda each: each["family_index"]):
         if each["run_type"] == "iteration":
-            task, engine, rows, length = each["name"].split("/")[:4]
-            repetitions[Case(task, engine, rows, int(length))].append(each)
+            task, contender, rows, length = each["name"].split("/")[:4]
+            repetitions[Case(task, contender, rows, int(length))].append(each)
     if not repetitions:
         raise ValueError(
             "it holds no repetitions; save it without --benchmark_report_aggregates_only"

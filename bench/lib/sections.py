@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 
 from . import charts
 from .document import Block, Chart, Heading, Table
-from .runs import AFTER_MODEL, GUEST, RECIPES, Case, Run, number
+from .runs import AFTER_MODEL, ISAS, RECIPES, USERS_SAMPLER, Case, Run
+from .tables import number
 
 FACTS = ["cpu", "cpu_generation", "compiler", "tokpick_version", "date"]
 PEERS = ["llama.cpp", "numpy", "onednn", "highway", "sleef"]
@@ -37,32 +38,33 @@ def by_task(cases: Iterable[Case]) -> list[Case]:
     return sorted(cases, key=lambda case: tasks.index(case.task))
 
 
-def matrix(corner: str, cells: dict[tuple[str, str], str]) -> Table:
-    lines, columns = (list(dict.fromkeys(key[axis] for key in cells)) for axis in (0, 1))
-    return Table(
-        [corner, *columns], [[line, *(cells.get((line, c), "") for c in columns)] for line in lines]
-    )
+def matrix(corner: str, cells: Iterable[tuple[str, Case, object]]) -> Table:
+    """A cell is its line's name, a case on its column's rows, and its value."""
+    lines: dict[str, dict[str, object]] = {}
+    for name, case, value in cells:
+        lines.setdefault(name, {corner: name})[column(case)] = value
+    return Table(list(lines.values()))
+
+
+def glance_at(run: Run, case: Case, contenders: list[str]) -> dict[str, object]:
+    """The instruction sets side by side, then the fastest peer."""
+    task = case.task.removesuffix(AFTER_MODEL)
+    line: dict[str, object] = {"task": task, "rows": case.rows, "tokens": f"{case.length:,}"}
+    for name in contenders:
+        result = run.by(name, case)
+        line[f"{name}, µs"] = result.mean if result else ""
+        line[f"{name}, reads"] = result.reads if result else ""
+    if peer := run.fastest_peer(case):
+        mean = run.results[peer].mean
+        speed_up = f"{number(mean / run.results[case].mean)}x"
+        line |= {"fastest peer": peer.contender, "its µs": mean, "speed-up": speed_up}
+    return line
 
 
 def glance(run: Run, title: str, cases: Iterable[Case]) -> Iterator[Block]:
-    """The instruction sets side by side, then the fastest peer."""
-    cases = by_task(cases)
-    engines = [e for e in [*run.isas, GUEST] if any(run.by(e, case) for case in cases)]
-    lines = []
-    for case in cases:
-        own, peer = run.results[case], run.fastest_peer(case)
-        line = [case.task.removesuffix(AFTER_MODEL), case.rows, f"{case.length:,}"]
-        for engine in engines:
-            result = run.by(engine, case)
-            line += [number(result.mean), number(result.reads)] if result else ["", ""]
-        if peer:
-            mean = run.results[peer].mean
-            line += [peer.engine, number(mean), f"{number(mean / own.mean)}x"]
-        lines.append(line if peer else [*line, "", "", ""])
-    if lines:
-        times = [f"{engine}, {unit}" for engine in engines for unit in ("µs", "reads")]
-        yield Heading(title, 3)
-        yield Table(["task", "rows", "tokens", *times, "fastest peer", "its µs", "speed-up"], lines)
+    if cases := by_task(cases):
+        timed = [name for name in [*ISAS, USERS_SAMPLER] if any(run.by(name, c) for c in cases)]
+        yield from (Heading(title, 3), Table([glance_at(run, case, timed) for case in cases]))
 
 
 def real_rows(run: Run) -> Iterator[Block]:
@@ -110,7 +112,7 @@ def section_of(case: Case) -> str:
 def in_reads(run: Run) -> Iterator[Block]:
     """What the tables above leave out. Of the invented everyday rows, it takes two lengths."""
     isas = [isa for isa in run.isas if isa != "scalar"] or ["scalar"]
-    sections: dict[str, dict[tuple[str, str], str]] = {}
+    sections: dict[str, list[tuple[str, Case, str]]] = {}
     for case in run.own_cases():
         is_above = is_real(case) and (is_recipe(case) or re.fullmatch(OTHER_CALLS, case.task))
         is_shown = (
@@ -118,8 +120,8 @@ def in_reads(run: Run) -> Iterator[Block]:
         )
         if is_shown and not is_above and not is_of_sequence(case):
             found = filter(None, (run.by(isa, case) for isa in isas))
-            cells = sections.setdefault(section_of(case), {})
-            cells[case.task, column(case)] = " / ".join(number(each.reads) for each in found)
+            reads = " / ".join(number(each.reads) for each in found)
+            sections.setdefault(section_of(case), []).append((case.task, case, reads))
     if sections:
         yield Heading("Mean time, in reads of the row")
         yield f"A cell gives {' / '.join(isas)}."
@@ -132,12 +134,12 @@ def is_of_sequence(case: Case) -> bool:
 
 
 def sequences(run: Run) -> Iterator[Block]:
-    cells = {}
+    cells = []
     for case in filter(is_of_sequence, run.own_cases()):
         result = run.results[case]
-        cells[case.task, column(case)] = number(result.mean)
+        cells.append((case.task, case, result.mean))
         if result.megabytes:
-            cells[f"{case.task}, MB for 1,000", column(case)] = number(result.megabytes)
+            cells.append((f"{case.task}, MB for 1,000", case, result.megabytes))
     if cells:
         yield from (Heading("Sequences, in µs"), matrix("task", cells))
 
@@ -151,18 +153,18 @@ def peers(run: Run) -> Iterator[Block]:
     if not ratios:
         return
     yield Heading(f"A peer's mean time over tokpick's on {run.isa}")
-    cells = {
-        (f"{case.task}: {case.engine}", column(case)): f"{number(ratio)}x"
+    cells = [
+        (f"{case.task}: {case.contender}", case, f"{number(ratio)}x")
         for case, ratio in ratios.items()
         if is_real(case) or case.length == USUAL_LENGTH
-    }
+    ]
     if cells:
         yield matrix("task: peer", cells)
 
     wins: dict[tuple[str, str], list[float]] = {}
     for case, ratio in ratios.items():
         if ratio < 1:
-            wins.setdefault((case.engine, case.task), []).append(1 / ratio)
+            wins.setdefault((case.contender, case.task), []).append(1 / ratio)
     named = [
         f"{peer} at {task} (cases: {len(by)}, up to {number(max(by))}x)"
         for (peer, task), by in wins.items()
@@ -171,21 +173,18 @@ def peers(run: Run) -> Iterator[Block]:
     yield f"Against {run.isa}: {'; '.join(named) or 'nowhere'}."
 
 
-def latencies(run: Run, cases: Iterable[Case], is_folded: bool = False) -> Table:
-    header = ["task", "engine", "rows", "read", "median", "mean", "p99", "spread"]
-    lines = []
-    for case in cases:
-        r = run.results[case]
-        times = map(number, (r.read, r.median, r.mean, r.p99))
-        lines.append([case.task, case.engine, column(case), *times, f"±{r.spread:.0%}"])
-    return Table(header, lines, is_folded)
+def latency(run: Run, case: Case) -> dict[str, object]:
+    result = run.results[case]
+    times = {name: getattr(result, name) for name in ("read", "median", "mean", "p99")}
+    names = {"task": case.task, "contender": case.contender, "rows": column(case)}
+    return names | times | {"spread": f"±{result.spread:.0%}"}
 
 
 def tails(run: Run) -> Iterator[Block]:
     recipes = [case for case in run.own_cases() if is_recipe(case) and is_real(case)]
     if recipes:
         yield Heading("The recipes' median and tail, in µs")
-        yield latencies(run, (case for case in recipes if case.rows == recipes[0].rows))
+        yield Table([latency(run, case) for case in recipes if case.rows == recipes[0].rows])
 
 
 def summary(run: Run) -> Iterator[Block]:
@@ -200,9 +199,9 @@ def summary(run: Run) -> Iterator[Block]:
     for section in (real_rows, vocabulary, in_reads, sequences, peers, tails):
         yield from section(run)
     yield Heading("The run")
-    yield Table(["run", ""], [[k, str(run.context[k])] for k in FACTS + PEERS if k in run.context])
+    yield Table([{"run": k, "": run.context[k]} for k in FACTS + PEERS if k in run.context])
 
 
 def every_case(run: Run, level: int) -> Iterator[Block]:
     yield Heading("Every case, in µs", level)
-    yield latencies(run, run.results, is_folded=True)
+    yield Table([latency(run, case) for case in run.results], is_folded=True)

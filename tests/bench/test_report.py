@@ -1,6 +1,7 @@
 """The benchmark's report and comparison. Every file in runs/ must open in every later release."""
 
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -18,6 +19,11 @@ def run(script, *arguments):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
+def summary(folder):
+    """Without the padding of its tables."""
+    return re.sub(" +", " ", (folder / "README.md").read_text())
+
+
 def edited(folder, change):
     saved = json.loads(SAVED.read_text())
     change(saved)
@@ -25,10 +31,10 @@ def edited(folder, change):
     return folder / "run.json"
 
 
-def scale(engine, factor):
+def scale(contender, factor):
     def change(saved):
         for case in saved["benchmarks"]:
-            if f"/{engine}/" in case["name"]:
+            if f"/{contender}/" in case["name"]:
                 case["real_time"] *= factor
                 case["reads"] *= factor
 
@@ -47,19 +53,19 @@ def test_a_saved_run_opens_whole(path, tmp_path):
     reads = statistics.median(
         c["reads"] for c in cases if "greedy/avx512/peaked/128256" in c["name"]
     )
-    assert f"| greedy | {reads:.2f} |" in (tmp_path / "README.md").read_text()
+    assert f"| greedy | {reads:.2f} |" in summary(tmp_path)
     assert sorted(chart.name for chart in tmp_path.glob("*.png")) == ["peers.png", "vocabulary.png"]
 
 
 def test_a_winning_peer_is_named(tmp_path):
     run("report.py", edited(tmp_path, scale("sort", 1e-3)), "-o", tmp_path)
-    assert "Against avx512: sort at greedy (cases: 2" in (tmp_path / "README.md").read_text()
+    assert "Against avx512: sort at greedy (cases: 2" in summary(tmp_path)
 
 
 def test_text_stays_text(tmp_path):
     path = edited(tmp_path, lambda saved: saved["context"].update(cpu="a|b\n<i>[x](y)"))
     run("report.py", path, "-o", tmp_path)
-    assert r"| cpu | a\|b \<i\>\[x\](y) |" in (tmp_path / "README.md").read_text()
+    assert r"| cpu | a\|b \<i\>\[x\](y) |" in summary(tmp_path)
 
 
 class Page(HTMLParser):
@@ -76,7 +82,7 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         if self.lines and data.strip():
-            self.lines[-1].append(data)
+            self.lines[-1].append(data.strip())
 
 
 def test_the_html_is_one_file_with_its_charts_and_every_case(tmp_path):
@@ -95,14 +101,14 @@ def test_the_html_is_one_file_with_its_charts_and_every_case(tmp_path):
 def test_real_rows_come_first_beside_the_fastest_whole_peer(tmp_path):
     def add_real_rows(saved):
         times = {"avx512": 2, "sort": 90, "llama.cpp": 50, "llama.cpp-nofill": 10, "yours": 4}
-        for engine, time in times.items():
+        for contender, time in times.items():
             for task, factor in [("top-p", 1), ("top-p+after-model", 3)]:
-                name = f"{task}/{engine}/my-model/50000/manual_time"
+                name = f"{task}/{contender}/my-model/50000/manual_time"
                 measured = {"name": name, "real_time": time * factor, "reads": time * factor / 2}
                 saved["benchmarks"].append(saved["benchmarks"][0] | measured)
 
     run("report.py", edited(tmp_path, add_real_rows), "-o", tmp_path)
-    lines = [line for line in (tmp_path / "README.md").read_text().splitlines() if "x |" in line]
+    lines = [line for line in summary(tmp_path).splitlines() if "x |" in line]
     assert lines[:2] == [
         "| top-p | my-model | 50,000 | 2.00 | 1.00 | 4.00 | 2.00 | llama.cpp | 50.0 | 25.0x |",
         "| top-p | my-model | 50,000 | 6.00 | 3.00 | 12.0 | 6.00 | llama.cpp | 150 | 25.0x |",
