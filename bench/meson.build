@@ -10,28 +10,28 @@ endif
 bench_sources = files(
   '../examples/engine/sampler.c',
   'src/cases.c',
-  'src/check.c',
-  'src/calls/batch.c',
-  'src/calls/decode.c',
-  'src/calls/sequence.c',
-  'src/calls/step.c',
   'src/glance.c',
-  'src/guest/guest.c',
-  'src/guest/reference.c',
-  'src/guest/tally.c',
-  'src/guest/verify.c',
-  'src/history.c',
+  'src/google_benchmark.cpp',
   'src/main.c',
   'src/measure.c',
-  'src/peers/plain.c',
-  'src/peers/selection.cpp',
-  'src/peers/sort.c',
   'src/read.c',
   'src/rows.c',
-  'src/shim.cpp',
   'src/support.c',
   'src/table.c',
-  'src/tasks.c',
+  'src/tasks/batch.c',
+  'src/tasks/decode.c',
+  'src/tasks/history.c',
+  'src/tasks/row.c',
+  'src/tasks/sequence.c',
+  'src/tasks/tasks.c',
+  'src/user/library.c',
+  'src/user/reference.c',
+  'src/user/tally.c',
+  'src/user/verify.c',
+  'src/peers/peers.c',
+  'src/peers/sort.c',
+  'src/peers/plain.c',
+  'src/peers/selection.cpp',
 )
 bench_deps = [tokpick_dep, rows_dep, sampling_flags_dep, google_benchmark]
 bench_deps += [dependency('threads'), dependency('dl')]
@@ -52,7 +52,7 @@ if sleef.found()
 endif
 
 if peers_prefix != ''
-  bench_sources += files('src/peers/highway.cpp', 'src/peers/llama.c', 'src/peers/onednn.cpp')
+  bench_sources += files('src/peers/llama.c', 'src/peers/onednn.cpp', 'src/peers/highway.cpp')
   bench_args += ['-DBENCH_PEERS="@0@"'.format(peers_prefix), '-isystem' + peers_prefix / 'include']
   bench_rpath = peers_prefix / 'lib'
   # The peers' own libstdc++ is newer than the system's.

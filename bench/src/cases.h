@@ -1,12 +1,9 @@
-/* Suites, and the cases that they hold. */
+/* Suites, and their cases. A case is a task, on a set of rows, done by a contender: tokpick on one
+ * instruction set, or a peer. */
 #ifndef TOKPICK_BENCH_CASES_H
 #define TOKPICK_BENCH_CASES_H
 
-#include "bench.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
+#include "peers/peers.h"
 
 /* Means over a repetition's calls, unless the name says otherwise. */
 typedef struct timing {
@@ -15,10 +12,10 @@ typedef struct timing {
 } timing;
 
 typedef struct bench_case {
-    char name[192]; /* task/engine/rows/length */
-    const char *engine_name;
+    char name[192]; /* task/contender/rows/length */
+    const char *contender;
     const task *what;
-    const engine *who;
+    const peer *who; /* NULL for tokpick */
     tokpick_isa isa;
     row_set *rows;
     size_t fixed_calls; /* as in a task */
@@ -29,7 +26,7 @@ typedef struct bench_case {
     double spread; /* of `reads` between repetitions: their deviation over their mean */
 } bench_case;
 
-/* Ordered by rows, then task, then engine: tokpick from its widest vectors down, then the rest. */
+/* Ordered by rows, then task, then contender: tokpick from its widest vectors down, then peers. */
 typedef struct case_list {
     bench_case *cases;
     size_t count;
@@ -39,15 +36,15 @@ typedef struct case_list {
     for (const bench_case *c = (list)->cases; c < (list)->cases + (list)->count; c++)              \
         if (c->is_timed)
 
-typedef enum suite_layout { AS_REPORT, AS_LIST, AS_READS, AS_MICROSECONDS } suite_layout;
-typedef enum suite_peers { NO_PEERS, SORT_ONLY, WHOLE_PEERS, ALL_PEERS } suite_peers;
+struct case_choice;
+typedef void layout(const case_list *list, const struct case_choice *choice);
 
 typedef struct suite {
     const char *name, *help;
     unsigned uses;
     bool only_quick;
-    suite_peers peers; /* scalar code is timed where peers are */
-    suite_layout layout;
+    peer_choice peers; /* scalar code is timed where peers are */
+    layout *print;
     int repetitions;
     double seconds; /* the least that a repetition's calls add up to */
 } suite;
@@ -61,19 +58,15 @@ typedef struct case_choice {
     const suite *suite;
     row_set *sets;
     size_t set_count;
-    tokpick_isa isa;     /* tokpick's best, and the peers' limit */
-    bool only_that_isa;  /* or also those below it */
-    const engine *guest; /* the user's, or NULL */
+    tokpick_isa isa;    /* tokpick's best, and the peers' limit */
+    bool only_that_isa; /* or also those below it */
+    const peer *users;  /* the user's sampler, or NULL */
 } case_choice;
 
 case_list cases_list(const case_choice *choice);
 
-/* The timed case of that task and set, by that engine; or NULL. */
+/* The timed case of that task and set, by that contender; or NULL. */
 const bench_case *cases_find(const case_list *list, const task *what, const row_set *rows,
-                             const char *engine_name);
-
-#ifdef __cplusplus
-}
-#endif
+                             const char *contender);
 
 #endif

@@ -7,7 +7,7 @@
 
 typedef struct report {
     const case_list *list;
-    const engine *guest;
+    const peer *users;
     const char *isas[8]; /* the best first */
     size_t isa_count;
 } report;
@@ -36,12 +36,12 @@ static void print_heading(const report *r) {
     printf("\n%44s", "");
     for (size_t i = 0; i < r->isa_count; i++)
         printf(" %13s", r->isas[i]);
-    if (r->guest)
-        printf(" %13s", "your engine");
+    if (r->users)
+        printf(" %13s", "your sampler");
     printf("   speed-up of %s over\n%-21s %-14s %7s", r->isas[0], "task", "rows", "tokens");
-    for (size_t i = 0; i < r->isa_count + (r->guest != NULL); i++)
+    for (size_t i = 0; i < r->isa_count + (r->users != NULL); i++)
         printf(" %8s %5s", "µs", "reads");
-    puts(r->guest ? "    yours  the fastest peer" : "   scalar  the fastest peer");
+    puts(r->users ? "    yours  the fastest peer" : "   scalar  the fastest peer");
 }
 
 static void print_time(const bench_case *c) {
@@ -65,7 +65,7 @@ static void print_speed_up(const bench_case *own, const bench_case *other) {
 static const bench_case *fastest_peer(const report *r, const bench_case *own) {
     const bench_case *best = NULL;
     FOR_TIMED(c, r->list) {
-        if (c->what == own->what && c->rows == own->rows && c->who->name && c->who != r->guest &&
+        if (c->what == own->what && c->rows == own->rows && c->who && c->who != r->users &&
             (!best || c->result.mean_us < best->result.mean_us))
             best = c;
     }
@@ -80,22 +80,21 @@ static void print_line(const report *r, const bench_case *own, bool is_new_task)
     for (size_t i = 0; i < r->isa_count; i++)
         print_time(cases_find(r->list, own->what, own->rows, r->isas[i]));
     const bench_case *other =
-        cases_find(r->list, own->what, own->rows, r->guest ? r->guest->name : "scalar");
-    if (r->guest)
+        cases_find(r->list, own->what, own->rows, r->users ? r->users->name : "scalar");
+    if (r->users)
         print_time(other);
     print_speed_up(own, other);
-    const bench_case *peer = fastest_peer(r, own);
-    print_speed_up(own, peer);
-    printf("%s%s\n", peer ? " " : "", peer ? peer->engine_name : "");
+    const bench_case *fastest = fastest_peer(r, own);
+    print_speed_up(own, fastest);
+    printf("%s%s\n", fastest ? " " : "", fastest ? fastest->contender : "");
 }
 
 static void print_section(const report *r, section part) {
-    const task *tasks;
     size_t lines = 0;
-    for (size_t t = 0, count = tasks_list(&tasks); t < count; t++) {
+    for (const task *what = tasks_list(); what; what = what->next) {
         size_t first_line = lines;
         FOR_TIMED(c, r->list) {
-            if (c->what != &tasks[t] || c->engine_name != r->isas[0] || section_of(c) != part)
+            if (c->what != what || c->contender != r->isas[0] || section_of(c) != part)
                 continue;
             if (lines == 0)
                 print_title(part);
@@ -105,16 +104,16 @@ static void print_section(const report *r, section part) {
 }
 
 void print_report(const case_list *list, const case_choice *choice) {
-    report r = {.list = list, .guest = choice->guest};
+    report r = {.list = list, .users = choice->users};
     FOR_TIMED(c, list) {
-        bool is_new = !c->who->name && r.isa_count < COUNT(r.isas);
+        bool is_new = !c->who && r.isa_count < COUNT(r.isas);
         for (size_t i = 0; i < r.isa_count; i++)
-            is_new &= r.isas[i] != c->engine_name;
+            is_new &= r.isas[i] != c->contender;
         if (is_new)
-            r.isas[r.isa_count++] = c->engine_name;
+            r.isas[r.isa_count++] = c->contender;
     }
     if (r.isa_count == 0) { /* a filter chose only peers */
-        print_list(list);
+        print_list(list, choice);
         return;
     }
     print_heading(&r);

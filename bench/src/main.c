@@ -4,14 +4,13 @@
 #include <string.h>
 
 #include "flags.h"
-#include "guest/verify.h"
-#include "print.h"
-#include "shim.h"
+#include "timing.h"
+#include "user/user.h"
 
 typedef struct options {
     text_list logits;
     logits_labels labels;
-    const char *engine;
+    const char *users_library;
     tokpick_isa isa;
     const suite *suite;
     bool detail, full, help;
@@ -29,7 +28,7 @@ static const flag bench_flags[] = {
     {0, "logits", NULL, "FILE", flag_texts, offsetof(options, logits),
      "time your own rows, from .npy; repeatable"},
     {0, "labels", NULL, "WHAT", logits_labels_flag, offsetof(options, labels), LOGITS_LABELS_HELP},
-    {0, "engine", NULL, "LIBRARY", flag_text, offsetof(options, engine),
+    {0, "engine", NULL, "LIBRARY", flag_text, offsetof(options, users_library),
      "check and time your own sampler; see tokpick_engine.h"},
     {0, "isa", NULL, "NAME", flag_isa, offsetof(options, isa),
      "only this instruction set, for the peers too"},
@@ -47,8 +46,8 @@ static void print_help(const flag_group *group) {
     puts("\nSuites:");
     for (const suite *each = suites; each->name; each++)
         printf("  %-9s %s\n", each->name, each->help);
-    puts("\nGoogle Benchmark's flags work too. A case is named task/engine/rows/length, and a\n"
-         "filter chooses from the full suite unless another is named:\n"
+    puts("\nGoogle Benchmark's flags work too. A case is named task/contender/rows/length, and\n"
+         "a filter chooses from the full suite unless another is named:\n"
          "  --benchmark_filter=top-p/.*/128256   --benchmark_list_tests\n"
          "  --benchmark_out=run.json             --benchmark_format=json\n\n"
          "tools/bench.sh adds two options:\n"
@@ -117,30 +116,37 @@ static void describe_run(tokpick_isa isa, FILE *out) {
     /* A virtual machine's name for its CPU often leaves the generation out. */
     if (family[0]) {
         snprintf(generation, sizeof generation, "family %s, model %s", family, model);
-        shim_describe("cpu_generation", generation);
+        timing_describe("cpu_generation", generation);
     }
     fprintf(out, "tokpick %s on %s (%s%s%s), built by %s\n", tokpick_version(), cpu, generation,
             family[0] ? "; " : "", tokpick_isa_name(isa), BENCH_COMPILER);
-    shim_describe("tokpick_format", "1");
-    shim_describe("tokpick_version", tokpick_version());
-    shim_describe("tokpick_isa", tokpick_isa_name(isa));
-    shim_describe("cpu", cpu);
-    shim_describe("compiler", BENCH_COMPILER);
+    fflush(out);
+    timing_describe("tokpick_format", "1");
+    timing_describe("tokpick_version", tokpick_version());
+    timing_describe("tokpick_isa", tokpick_isa_name(isa));
+    timing_describe("cpu", cpu);
+    timing_describe("compiler", BENCH_COMPILER);
 }
 
-static void start_peers(tokpick_isa isa) {
-    (void)isa;
-#ifdef BENCH_PEERS
-    shim_describe("llama.cpp", "b9222; native: as in llama-cpp-python 0.3.23");
-    shim_describe("onednn", onednn_start(isa));
-    shim_describe("highway", highway_start(isa));
-#endif
-#ifdef BENCH_NUMPY
-    shim_describe("numpy", numpy_start(isa));
-#endif
-#ifdef TOKPICK_SLEEF
-    shim_describe("sleef", BENCH_SLEEF_VERSION);
-#endif
+static bool check_users_sampler(const case_choice *choice, FILE *out) {
+    char *verdict;
+    bool is_right = user_verify(choice, &verdict);
+    timing_describe("engine_check", verdict);
+    fputs(verdict, out);
+    fflush(out);
+    free(verdict);
+    return is_right;
+}
+
+static void start_peers(const case_choice *choice) {
+    for (peer *who = peers_list(); who; who = who->next) {
+        if (choice->suite->peers < who->from)
+            continue;
+        if (who->start)
+            who->start(who, choice->isa);
+        if (who->version)
+            timing_describe(who->name, who->version);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -150,38 +156,24 @@ int main(int argc, char **argv) {
     static case_list list;
 
     read_options(argc, argv, &opts);
-    if (!shim_start(opts.suite, opts.google_flags, opts.google_flag_count))
+    if (!timing_start(opts.suite, opts.google_flags, opts.google_flag_count))
         return EXIT_FAILURE;
-    bool prints = opts.prints;
     choice = (case_choice){.suite = opts.suite,
                            .isa = resolve_isa(opts.isa),
-                           .only_that_isa = opts.isa != TOKPICK_ISA_AUTO,
-                           .guest = opts.engine ? &guest_engine : NULL};
+                           .only_that_isa = opts.isa != TOKPICK_ISA_AUTO};
     choice.set_count = rows_list(opts.logits.items, opts.logits.count, opts.labels, &choice.sets);
-    const guest_library *guest = opts.engine ? guest_load(opts.engine) : NULL;
-    FILE *out = prints ? stdout : stderr;
+    choice.users = opts.users_library ? user_load(opts.users_library) : NULL;
+    FILE *out = opts.prints ? stdout : stderr;
     describe_run(choice.isa, out);
-    fflush(out);
-    const char *verdict = NULL;
-    bool is_right = !guest || verify_guest(guest, &choice, &verdict);
-    if (verdict) {
-        shim_describe("engine_check", verdict);
-        fputs(verdict, out);
-        fflush(out);
-    }
-    if (opts.suite->peers != NO_PEERS)
-        start_peers(choice.isa);
+    bool is_right = !choice.users || check_users_sampler(&choice, out);
+    start_peers(&choice);
 
     list = cases_list(&choice);
     if (list.count == 0)
         bench_fail("the suite '%s' has no task for these rows", opts.suite->name);
-    if (shim_run(&list, prints) == 0)
+    if (timing_run(&list, opts.prints) == 0)
         return EXIT_FAILURE;
-    if (prints && opts.suite->layout == AS_REPORT)
-        print_report(&list, &choice);
-    else if (prints && opts.suite->layout == AS_LIST)
-        print_list(&list);
-    else if (prints)
-        print_matrix(&list, &choice);
+    if (opts.prints)
+        opts.suite->print(&list, &choice);
     return is_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

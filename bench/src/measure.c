@@ -1,17 +1,14 @@
 /* Each call is paired with a read of the same row just before it, so that their ratio holds while
  * the machine's speed drifts. */
-#include "measure.h"
-
-#include <stdlib.h>
-
-#include "check.h"
 #include "random.h"
 #include "read.h"
+#include "timing.h"
 
 enum { KEPT_TIMES = 1 << 16, CHECKED_ROWS = 3, TRIES = 3 };
 
 static struct {
     bench_case *c;
+    const procedure *steps;
     job work;
     const float *plain; /* work.row as f32 */
     uint32_t *mask;
@@ -26,21 +23,24 @@ static double cost_of_the_clock(void) {
     return (wall_seconds() - start) / 100;
 }
 
-static void make_mask(size_t length, double share) {
-    rng random = {length};
-    now.mask = bench_allocate((length + 31) / 32 * sizeof(uint32_t));
-    for (size_t id = 0; id < length; id++)
-        now.mask[id / 32] |= (uint32_t)(rng_uniform(&random, 0, 1) < share) << id % 32;
-}
-
-/* So that no row is left empty. */
-static void allow_best_tokens(row_set *rows) {
+/* Each row's best token is allowed too, so that no row is left empty. */
+static uint32_t *make_mask(row_set *rows, double share) {
+    rng random = {rows->length};
+    uint32_t *mask = job_allocate((rows->length + 31) / 32 * sizeof *mask);
+    for (size_t id = 0; id < rows->length; id++)
+        mask[id / 32] |= (uint32_t)(rng_uniform(&random, 0, 1) < share) << id % 32;
     for (size_t r = 0; r < rows->count; r++) {
         tokpick_row row = rows_in_form(rows, r, AS_F32);
         int32_t best;
         bench_require(tokpick_argmax(now.work.ws, &row, &best));
-        now.mask[best / 32] |= 1u << best % 32;
+        mask[best / 32] |= 1u << best % 32;
     }
+    return mask;
+}
+
+static void take(job_step *step) {
+    if (step)
+        step(&now.work);
 }
 
 static void next_row(void) {
@@ -53,16 +53,14 @@ static void next_row(void) {
     work->row.mask_words = now.mask ? (work->rows->length + 31) / 32 : 0;
 }
 
-/* An untimed call takes the page faults, and lets a peer's answer be checked. */
+/* An untimed call takes the page faults, and lets a peer's result be checked. */
 static void warm_up(void) {
-    const engine *who = now.c->who;
     do {
         next_row();
-        if (who->prepare)
-            who->prepare(&now.work);
-        who->run(&now.work);
-        if (who->name)
-            check_peer(&now.work);
+        take(now.steps->prepare);
+        take(now.steps->run);
+        if (now.c->who)
+            peer_check(&now.work);
     } while (now.c->calls < CHECKED_ROWS);
 }
 
@@ -70,7 +68,7 @@ void measure_begin(bench_case *c) {
     size_t length = c->rows->length;
     bench_subject(c->name);
     now.c = c;
-    now.mask = NULL;
+    now.steps = c->who ? &c->who->steps : &c->what->with_tokpick;
     now.calls = 0;
     now.seconds = now.read_seconds = 0;
     now.work = (job){.what = c->what,
@@ -78,17 +76,13 @@ void measure_begin(bench_case *c) {
                      .params = c->what->params,
                      .rows = c->rows,
                      .rows_per_call = 1,
-                     .ids = bench_allocate((length + TOP_LOGPROBS) * sizeof(int32_t)),
-                     .values = bench_allocate((length + TOP_LOGPROBS) * sizeof(float))};
+                     .ids = job_allocate((length + TOP_LOGPROBS) * sizeof(int32_t)),
+                     .values = job_allocate((length + TOP_LOGPROBS) * sizeof(float))};
     if (c->what->half_k)
         now.work.params.top_k = (int64_t)length / 2;
     bench_require(tokpick_workspace_create(length, c->isa, &now.work.ws));
-    if (c->what->allowed_share > 0) {
-        make_mask(length, c->what->allowed_share);
-        allow_best_tokens(c->rows);
-    }
-    if (c->who->open)
-        c->who->open(&now.work);
+    now.mask = c->what->allowed_share > 0 ? make_mask(c->rows, c->what->allowed_share) : NULL;
+    take(now.steps->open);
     warm_up();
     now.clock_cost = fmin(cost_of_the_clock(), cost_of_the_clock());
 }
@@ -109,7 +103,6 @@ typedef struct attempt {
 
 static attempt time_next_row(void) {
     job *work = &now.work;
-    const engine *who = now.c->who;
     attempt made;
     if (work->what->caches == AFTER_MODEL)
         read_weights(work->isa);
@@ -125,10 +118,10 @@ static attempt time_next_row(void) {
 
     if (work->row.logits != now.plain || work->what->caches == ROW_COLD)
         place_in_cache(work->row.logits, work->row.dtype == TOKPICK_F32 ? bytes : bytes / 2);
-    if (who->prepare)
-        who->prepare(work);
+    take(now.steps->prepare);
+    job_step *run = now.steps->run;
     start = wall_seconds();
-    who->run(work);
+    run(work);
     double end = wall_seconds();
     made.seconds = end - start - now.clock_cost;
     made.lost_seconds = (end - wall_start) - (thread_seconds() - thread_start);
@@ -151,12 +144,10 @@ double measure_call(void) {
 
 timing measure_end(void) {
     job *work = &now.work;
-    if (now.c->who->close)
-        now.c->who->close(work);
+    take(now.steps->close);
+    tokpick_sampler_destroy(work->sampler);
     tokpick_workspace_destroy(work->ws);
-    free(work->ids);
-    free(work->values);
-    free(now.mask);
+    job_free_all();
     bench_subject(NULL);
 
     size_t kept = now.calls < KEPT_TIMES ? now.calls : KEPT_TIMES;

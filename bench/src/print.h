@@ -1,17 +1,17 @@
-/* The results as text, in the layouts of cases.h. */
+/* The results as text. */
 #ifndef TOKPICK_BENCH_PRINT_H
 #define TOKPICK_BENCH_PRINT_H
 
 #include "cases.h"
 
 /* glance.c: each recipe against vocabulary size, with the instruction sets side by side. */
-void print_report(const case_list *list, const case_choice *choice);
+layout print_report;
 
-/* table.c: for each set of rows, a line for each task and engine. */
-void print_list(const case_list *list);
+/* table.c: for each set of rows, a line for each task and contender. */
+layout print_list;
 
-/* table.c: a line for each task and engine, and a column for each set of rows. */
-void print_matrix(const case_list *list, const case_choice *choice);
+/* table.c: a line for each task and contender, and a column for each set of rows. */
+layout print_reads, print_microseconds;
 
 /* table.c: a space, then the value to three figures or more in `width` columns. */
 void print_figure(double value, int width);

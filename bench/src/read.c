@@ -30,22 +30,13 @@ __attribute__((target("avx512f"))) static void read_512(const void *bytes, size_
 #endif
 
 void read_bytes(tokpick_isa isa, const void *bytes, size_t count) {
+    void (*read)(const void *, size_t) = read_128;
 #if defined(__x86_64__)
-    static int has_avx512 = -1, has_avx2;
-    if (has_avx512 < 0) {
-        has_avx512 = tokpick_isa_supported(TOKPICK_ISA_AVX512);
-        has_avx2 = tokpick_isa_supported(TOKPICK_ISA_AVX2);
-    }
-    if (has_avx512 && isa != TOKPICK_ISA_AVX2)
-        read_512(bytes, count);
-    else if (has_avx2)
-        read_256(bytes, count);
-    else
-        read_128(bytes, count);
-#else
-    (void)isa;
-    read_128(bytes, count);
+    if (__builtin_cpu_supports("avx2"))
+        read = __builtin_cpu_supports("avx512f") && isa != TOKPICK_ISA_AVX2 ? read_512 : read_256;
 #endif
+    (void)isa;
+    read(bytes, count);
 }
 
 void evict_bytes(const void *bytes, size_t count) {

@@ -57,6 +57,18 @@ static bool is_name_taken(const char *name, const row_set *sets, size_t count) {
     return false;
 }
 
+/* Without folder or extension, in characters that are safe in a case's name. */
+static void name_of_file(const char *path, char *name, size_t size) {
+    static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
+    const char *slash = strrchr(path, '/');
+    snprintf(name, size, "%s", slash ? slash + 1 : path);
+    char *extension = strrchr(name, '.');
+    if (extension && extension != name)
+        *extension = '\0';
+    for (char *c = name; *(c += strspn(c, safe)); c++)
+        *c = '_';
+}
+
 /* Files of one name, from different folders, become NAME, NAME-2 and so on. */
 static row_set rows_of_file(const char *path, logits_labels labels, const row_set *earlier,
                             size_t earlier_count) {

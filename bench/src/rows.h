@@ -6,10 +6,6 @@
 #include "shapes.h"
 #include "support.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 /* A task runs on the sets that share one of these with it. */
 enum {
     ON_GRID = 1 << 0,     /* every everyday shape and length */
@@ -46,9 +42,5 @@ tokpick_row rows_in_form(row_set *set, size_t index, row_form form);
 
 /* The index for a turn. A few turns sample the whole set, and `count` of them take every row. */
 size_t rows_turn(const row_set *set, uint64_t turn);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -33,15 +33,18 @@ void *bench_allocate(size_t bytes) {
     return memset(memory, 0, bytes);
 }
 
-void name_of_file(const char *path, char *name, size_t size) {
-    static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-";
-    const char *slash = strrchr(path, '/');
-    snprintf(name, size, "%s", slash ? slash + 1 : path);
-    char *extension = strrchr(name, '.');
-    if (extension && extension != name)
-        *extension = '\0';
-    for (char *c = name; *(c += strspn(c, safe)); c++)
-        *c = '_';
+static void *job_memory[16];
+static size_t job_memory_count;
+
+void *job_allocate(size_t bytes) {
+    if (job_memory_count == COUNT(job_memory))
+        bench_fail("it makes too many allocations");
+    return job_memory[job_memory_count++] = bench_allocate(bytes);
+}
+
+void job_free_all(void) {
+    while (job_memory_count > 0)
+        free(job_memory[--job_memory_count]);
 }
 
 static int ascending(const void *a, const void *b) {

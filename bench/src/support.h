@@ -6,10 +6,6 @@
 
 #include "tokpick.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
-
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Names the case or file that later failures are about. */
@@ -25,8 +21,9 @@ static inline void bench_require(tokpick_status status) {
 /* Zeroed, in whole cache lines. */
 void *bench_allocate(size_t bytes);
 
-/* A file's name without folder or extension, in characters that are safe in a case's name. */
-void name_of_file(const char *path, char *name, size_t size);
+/* The same, but freed when the repetition that is being timed ends, by `job_free_all`. */
+void *job_allocate(size_t bytes);
+void job_free_all(void);
 
 /* The value that this share of them lie below. It sorts them, and needs at least one. */
 double quantile(double *values, size_t count, double share);
@@ -34,9 +31,5 @@ double quantile(double *values, size_t count, double share);
 double wall_seconds(void);
 /* Stands still while the thread is off its core. */
 double thread_seconds(void);
-
-#ifdef __cplusplus
-}
-#endif
 
 #endif

@@ -21,7 +21,7 @@ void print_spread(const case_list *list) {
 
 static void print_case(const case_list *list, const bench_case *c, bool is_new_task) {
     const timing *result = &c->result;
-    printf("  %-24s %-23s %9.2f %8.1f %8.2f", is_new_task ? c->what->name : "", c->engine_name,
+    printf("  %-24s %-23s %9.2f %8.1f %8.2f", is_new_task ? c->what->name : "", c->contender,
            result->mean_us, result->gigabytes_per_second, result->reads);
     const bench_case *scalar = cases_find(list, c->what, c->rows, "scalar");
     if (scalar)
@@ -29,15 +29,16 @@ static void print_case(const case_list *list, const bench_case *c, bool is_new_t
     putchar('\n');
 }
 
-void print_list(const case_list *list) {
+void print_list(const case_list *list, const case_choice *choice) {
+    (void)choice;
     const bench_case *previous = NULL;
     FOR_TIMED(c, list) {
         bool is_new_set = !previous || previous->rows != c->rows;
         if (is_new_set) {
             printf("\n%s: %zu rows of %zu logits\n", c->rows->name, c->rows->count,
                    c->rows->length);
-            printf("  %-24s %-22s %11s %8s %8s %10s\n", "task", "engine", "µs/row", "GB/s", "reads",
-                   "vs scalar");
+            printf("  %-24s %-22s %11s %8s %8s %10s\n", "task", "contender", "µs/row", "GB/s",
+                   "reads", "vs scalar");
             if (c->what->caches != ROW_COLD)
                 printf("  %-24s %-22s %10.2f %8.1f %8.2f\n", "one read", "", c->result.read_us,
                        4e-3 * (double)c->rows->length / c->result.read_us, 1.0);
@@ -87,7 +88,7 @@ static void print_heading(const matrix *m) {
 static void print_cells(const matrix *m, const bench_case *first, bool of_memory) {
     for (size_t i = 0; i < m->column_count; i++) {
         const row_set *rows = m->columns[i]->rows;
-        const bench_case *c = cases_find(m->list, first->what, rows, first->engine_name);
+        const bench_case *c = cases_find(m->list, first->what, rows, first->contender);
         if (!c)
             printf(" %*s", column_width(rows), "-");
         else if (of_memory)
@@ -101,9 +102,9 @@ static void print_cells(const matrix *m, const bench_case *first, bool of_memory
 /* Prints the line that `first` begins, unless an earlier column has begun it. */
 static void print_line(const matrix *m, const bench_case *first) {
     for (size_t i = 0; m->columns[i]->rows != first->rows; i++)
-        if (cases_find(m->list, first->what, m->columns[i]->rows, first->engine_name))
+        if (cases_find(m->list, first->what, m->columns[i]->rows, first->contender))
             return;
-    printf("%-28s %-8s", first->what->name, first->engine_name);
+    printf("%-28s %-8s", first->what->name, first->contender);
     print_cells(m, first, false);
     if (first->result.megabytes > 0) {
         printf("%-37s", "  MB for 1,000");
@@ -111,21 +112,27 @@ static void print_line(const matrix *m, const bench_case *first) {
     }
 }
 
-void print_matrix(const case_list *list, const case_choice *choice) {
-    matrix m = {list, bench_allocate(choice->set_count * sizeof(void *)), 0,
-                choice->suite->layout == AS_READS};
+static void print_matrix(const case_list *list, const case_choice *choice, bool in_reads) {
+    matrix m = {list, bench_allocate(choice->set_count * sizeof(void *)), 0, in_reads};
     for (size_t s = 0; s < choice->set_count; s++)
         if ((m.columns[m.column_count] = first_on(list, &choice->sets[s])))
             m.column_count++;
     print_heading(&m);
-    const task *tasks;
-    for (size_t t = 0, count = tasks_list(&tasks); t < count; t++) {
+    for (const task *what = tasks_list(); what; what = what->next) {
         FOR_TIMED(c, list) {
-            if (c->what == &tasks[t])
+            if (c->what == what)
                 print_line(&m, c);
         }
     }
     putchar('\n');
     print_spread(list);
     free(m.columns);
+}
+
+void print_reads(const case_list *list, const case_choice *choice) {
+    print_matrix(list, choice, true);
+}
+
+void print_microseconds(const case_list *list, const case_choice *choice) {
+    print_matrix(list, choice, false);
 }

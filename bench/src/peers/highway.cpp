@@ -7,13 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "bench.h"
+extern "C" {
+#include "peers.h"
+}
 
 namespace {
 
 std::vector<uint64_t> pairs;
 
-bool supports(const task *what) { return is_plain(what, CALL_TOP_K); }
+bool supports(const task *what) { return is_plain(what, THE_TOP_K); }
 
 void run(job *work) {
     size_t length = work->row.length, k = std::min<size_t>(work->params.top_k, length);
@@ -30,13 +32,17 @@ void run(job *work) {
     std::copy_n(pairs.begin(), k, work->ids);
 }
 
-} // namespace
-
-const char *highway_start(tokpick_isa isa) {
+void start(peer *self, tokpick_isa isa) {
     if (isa == TOKPICK_ISA_AVX2)
         hwy::DisableTargets(HWY_AVX2 - 1); // better targets have lower bits
     static const std::string version = std::to_string(HWY_MAJOR) + "." + std::to_string(HWY_MINOR);
-    return version.c_str();
+    self->version = version.c_str();
 }
 
-const engine highway_engine = {"highway", supports, nullptr, nullptr, run, nullptr};
+AT_START void add() {
+    peer *highway = peer_add("highway", supports, {nullptr, nullptr, run, nullptr});
+    highway->needs_vectors = true;
+    highway->start = start;
+}
+
+} // namespace

@@ -1,10 +1,9 @@
 /* llama.cpp's own samplers, chained so as to give tokpick's distribution. Two builds are loaded
  * side by side, and each is timed with the fill of its candidate array and without. */
 #include <dlfcn.h>
-#include <stdlib.h>
 
 #include "../../../examples/llama/signatures.h"
-#include "bench.h"
+#include "peers.h"
 
 typedef struct chain {
     void *library;
@@ -23,8 +22,8 @@ static void append(chain *self, struct llama_sampler *sampler) {
 
 static bool supports(const task *what) {
     const tokpick_params *p = &what->params;
-    return is_plain(what, CALL_SAMPLE) && p->epsilon_cutoff == 0 && p->eta_cutoff == 0 &&
-           p->no_repeat_ngram == 0 && !p->stages;
+    return is_plain(what, A_TOKEN) && p->epsilon_cutoff == 0 && p->eta_cutoff == 0 &&
+           p->no_repeat_ngram == 0;
 }
 
 static void add_samplers(chain *self, const tokpick_params *p, int32_t history, int32_t vocab) {
@@ -51,28 +50,25 @@ static void add_samplers(chain *self, const tokpick_params *p, int32_t history, 
         ADD(self, greedy, );
     else if (p->mirostat_tau > 0)
         ADD(self, mirostat_v2, 1, p->mirostat_tau, p->mirostat_eta);
-    else if (p->adaptive_target > 0)
-        ADD(self, adaptive_p, p->adaptive_target, p->adaptive_decay, 1);
     else
         ADD(self, dist, 1);
 }
 
 static void open_chain(job *work, const char *path) {
-    chain *self = work->state = bench_allocate(sizeof *self);
+    chain *self = work->state = job_allocate(sizeof *self);
     self->library = dlopen(path, RTLD_LAZY);
     if (!self->library)
         bench_fail("%s; run tools/install-peers.sh", dlerror());
     self->apply = FROM(self, llama_sampler_apply);
-    self->data = bench_allocate(work->rows->length * sizeof *self->data);
+    self->data = job_allocate(work->rows->length * sizeof *self->data);
     self->sampler = FROM(self, llama_sampler_chain_init)((llama_sampler_chain_params){true});
 
     size_t count;
-    int32_t *tokens = task_tokens(work->what, work->rows->length, &count);
+    int32_t *tokens = job_tokens(work, &count);
     add_samplers(self, &work->params, (int32_t)count, (int32_t)work->rows->length);
     __typeof__(llama_sampler_accept) *accept = FROM(self, llama_sampler_accept);
     for (size_t i = 0; i < count; i++)
         accept(self->sampler, tokens[i]);
-    free(tokens);
 }
 
 static void open_stock(job *work) { open_chain(work, BENCH_PEERS "/lib/libllama.so"); }
@@ -108,13 +104,18 @@ static void fill_and_apply(job *work) {
 static void close_chain(job *work) {
     chain *self = work->state;
     FROM(self, llama_sampler_free)(self->sampler);
-    free(self->data);
-    free(self);
 }
 
-const engine llama_engines[4] = {
-    {"llama.cpp", supports, open_stock, NULL, fill_and_apply, close_chain},
-    {"llama.cpp-nofill", supports, open_stock, fill, apply, close_chain},
-    {"llama.cpp-native", supports, open_native, NULL, fill_and_apply, close_chain},
-    {"llama.cpp-native-nofill", supports, open_native, fill, apply, close_chain},
-};
+static peer *add_build(const char *name, const char *name_without_fill, job_step *open) {
+    peer *whole = peer_add(name, supports, (procedure){open, NULL, fill_and_apply, close_chain});
+    peer *part = peer_add(name_without_fill, supports, (procedure){open, fill, apply, close_chain});
+    part->from = ALL_PEERS;
+    whole->needs_vectors = part->needs_vectors = open == open_native;
+    return whole;
+}
+
+AT_START static void add(void) {
+    peer *stock = add_build("llama.cpp", "llama.cpp-nofill", open_stock);
+    stock->version = "b9222; native: as in llama-cpp-python 0.3.23";
+    add_build("llama.cpp-native", "llama.cpp-native-nofill", open_native);
+}

@@ -4,11 +4,11 @@
 #include <Python.h>
 #include <numpy/arrayobject.h>
 
-#include "bench.h"
+#include "peers.h"
 
 static PyArray_ArgFunc *argmax;
 
-const char *numpy_start(tokpick_isa isa) {
+static void start(peer *self, tokpick_isa isa) {
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
     if (isa == TOKPICK_ISA_AVX2)
         setenv("NPY_ENABLE_CPU_FEATURES", "X86_V3", 1);
@@ -19,11 +19,12 @@ const char *numpy_start(tokpick_isa isa) {
         bench_fail("NumPy does not start from %s; run tools/install-peers.sh", BENCH_NUMPY);
     PyConfig_Clear(&config);
     argmax = PyDataType_GetArrFuncs(PyArray_DescrFromType(NPY_FLOAT))->argmax;
-    return PyUnicode_AsUTF8(PyObject_GetAttrString(PyImport_ImportModule("numpy"), "__version__"));
+    self->version =
+        PyUnicode_AsUTF8(PyObject_GetAttrString(PyImport_ImportModule("numpy"), "__version__"));
 }
 
 static bool supports(const task *what) {
-    return is_plain(what, CALL_ARGMAX) || (what->recipe && what->params.temperature == 0);
+    return is_plain(what, THE_ARGMAX) || (what->recipe && what->params.temperature == 0);
 }
 
 static void run(job *work) {
@@ -32,4 +33,8 @@ static void run(job *work) {
     work->token = (int32_t)best;
 }
 
-const engine numpy_engine = {"numpy", supports, NULL, NULL, run, NULL};
+AT_START static void add(void) {
+    peer *numpy = peer_add("numpy", supports, (procedure){.run = run});
+    numpy->needs_vectors = true;
+    numpy->start = start;
+}

@@ -3,9 +3,10 @@
 
 #include <string>
 
-#include "bench.h"
-
-extern "C" void omp_set_num_threads(int count);
+extern "C" {
+#include "peers.h"
+void omp_set_num_threads(int count);
+}
 
 namespace {
 
@@ -16,7 +17,7 @@ struct Softmax {
     std::unordered_map<int, dnnl::memory> arguments;
 };
 
-bool supports(const task *what) { return is_plain(what, CALL_SOFTMAX); }
+bool supports(const task *what) { return is_plain(what, THE_SOFTMAX); }
 
 void open(job *work) {
     auto *self = new Softmax;
@@ -43,15 +44,19 @@ void run(job *work) {
 
 void close(job *work) { delete static_cast<Softmax *>(work->state); }
 
-} // namespace
-
-const char *onednn_start(tokpick_isa isa) {
+void start(peer *self, tokpick_isa isa) {
     omp_set_num_threads(1);
     if (isa == TOKPICK_ISA_AVX2)
         dnnl::set_max_cpu_isa(dnnl::cpu_isa::avx2);
     static const std::string version =
         std::to_string(dnnl::version()->major) + "." + std::to_string(dnnl::version()->minor);
-    return version.c_str();
+    self->version = version.c_str();
 }
 
-const engine onednn_engine = {"onednn", supports, open, prepare, run, close};
+AT_START void add() {
+    peer *onednn = peer_add("onednn", supports, {open, prepare, run, close});
+    onednn->needs_vectors = true;
+    onednn->start = start;
+}
+
+} // namespace

@@ -1,10 +1,10 @@
 /* The example sampler, linked in: plain C that sorts no more than it must. */
-#include "guest/guest.h"
+#include "user/user.h"
 
 static bool supports(const task *what) { return what->recipe != NULL; }
 
 static void open_plain(job *work) {
-    tokpick_engine_recipe recipe = guest_recipe(work->what, work->rows->length);
+    tokpick_engine_recipe recipe = user_recipe(work->what, work->rows->length);
     work->state = tokpick_engine_open(&recipe);
     if (!work->state)
         bench_fail("out of memory");
@@ -16,4 +16,6 @@ static void run_plain(job *work) {
 
 static void close_plain(job *work) { tokpick_engine_close(work->state); }
 
-const engine plain_engine = {"plain", supports, open_plain, NULL, run_plain, close_plain};
+AT_START static void add(void) {
+    peer_add("plain", supports, (procedure){open_plain, NULL, run_plain, close_plain});
+}

@@ -2,7 +2,9 @@
 #include <algorithm>
 #include <vector>
 
-#include "bench.h"
+extern "C" {
+#include "peers.h"
+}
 
 namespace {
 
@@ -14,7 +16,7 @@ struct Token {
 
 std::vector<Token> tokens;
 
-bool supports(const task *what) { return is_plain(what, CALL_TOP_K); }
+bool supports(const task *what) { return is_plain(what, THE_TOP_K); }
 
 // Fills `tokens` with the row's first `count`, and returns the end of the best k.
 std::vector<Token>::iterator fill(const job *work, size_t count) {
@@ -60,10 +62,10 @@ void by_heap(job *work) {
     write_ids(work, end);
 }
 
-} // namespace
+AT_START void add() {
+    peer_add("nth_element", supports, {nullptr, nullptr, by_nth_element, nullptr});
+    peer_add("partial_sort", supports, {nullptr, nullptr, by_partial_sort, nullptr});
+    peer_add("heap", supports, {nullptr, nullptr, by_heap, nullptr});
+}
 
-const engine nth_element_engine = {"nth_element", supports,       nullptr,
-                                   nullptr,       by_nth_element, nullptr};
-const engine partial_sort_engine = {"partial_sort", supports,        nullptr,
-                                    nullptr,        by_partial_sort, nullptr};
-const engine heap_engine = {"heap", supports, nullptr, nullptr, by_heap, nullptr};
+} // namespace

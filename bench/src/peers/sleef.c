@@ -2,11 +2,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "bench.h"
+#include "peers.h"
 
 #if defined(__x86_64__) || defined(__aarch64__)
 
-/* `out` is whole cache lines, as bench_allocate gives them. */
+/* `out` is whole cache lines, as job_allocate gives them. */
 #define DEFINE_SOFTMAX(name, target, lanes, sleef_exp)                                             \
     typedef float name##_vector __attribute__((vector_size(4 * (lanes))));                         \
     target name##_vector sleef_exp(name##_vector);                                                 \
@@ -31,22 +31,24 @@
 #if defined(__x86_64__)
 DEFINE_SOFTMAX(widest, __attribute__((target("avx512f"))), 16, Sleef_expf16_u10avx512f)
 DEFINE_SOFTMAX(wide, __attribute__((target("avx2"))), 8, Sleef_expf8_u10avx2)
-#endif
+#define SOFTMAX_FOR(isa) ((isa) == TOKPICK_ISA_AVX512 ? widest : wide)
+#else
 DEFINE_SOFTMAX(narrow, , 4, Sleef_expf4_u10)
+#define SOFTMAX_FOR(isa) narrow
+#endif
 
-static bool supports(const task *what) { return is_plain(what, CALL_SOFTMAX); }
+static bool supports(const task *what) { return is_plain(what, THE_SOFTMAX); }
 
 /* The maximum comes from tokpick, so that only the exp differs. */
 static void run(job *work) {
     const float *logits = work->row.logits;
     bench_require(tokpick_argmax(work->ws, &work->row, &work->token));
-    void (*softmax)(const float *, size_t, float, float *) = narrow;
-#if defined(__x86_64__)
-    if (work->isa != TOKPICK_ISA_SCALAR)
-        softmax = work->isa == TOKPICK_ISA_AVX512 ? widest : wide;
-#endif
-    softmax(logits, work->row.length, logits[work->token], work->values);
+    SOFTMAX_FOR(work->isa)(logits, work->row.length, logits[work->token], work->values);
 }
 
-const engine sleef_engine = {"sleef", supports, NULL, NULL, run, NULL};
+AT_START static void add(void) {
+    peer *sleef = peer_add("sleef", supports, (procedure){.run = run});
+    sleef->needs_vectors = true;
+    sleef->version = BENCH_SLEEF_VERSION;
+}
 #endif

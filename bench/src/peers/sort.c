@@ -1,7 +1,7 @@
 /* The baseline: a sampler in plain C, which sorts the row whenever a filter needs its ranking. */
 #include <stdlib.h>
 
-#include "bench.h"
+#include "peers.h"
 #include "random.h"
 
 typedef struct candidate {
@@ -12,7 +12,7 @@ typedef struct candidate {
 static bool supports(const task *what) { return what->recipe != NULL; }
 
 static void open_sort(job *work) {
-    work->state = bench_allocate(work->rows->length * sizeof(candidate));
+    work->state = job_allocate(work->rows->length * sizeof(candidate));
 }
 
 static int descending(const void *left, const void *right) {
@@ -63,6 +63,6 @@ static void run_sort(job *work) {
     work->token = draw(tokens, end, kept, work->position);
 }
 
-static void close_sort(job *work) { free(work->state); }
-
-const engine sort_engine = {"sort", supports, open_sort, NULL, run_sort, close_sort};
+AT_START static void add(void) {
+    peer_add("sort", supports, (procedure){.open = open_sort, .run = run_sort})->from = SORT_ONLY;
+}

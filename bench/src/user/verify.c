@@ -1,6 +1,4 @@
 #define _POSIX_C_SOURCE 200809L
-#include "verify.h"
-
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +7,7 @@
 
 #include "reference.h"
 #include "tally.h"
+#include "user.h"
 
 /* For one recipe on one set of rows. */
 enum { MOST_LOGITS = 2000000, MOST_DRAWS = 64000 };
@@ -25,9 +24,11 @@ typedef struct trial {
     rank_tally tally;
 } trial;
 
-/* The row in hand. The guest gets a copy, in case it writes to it. */
+static trial trials[8];
+static size_t trial_count;
+
+/* The row in hand. The user's sampler gets a copy, in case it writes to it. */
 typedef struct sample_row {
-    const guest_library *guest;
     const row_set *set;
     size_t index, rows_checked;
     ranked_row ranked;
@@ -55,7 +56,7 @@ static bool is_unchanged(trial *t, const sample_row *row) {
 static bool check_kept_set(trial *t, sample_row *row, kept_ranks right) {
     size_t length = row->set->length, count = 0;
     memset(row->kept, 0, length);
-    row->guest->keep(t->sampler, row->copy, row->kept);
+    users.keep(t->sampler, row->copy, row->kept);
     t->kept_sets++;
     if (!is_unchanged(t, row))
         return false;
@@ -84,7 +85,7 @@ static bool check_draws(trial *t, sample_row *row, kept_ranks right) {
     size_t draws = t->what->params.temperature == 0 ? 1 : MOST_DRAWS / row->rows_checked + 1;
     clock_t end = clock() + (clock_t)(MOST_SECONDS * CLOCKS_PER_SEC / (double)row->rows_checked);
     for (size_t i = 0; i < draws && (i == 0 || clock() < end); i++) {
-        int32_t id = row->guest->sample(t->sampler, row->copy);
+        int32_t id = users.sample(t->sampler, row->copy);
         t->draws++;
         if (i == 0 && !is_unchanged(t, row))
             return false;
@@ -103,10 +104,10 @@ static bool check_draws(trial *t, sample_row *row, kept_ranks right) {
 }
 
 static void check_row(trial *t, sample_row *row) {
-    tokpick_engine_recipe recipe = guest_recipe(t->what, row->set->length);
+    tokpick_engine_recipe recipe = user_recipe(t->what, row->set->length);
     kept_ranks right = reference_keep(&row->ranked, &recipe, row->weights);
     memcpy(row->copy, row->ranked.logits, row->set->length * sizeof(float));
-    if (!row->guest->keep || check_kept_set(t, row, right))
+    if (!users.keep || check_kept_set(t, row, right))
         check_draws(t, row, right);
 }
 
@@ -117,17 +118,16 @@ static void check_tally(trial *t, const row_set *set) {
                  set->length, misfit);
 }
 
-static void check_set(const guest_library *guest, row_set *set, trial *trials, size_t count) {
+static void check_set(row_set *set) {
     size_t length = set->length, most_rows = MOST_LOGITS / length + 1;
-    sample_row row = {.guest = guest,
-                      .set = set,
+    sample_row row = {.set = set,
                       .rows_checked = set->count < most_rows ? set->count : most_rows,
                       .copy = bench_allocate(length * sizeof(float)),
                       .weights = bench_allocate(length * sizeof(double)),
                       .kept = bench_allocate(length)};
-    for (trial *t = trials; t < trials + count; t++) {
-        tokpick_engine_recipe recipe = guest_recipe(t->what, length);
-        t->sampler = guest->open(&recipe);
+    for (trial *t = trials; t < trials + trial_count; t++) {
+        tokpick_engine_recipe recipe = user_recipe(t->what, length);
+        t->sampler = users.open(&recipe);
         t->tally = (rank_tally){0};
         if (!t->sampler && set->uses && !t->declined_vocab)
             t->declined_vocab = length;
@@ -135,54 +135,48 @@ static void check_set(const guest_library *guest, row_set *set, trial *trials, s
     for (size_t turn = 0; turn < row.rows_checked; turn++) {
         row.index = rows_turn(set, turn);
         row.ranked = reference_rank(rows_at(set, row.index), length);
-        for (trial *t = trials; t < trials + count; t++)
+        for (trial *t = trials; t < trials + trial_count; t++)
             if (t->sampler && !t->fault[0])
                 check_row(t, &row);
         reference_free(&row.ranked);
     }
-    for (trial *t = trials; t < trials + count; t++) {
+    for (trial *t = trials; t < trials + trial_count; t++) {
         check_tally(t, set);
         if (t->sampler)
-            guest->close(t->sampler);
+            users.close(t->sampler);
     }
     free(row.copy);
     free(row.weights);
     free(row.kept);
 }
 
-static bool conclude(const trial *trials, size_t count, FILE *out) {
+static bool conclude(FILE *out) {
     size_t kept_sets = 0, draws = 0, wrong = 0;
-    for (const trial *t = trials; t < trials + count; t++) {
+    for (const trial *t = trials; t < trials + trial_count; t++) {
         kept_sets += t->kept_sets;
         draws += t->draws;
         wrong += t->fault[0] != 0;
     }
     if (draws + kept_sets == 0)
         bench_fail("tokpick_engine_open declines every recipe");
-    fprintf(out, "Your engine %s a float64 sort, in %zu kept sets and %zu draws%s\n",
+    fprintf(out, "Your sampler %s a float64 sort, in %zu kept sets and %zu draws%s\n",
             wrong ? "DIFFERS from" : "agrees with", kept_sets, draws,
             wrong ? ". A wrong recipe is not timed." : ".");
-    for (const trial *t = trials; t < trials + count; t++) {
+    for (const trial *t = trials; t < trials + trial_count; t++) {
         if (t->fault[0])
             fprintf(out, "  %s: %s.\n", t->what->name, t->fault);
         else if (t->declined_vocab)
             fprintf(out, "  %s: declined at %zu tokens, and not timed.\n", t->what->name,
                     t->declined_vocab);
-        else
-            guest_admit(t->what);
     }
     return wrong == 0;
 }
 
-bool verify_guest(const guest_library *guest, const case_choice *choice, const char **verdict) {
+bool user_verify(const case_choice *choice, char **verdict) {
     /* Top-k is also tried alone, since the chain's min-p nearly always hides it. */
-    static trial trials[8];
-    size_t count = 0;
-    const task *tasks;
-    for (size_t i = 0, task_count = tasks_list(&tasks); i < task_count; i++)
-        if (count < COUNT(trials) &&
-            (tasks[i].recipe == &tasks[i] || strcmp(tasks[i].name, "k40") == 0))
-            trials[count++].what = &tasks[i];
+    for (const task *what = tasks_list(); what && trial_count < COUNT(trials); what = what->next)
+        if (what->recipe == what || strcmp(what->name, "k40") == 0)
+            trials[trial_count++].what = what;
 
     /* Short rows allow many draws, and a prime length leaves part of a vector. The others overflow
      * a bare exp, and have fewer than k finite logits. */
@@ -191,17 +185,23 @@ bool verify_guest(const guest_library *guest, const case_choice *choice, const c
     awkward[1] = rows_invent(SHAPE_SHIFTED, 0, 251);
     awkward[2] = rows_invent(SHAPE_BANNED, 0, 8192);
     for (size_t s = 0; s < COUNT(awkward); s++)
-        check_set(guest, &awkward[s], trials, count);
+        check_set(&awkward[s]);
     for (size_t s = 0; s < choice->set_count; s++)
         if (choice->sets[s].uses & choice->suite->uses)
-            check_set(guest, &choice->sets[s], trials, count);
+            check_set(&choice->sets[s]);
 
-    static char text[COUNT(trials) * 2 * sizeof trials->fault];
-    FILE *out = fmemopen(text, sizeof text, "w");
+    size_t length;
+    FILE *out = open_memstream(verdict, &length);
     if (!out)
         bench_fail("out of memory");
-    bool is_right = conclude(trials, count, out);
+    bool is_right = conclude(out);
     fclose(out);
-    *verdict = text;
     return is_right;
+}
+
+bool user_has_passed(const task *what) {
+    for (const trial *t = trials; t < trials + trial_count; t++)
+        if (t->what == what->recipe)
+            return !t->fault[0] && !t->declined_vocab;
+    return false;
 }

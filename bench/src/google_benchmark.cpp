@@ -1,6 +1,4 @@
 // The only file that knows Google Benchmark.
-#include "shim.h"
-
 #include <benchmark/benchmark.h>
 #include <unistd.h>
 
@@ -9,7 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "measure.h"
+extern "C" {
+#include "timing.h"
+}
 
 namespace {
 
@@ -76,7 +76,7 @@ struct Collector : benchmark::BenchmarkReporter {
 
 } // namespace
 
-bool shim_start(const suite *defaults, char **flags, size_t count) {
+bool timing_start(const suite *defaults, char **flags, size_t count) {
     // The last of two flags wins. Google Benchmark keeps pointers into these.
     static std::vector<std::string> words = {
         "tokpick-bench", "--benchmark_enable_random_interleaving=true",
@@ -92,9 +92,11 @@ bool shim_start(const suite *defaults, char **flags, size_t count) {
     return !benchmark::ReportUnrecognizedArguments(argc, argv.data());
 }
 
-void shim_describe(const char *key, const char *value) { benchmark::AddCustomContext(key, value); }
+void timing_describe(const char *key, const char *value) {
+    benchmark::AddCustomContext(key, value);
+}
 
-size_t shim_run(case_list *list, bool silent) {
+size_t timing_run(case_list *list, bool silent) {
     planned_timings = list->count * planned_repetitions;
     Collector collector;
     for (bench_case *c = list->cases; c < list->cases + list->count; c++) {

@@ -1,15 +1,30 @@
-#include "check.h"
+#include "peers.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+static peer *first, **end = &first;
+
+peer *peer_add(const char *name, bool (*supports)(const task *what), procedure steps) {
+    peer *added = *end = bench_allocate(sizeof *added);
+    *added = (peer){.name = name, .supports = supports, .steps = steps, .from = WHOLE_PEERS};
+    end = &added->next;
+    return added;
+}
+
+peer *peers_list(void) { return first; }
+
+bool is_plain(const task *what, task_result result) {
+    return what->result == result && what->form == AS_F32 && what->allowed_share == 0 &&
+           what->caches != ROW_COLD;
+}
 
 /* The token must be one that tokpick keeps, allowing for a peer's rounding at top-p's line. */
 static bool token_agrees(const job *work, float *probs) {
     tokpick_params params = work->params;
     params.top_p = fmin(1, params.top_p + TOP_P_LEEWAY);
-    if (params.mirostat_tau > 0) /* mu has moved since the first call */
-        params.mirostat_tau = 0;
-    tokpick_sampler *sampler = task_sampler(work->what, &params, work->row.length);
+    params.mirostat_tau = 0; /* mu has moved since the first call */
+    tokpick_sampler *sampler = job_sampler(work, &params);
     bench_require(tokpick_sampler_filter(sampler, work->ws, &work->row, probs));
     tokpick_sampler_destroy(sampler);
 
@@ -40,11 +55,11 @@ static bool top_k_agrees(const job *work, float *best) {
     return true;
 }
 
-void check_peer(const job *work) {
+void peer_check(const job *work) {
     float *expected = bench_allocate(work->row.length * sizeof(float));
-    bool agrees = work->what->call == CALL_SOFTMAX ? softmax_agrees(work, expected)
-                  : work->what->call == CALL_TOP_K ? top_k_agrees(work, expected)
-                                                   : token_agrees(work, expected);
+    bool agrees = work->what->result == THE_SOFTMAX ? softmax_agrees(work, expected)
+                  : work->what->result == THE_TOP_K ? top_k_agrees(work, expected)
+                                                    : token_agrees(work, expected);
     free(expected);
     if (!agrees)
         bench_fail("it disagrees with tokpick");

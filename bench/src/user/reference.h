@@ -1,4 +1,5 @@
-/* What a guest is held to: a full sort in float64, which shares nothing with the library. */
+/* What the user's sampler is held to: a full sort in float64, which shares nothing with the
+ * library. */
 #ifndef TOKPICK_BENCH_REFERENCE_H
 #define TOKPICK_BENCH_REFERENCE_H
 

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "check.h"
+#include "peers/peers.h"
 
 /* Relative. Float32 holds a logit of 1,000, divided by a temperature, to about a tenth of it. */
 #define MIN_P_LEEWAY 1e-3
