@@ -18,12 +18,6 @@ double time_loop(const float *logits, size_t rows, size_t vocab, const uint64_t 
     params.top_p = recipe[2];
     params.min_p = recipe[3];
 
-    tokpick_row row;
-    tokpick_batch batch = TOKPICK_BATCH_INIT;
-    batch.row_count = 1;
-    batch.first_row = &row;
-    batch.params = &params;
-    batch.seeds = &params.seed; /* or the row would get a stream of that seed */
     int32_t top_ids[MOST_TOP];
     float logprob, top_logprobs[MOST_TOP];
     tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
@@ -35,11 +29,11 @@ double time_loop(const float *logits, size_t rows, size_t vocab, const uint64_t 
     struct timespec start, end;
     timespec_get(&start, TIME_UTC);
     for (size_t r = 0; r < rows; r++) {
-        row = tokpick_row_f32(logits + r * vocab, vocab);
+        tokpick_row row = tokpick_row_f32(logits + r * vocab, vocab);
         params.seed = seeds[r];
         outputs.tokens = &tokens[r];
         if (top_n < 0 ? tokpick_sample(ws, &row, &params, 0, &tokens[r])
-                      : tokpick_step_batch(ws, &batch, 0, 1, &outputs))
+                      : tokpick_step(ws, &row, &params, 0, &outputs))
             return -1;
     }
     timespec_get(&end, TIME_UTC);

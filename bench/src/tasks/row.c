@@ -57,17 +57,13 @@ static void sample_then_logprobs(job *work) {
 }
 
 static void sample_with_logprobs(job *work) {
-    tokpick_batch batch = TOKPICK_BATCH_INIT;
-    batch.row_count = 1;
-    batch.first_row = &work->row;
-    batch.params = &work->params;
     tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
     outputs.tokens = &work->token;
     outputs.logprobs = &(float){0};
     outputs.top_n = TOP_LOGPROBS;
     outputs.top_ids = work->ids;
     outputs.top_logprobs = work->values;
-    bench_require(tokpick_step_batch(work->ws, &batch, 0, 1, &outputs));
+    bench_require(tokpick_step(work->ws, &work->row, &work->params, 0, &outputs));
 }
 
 static void change_seed(job *work) {
