@@ -56,8 +56,10 @@ endif
 simd_isas = {'x86_64': ['avx2', 'avx512'], 'aarch64': ['neon'], 'wasm32': ['simd128']}
 isas = ['scalar'] + simd_isas.get(host_machine.cpu_family(), [])
 foreach name, program : programs
+  # An emulator may leave these out: they repeat, many times, calls that other programs make too.
+  suites = name in ['draw', 'verdicts'] ? ['library', 'long'] : ['library']
   foreach isa : isas
-    test(name + '-' + isa, program, args: isa, suite: ['library', isa], timeout: 600)
+    test(name + '-' + isa, program, args: isa, suite: [suites, isa], timeout: 600)
   endforeach
 endforeach
 

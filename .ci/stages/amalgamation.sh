@@ -5,12 +5,8 @@ export TOKPICK_TEST_SCALE=0.05
 
 test_with() {
     configure "$@" -Damalgamate=true -Dbench=disabled
-    run_tests "$1" "${isa_suites[@]}"
+    run_tests "$1" --suite library
 }
 test_with two-files-O0 -Doptimization=0
 test_with two-files-O2 -Doptimization=2
-
-# Link-time optimisation compiles the library again for each program, so these stand for the rest.
-configure two-files-native -Damalgamate=true -Dbench=disabled \
-    -Doptimization=3 -Dc_args=-march=native -Dc_std=gnu11 -Db_lto=true
-run_tests two-files-native --suite library
+test_with two-files-native -Doptimization=3 -Dc_args=-march=native -Dc_std=gnu11 -Db_lto=true

@@ -21,17 +21,22 @@ cpu = '$other_cpu'
 endian = 'little'
 END
 configure "$other_cpu" -Dbench=disabled --cross-file "$work/cross.ini"
-configure "$(uname -m)" -Dbench=disabled
+configure_native
 
-# emulate ARCHITECTURE CPU TESTS...: among them, `machines` checks which instruction set the CPU chooses.
-emulate() { run_tests "$1" --wrapper "qemu-$1 -cpu $2" "${@:3}"; }
+# emulate ARCHITECTURE CPU TESTS...: among them, `machines` checks which instruction set is chosen.
+emulate() {
+    local build=native
+    [[ $1 != "$other_cpu" ]] || build=$1
+    run_tests "$build" --wrapper "qemu-$1 -cpu $2" "${@:3}"
+}
 emulate aarch64 cortex-a53 --suite neon
 
 # qemu takes minutes over AVX2's fused products. An x86 machine has run the whole suite itself, so
 # there it is enough to see that no call uses an instruction that an older CPU lacks.
 if [[ $other_cpu == x86_64 ]]; then
     emulate x86_64 Haswell-v4 --suite avx2
+    emulate x86_64 Nehalem --suite scalar
 else
-    emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,speculation,cases,beams}-avx2
+    emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,cases,beams}-avx2
+    emulate x86_64 Nehalem --suite scalar --no-suite long
 fi
-emulate x86_64 Nehalem --suite scalar

@@ -2,13 +2,10 @@
 # WebAssembly: the library's tests under node, and the npm package in node and in Chromium.
 source .ci/common.sh
 
-export DEBIAN_FRONTEND=noninteractive
-retry apt-get -qq -o DPkg::Lock::Timeout=300 install -y --no-install-recommends \
-    lld llvm wasi-libc libclang-rt-dev-wasm32 chromium
+apt_install lld llvm wasi-libc libclang-rt-dev-wasm32 chromium
 # Set this to use tools that are already installed. conda-forge's launchers look in CONDA_PREFIX.
 export CONDA_PREFIX=${TOKPICK_CI_NODE:-$work/node}
-[[ -x $CONDA_PREFIX/bin/eslint ]] ||
-    retry micromamba create -q -y -p "$CONDA_PREFIX" -c conda-forge nodejs typescript=5 eslint=10
+conda_create "$CONDA_PREFIX" nodejs typescript=5 eslint=10
 export PATH=$CONDA_PREFIX/bin:$PATH
 export npm_config_offline=true npm_config_audit=false npm_config_update_notifier=false
 

@@ -23,8 +23,8 @@ llama_python=$TOKPICK_LLAMA/python/bin/python
 echo 'import sqlite3' >"$("$llama_python" -c 'import site; print(site.getsitepackages()[0])')/sqlite.pth"
 "$llama_python" -c 'import llama_cpp.server.app, jsonschema' 2>/dev/null ||
     retry "$llama_python" -m pip install -q -Cwheel.cmake=false "${archive}[server]" jsonschema
-"$python" -c 'import tokpick' 2>/dev/null || retry "$python" -m pip install -q .
-PYTHONPATH=bench/lib${PYTHONPATH:+:$PYTHONPATH} "$llama_python" -m pytest -q -n 2 --dist loadfile \
+install_package
+PYTHONPATH=bench/lib${PYTHONPATH:+:$PYTHONPATH} "$llama_python" -m pytest -n 2 --dist loadfile \
     tests/engines/llama/programs
 
 # Meson takes the same libraries as its peers.
@@ -32,8 +32,8 @@ newest=$work/llama-peers
 mkdir -p "$newest/include"
 cp -p "$source_dir"/{,ggml/}include/*.h "$newest/include"
 ln -sfn "$TOKPICK_LLAMA/bin" "$newest/lib"
-configure with-newest-llama -Dbench=disabled -Dpeers="$newest"
-run_tests with-newest-llama --setup all llama-adapter llama-breakers llama-kept_sets llama-generate
+configure native -Dbench=disabled -Dpeers="$newest"
+run_tests native --setup all --suite models
 
 includes=(-Iinclude -Iintegrations/llama -isystem "$newest/include" -isystem "$source_dir/common")
 strict=(-fsyntax-only -Wall -Wextra -Werror "${includes[@]}")

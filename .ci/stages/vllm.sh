@@ -14,9 +14,9 @@ get("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.txt", "*
 
 # The runner is chosen as vLLM is imported, so each has a process and a core of its own.
 export OMP_NUM_THREADS=1
-TRITON_INTERPRET=1 python -m pytest -q -p no:cacheprovider tests/engines/vllm >"$work/vllm-x86.log" 2>&1 &
+TRITON_INTERPRET=1 python -m pytest -p no:cacheprovider tests/engines/vllm >"$work/vllm-x86.log" 2>&1 &
 status=0
-python -m pytest -q --durations 3 tests/engines/vllm || status=1
+python -m pytest --durations 3 tests/engines/vllm || status=1
 wait $! || status=1
 cat "$work/vllm-x86.log"
 ((status == 0))

@@ -24,9 +24,7 @@ jobs:
       - if: runner.os == 'macOS'
         run: brew install meson pkgconf cmocka sleef
       - run: meson setup build -Dtests=enabled -Dsleef=enabled -Dbench=disabled
-      - run: >-
-          meson test -C build --print-errorlogs
-          --suite scalar --suite avx2 --suite avx512 --suite neon
+      - run: meson test -C build --print-errorlogs --suite library
       - run: cargo test
 
   # The suite needs POSIX, so Windows gets the golden vectors.

@@ -75,6 +75,7 @@ TEST(bad_parameters_are_refused) {
     tokpick_beams *beams;
 #define CREATE(...) tokpick_beams_create(&BEAM_PARAMS(__VA_ARGS__), &beams)
     assert_bad(CREATE(.repetition_penalty = -1), "repetition_penalty");
+    assert_bad(CREATE(.repetition_penalty = 0), "repetition_penalty");
     assert_bad(CREATE(.prompt_length = 1), "prompt");
     assert_bad(CREATE(.bad_words = none, .bad_words_length = 1), "bad_words");
     assert_bad(CREATE(.renormalize = (tokpick_renormalize)3), "renormalize");

@@ -99,8 +99,7 @@ static void check_kernels(tokpick_workspace *ws, size_t length, rng *random) {
     scenario step;
     scenario_start(&step, tokpick_row_of(dtype, stored, length), logits);
     if (rng_one_in(random, 4)) {
-        step.row.mask = mask;
-        step.row.mask_words = 1 + rng_below(random, (length + 31) / 32);
+        step.row = with_mask(step.row, mask, 1 + rng_below(random, (length + 31) / 32));
         scenario_fill_mask(random, mask, step.row.mask_words);
         mask[0] |= 1;
     }

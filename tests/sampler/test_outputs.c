@@ -1,4 +1,4 @@
-/* tokpick_step_batch, against the calls for one row and against plain sums. */
+/* A step's outputs, in a batch and for one row, against each other and against plain sums. */
 #include "reference.h"
 #include "shorthand.h"
 
@@ -96,6 +96,44 @@ ISA_TEST(each_kind_of_score_is_right) {
             check_scores(&got, r, seen, round % 4 >= 2, processed && r >= 2 ? 0.8 : 1);
         }
     }
+}
+
+/* Rounds take turns with parameters, a sampler, and a sampler that accepts. Some rows fail. */
+ISA_TEST(one_rows_step_is_a_batch_of_one) {
+    float logits[VOCAB];
+    rng random = {103};
+    size_t rounds = 60 + scaled(600), tokens = 0;
+    for (uint64_t round = 0; round < rounds; round++) {
+        bool has_sampler = round % 3 > 0, accepts = round % 3 == 2;
+        scenario step;
+        scenario_fill_row(&random, logits, VOCAB);
+        scenario_start(&step, tokpick_row_f32(logits, VOCAB), logits);
+        scenario_add_filters(&step, &random);
+        if (has_sampler)
+            scenario_add_edits(&step, &random);
+        scoped_sampler *alone = scenario_sampler(&step), *batched = scenario_sampler(&step);
+        uint64_t before = tokpick_sampler_position(alone);
+
+        tokpick_batch batch = has_sampler
+                                  ? SIZED(tokpick_batch, .samplers = &batched)
+                                  : SIZED(tokpick_batch, .params = &step.params,
+                                          .params_stride = sizeof step.params, .positions = &round);
+        batch.row_count = 1;
+        batch.first_row = &step.row;
+        results got, expected;
+        tokpick_outputs own = outputs_into(&got), in_batch = outputs_into(&expected);
+        own.scores = in_batch.scores = (tokpick_scores)(round % 4);
+        own.accept = in_batch.accept = accepts;
+        tokpick_status status = tokpick_step_batch(ws, &batch, 0, 1, &in_batch);
+        assert_status(has_sampler ? tokpick_sampler_step(alone, ws, &step.row, &own)
+                                  : tokpick_step(ws, &step.row, &step.params, round, &own),
+                      status);
+        assert_memory_equal(&got, &expected, sizeof got);
+        assert_int_equal(tokpick_sampler_position(alone), before + (accepts && !status));
+        assert_int_equal(tokpick_sampler_pending(alone), tokpick_sampler_pending(batched));
+        tokens += !status;
+    }
+    assert_in_range(tokens, rounds / 2, rounds - 1);
 }
 
 ISA_TEST(rows_fail_or_are_skipped_alone) {

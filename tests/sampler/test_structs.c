@@ -58,7 +58,54 @@ TEST(initialisers_give_the_tables_defaults) {
                     b->renormalize == plain.renormalize &&
                     b->early_stopping == plain.early_stopping);
     assert_bad(tokpick_params_init(NULL, sizeof s.params), "NULL");
-    assert_bad(tokpick_params_init(&s.params, sizeof s.params + 8), "size");
+}
+
+/* Gives every struct to a call, and returns the first refusal. */
+static tokpick_status use_all(const structs *s, tokpick_workspace *ws) {
+    scoped_sampler *sampler = create_sampler(&PARAMS(.seed = 0), 2, 1);
+    tokpick_stopper *stopper = NULL;
+    tokpick_beams *beams = NULL;
+    int32_t token;
+    size_t count;
+    tokpick_status status = tokpick_step_batch(ws, &s->batch, 0, 1, &s->outputs);
+    status = status ? status
+                    : tokpick_sampler_verify(sampler, ws, &s->row, 0, &s->draft, &token, &count);
+    status = status ? status : tokpick_stopper_create(&s->stop, &stopper);
+    status = status ? status : tokpick_beams_create(&s->beam, &beams);
+    tokpick_stopper_destroy(stopper);
+    tokpick_beams_destroy(beams);
+    return status;
+}
+
+TEST(a_wrong_size_is_refused_with_its_cause) {
+    structs s;
+    const struct {
+        size_t *size;
+        const char *cause;
+    } sized[] = {
+        {&s.params.size, "TOKPICK_PARAMS_INIT"},   {&s.row.size, "tokpick_row_f32"},
+        {&s.batch.size, "TOKPICK_BATCH_INIT"},     {&s.outputs.size, "TOKPICK_OUTPUTS_INIT"},
+        {&s.draft.size, "TOKPICK_DRAFT_INIT"},     {&s.stop.size, "TOKPICK_STOP_PARAMS_INIT"},
+        {&s.beam.size, "TOKPICK_BEAM_PARAMS_INIT"}};
+    start_all(&s);
+    for (size_t i = 0; i < COUNT(sized); i++) {
+        const size_t right = *sized[i].size, wrong[] = {0, right - 8, right + 8};
+        for (size_t w = 0; w < COUNT(wrong); w++) {
+            *sized[i].size = wrong[w];
+            assert_bad(use_all(&s, ws), sized[i].cause);
+        }
+        *sized[i].size = right;
+    }
+    assert_ok(use_all(&s, ws));
     assert_bad(tokpick_params_check(&(tokpick_params){0}, 4), "TOKPICK_PARAMS_INIT");
-    assert_bad(tokpick_params_check(&(tokpick_params){.size = 4096}, 4), "TOKPICK_PARAMS_INIT");
+
+    for (int error = -8; error <= 8; error += 16) {
+        assert_bad(tokpick_params_init(&s.params, sizeof s.params + error), "size");
+        assert_bad(tokpick_row_init(&s.row, sizeof s.row + error, TOKPICK_F32, logits, 2), "size");
+        assert_bad(tokpick_batch_init(&s.batch, sizeof s.batch + error), "size");
+        assert_bad(tokpick_outputs_init(&s.outputs, sizeof s.outputs + error), "size");
+        assert_bad(tokpick_draft_init(&s.draft, sizeof s.draft + error), "size");
+        assert_bad(tokpick_stop_params_init(&s.stop, sizeof s.stop + error), "size");
+        assert_bad(tokpick_beam_params_init(&s.beam, sizeof s.beam + error), "size");
+    }
 }

@@ -27,7 +27,7 @@ static inline tokpick_row with_mask(tokpick_row row, const uint32_t *mask, size_
 }
 
 /* `scoped_sampler *sampler` is destroyed at the end of its block. */
-#define scoped_sampler __attribute__((cleanup(destroy_sampler))) tokpick_sampler
+#define scoped_sampler __attribute__((cleanup(destroy_sampler), unused)) tokpick_sampler
 static inline void destroy_sampler(tokpick_sampler **sampler) { tokpick_sampler_destroy(*sampler); }
 
 static inline tokpick_sampler *create_sampler(const tokpick_params *params, size_t vocab,

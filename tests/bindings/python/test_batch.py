@@ -1,12 +1,12 @@
 """step_batch, against torch in float64 and against each row's own call."""
 
 import math
-import threading
 
 import numpy as np
 import pytest
 import tokpick
 import torch
+from test_threads import threads_that_take_rows
 
 COUNT, VOCAB = 12, 700
 # bf16 makes ties common.
@@ -100,13 +100,9 @@ def test_a_bad_request_spoils_no_other():
     rows[6, 0] = math.nan
     tokens, *_, errors = tokpick.step_batch(rows, settings, raise_errors=False)
     assert (tokens.tolist(), sorted(errors)) == ([1] + [-1] * 6, [1, 2, 3, 4, 5, 6])
-    for error, cause in zip(
-        map(errors.get, range(1, 7)),
-        ["seed", "top_k", "top_p", "tpo_p", "order", "NaN"],
-        strict=True,
-    ):
-        assert isinstance(error, tokpick.Error)
-        assert cause in str(error)
+    for row, cause in enumerate(["seed", "top_k", "top_p", "tpo_p", "order", "NaN"], 1):
+        assert isinstance(errors[row], tokpick.Error)
+        assert cause in str(errors[row])
 
     batch = tokpick.step_batch(
         rows[:4], seed=[0, 2**64, 0, 0], top_p=[0, 1, None, 2], positions=0, raise_errors=False
@@ -164,21 +160,11 @@ def test_ratio_acceptance_is_that_of_verify():
         )
 
 
-def test_torchs_threads_take_rows():
-
-    meeting, met = threading.Barrier(2, timeout=60), set()
-
-    def meet(ids):
-        if threading.get_ident() not in met:
-            met.add(threading.get_ident())
-            meeting.wait()
-        return ids >= 0
-
+def test_torchs_threads_take_rows(request):
     before = torch.get_num_threads()
+    request.addfinalizer(lambda: torch.set_num_threads(before))
     torch.set_num_threads(2)
-    batch = tokpick.step_batch(ROWS, grammar=meet, threads="torch")
-    torch.set_num_threads(before)
-    assert (batch.tokens.tolist(), len(met)) == (ROWS.argmax(1).tolist(), 2)
+    assert threads_that_take_rows("torch") == 2
 
 
 def test_out_is_filled():

@@ -90,16 +90,12 @@ def test_a_setting_that_cannot_act_is_refused(params, words):
 
 
 def test_a_filter_with_no_temperature_samples():
-    rng, updated, greedy = (
-        tokpick.default_rng(1),
-        tokpick.Sampler(3),
-        tokpick.Sampler(3, temperature=0),
-    )
+    updated, greedy = tokpick.Sampler(3), tokpick.Sampler(3, temperature=0)
     updated.update(top_k=2)
     greedy.update(top_k=2)
     rows = [THREE] * 100
     for tokens in (
-        rng.sample(rows, top_p=0.75),
+        tokpick.default_rng(1).sample(rows, top_p=0.75),
         tokpick.step_batch(rows, top_k=np.full(100, 2)).tokens,
         tokpick.step_batch(rows, [{"min_p": 0.5}] * 100).tokens,
         updated.shortlist(THREE, 3).ids,
@@ -110,15 +106,18 @@ def test_a_filter_with_no_temperature_samples():
     assert greedy.filter(THREE).tolist() == [1, 0, 0]
 
 
-def test_logprobs_are_never_greedy_by_accident():
-    for params in ({}, {"top_p": 1.0}, {"bias": {}}):
-        assert tokpick.logprobs(THREE, 1, **params).logprob == pytest.approx(
-            math.log(0.3), abs=1e-5
-        )
-    for constraint in ({"grammar": lambda ids: ids > 0}, {"mask": [False, True, True]}):
-        assert tokpick.logprobs(THREE, 1, **constraint).logprob == pytest.approx(
-            math.log(0.6), abs=1e-5
-        )
+@pytest.mark.parametrize(
+    ("arguments", "probability"),
+    [
+        *((params, 0.3) for params in ({}, {"top_p": 1.0}, {"bias": {}}, {"order": "llama.cpp"})),
+        *(({"seed": seed}, 0.3) for seed in (1, None)),
+        ({"grammar": lambda ids: ids > 0}, 0.6),
+        ({"mask": [False, True, True]}, 0.6),
+    ],
+)
+def test_logprobs_are_never_greedy_by_accident(arguments, probability):
+    logprob = tokpick.logprobs(THREE, 1, **arguments).logprob
+    assert logprob == pytest.approx(math.log(probability), abs=1e-5)
 
 
 def test_a_constraint_never_fails_open():

@@ -88,11 +88,6 @@ def test_top_k_pads_a_matrix_and_cuts_a_row():
     assert [part.tolist() for part in tokpick.top_k(rows[:1], 5)] == [[0], [1]]
 
 
-@pytest.mark.parametrize("params", [{"seed": 1}, {"seed": None}, {"order": "llama.cpp"}])
-def test_a_seed_alone_asks_for_no_filter(params):
-    assert tokpick.logprobs([2, 1, 0], 1, **params).logprob == pytest.approx(-1.4076, abs=1e-4)
-
-
 def test_a_position_for_each_row():
     seeds = tokpick.default_rng(0).seeds(3)
     alone = [
@@ -148,20 +143,20 @@ def test_a_grammar_gives_what_its_mask_gives_and_is_asked_once(rows, params):
         assert tokpick.sample(ROWS[2], temperature=1, top_p=0.5) >= 0  # it may call tokpick itself
         return legal[ids]
 
-    for seed in range(20):
-        settings = {"temperature": 0.8, "seed": seed, **params}
-        sampler, row = tokpick.Sampler(1000, **settings), rows[seed % 3]
+    def check(row, **settings):
+        sampler = tokpick.Sampler(1000, **settings)
         for call in (
-            lambda row=row, settings=settings, **how: tokpick.sample(
-                row, position=0, **settings, **how
-            ),
-            lambda row=row, sampler=sampler, **how: sampler.sample(row, **how),
-            lambda row=row, sampler=sampler, **how: sampler.filter(row, **how).tolist(),
-            lambda row=row, sampler=sampler, **how: sampler.shortlist(row, 3, **how).ids.tolist(),
+            lambda **how: tokpick.sample(row, position=0, **settings, **how),
+            lambda **how: sampler.sample(row, **how),
+            lambda **how: sampler.filter(row, **how).tolist(),
+            lambda **how: sampler.shortlist(row, 3, **how).ids.tolist(),
         ):
             asked.clear()
             assert call(grammar=grammar) == call(mask=legal)
             assert 0 < len(asked) == len(set(asked))
+
+    for seed in range(20):
+        check(rows[seed % 3], temperature=0.8, seed=seed, **params)
 
 
 def test_a_grammars_faults_come_out_of_the_call():

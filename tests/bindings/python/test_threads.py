@@ -29,7 +29,7 @@ def results(threads):
     return [array.tolist() for array in batch[:5]]
 
 
-def threads_that_take_rows():
+def threads_that_take_rows(threads=2):
     """Each thread waits at its first row, so one thread cannot take them all."""
     meeting, met = threading.Barrier(2, timeout=60), set()
 
@@ -39,7 +39,8 @@ def threads_that_take_rows():
             meeting.wait()
         return ids >= 0
 
-    assert not tokpick.step_batch(ROWS, grammar=meet, threads=2).errors
+    batch = tokpick.step_batch(ROWS, grammar=meet, threads=threads)
+    assert batch.tokens.tolist() == ROWS.argmax(1).tolist()
     return len(met)
 
 

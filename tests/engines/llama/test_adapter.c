@@ -11,7 +11,7 @@ static tokpick_params usual_params(void) {
 }
 
 /* `scoped_llama *sampler` is freed at the end of its block. */
-#define scoped_llama __attribute__((cleanup(free_llama))) struct llama_sampler
+#define scoped_llama __attribute__((cleanup(free_llama), unused)) struct llama_sampler
 static void free_llama(struct llama_sampler **sampler) { llama_sampler_free(*sampler); }
 
 static struct llama_sampler *sampler_with(tokpick_params params, size_t max_history) {

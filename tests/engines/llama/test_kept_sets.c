@@ -7,40 +7,6 @@
 
 static const char *const breakers[] = {"\n", ":", "\"", "*", "mind the"};
 
-typedef struct setting {
-    const char *name;
-    int64_t top_k, min_keep;
-    size_t offsets[2]; /* of doubles */
-    double values[2];
-} setting;
-
-#define AT(field) offsetof(tokpick_params, field)
-#define ONE(k, keep, field, value)                                                                 \
-    {                                                                                              \
-#field, k, keep, {AT(field), AT(field) }, { value, value }                                 \
-    }
-#define TWO(k, keep, a, x, b, y)                                                                   \
-    {                                                                                              \
-#a " and " #b, k, keep, {AT(a), AT(b) }, { x, y }                                          \
-    }
-
-static const setting settings[] = {TWO(40, 0, top_p, 0.95, min_p, 0.05),
-                                   ONE(0, 0, top_p, 0.8),
-                                   ONE(0, 0, min_p, 0.02),
-                                   TWO(200, 8, top_p, 0.5, min_p, 0.3),
-                                   ONE(0, 0, typical_p, 0.7),
-                                   ONE(100, 12, typical_p, 0.2),
-                                   ONE(0, 0, top_n_sigma, 1.5),
-                                   ONE(500, 0, xtc_probability, 1),
-                                   TWO(5, 4, xtc_probability, 1, xtc_threshold, 0.05),
-                                   TWO(100, 0, dynatemp_range, 0.5, dynatemp_exponent, 1.5),
-                                   ONE(0, 0, mirostat_tau, 4),
-                                   ONE(20, 0, repetition_penalty, 1.3),
-                                   TWO(20, 0, presence_penalty, 0.8, frequency_penalty, 0.4),
-                                   ONE(20, 0, dry_multiplier, 0.8),
-                                   TWO(20, 0, dry_multiplier, 0.05, dry_base, 300),
-                                   TWO(40, 0, temperature, 0, xtc_probability, 1)};
-
 typedef struct difference {
     double distance; /* half the summed difference between the two distributions */
     size_t disputed; /* tokens that only one side keeps */
@@ -78,12 +44,8 @@ static llama_token_data_array stock_candidates(struct llama_sampler *stock, size
     return candidates;
 }
 
-static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_params params) {
+static void check_setting(tokpick_workspace *ws, size_t index, tokpick_params params) {
     static float probs[TEST_MAX_VOCAB];
-    params.top_k = s->top_k;
-    params.min_keep = s->min_keep;
-    for (size_t i = 0; i < 2; i++)
-        *(double *)((char *)&params + s->offsets[i]) = s->values[i];
     scoped_sampler *ours = create_sampler(&params, text.vocab, MODEL_MAX_CONTEXT);
     struct llama_sampler *stock =
         stock_chain(&params, text.llm.vocab, MODEL_MAX_CONTEXT, breakers, COUNT(breakers));
@@ -102,30 +64,50 @@ static void check_setting(tokpick_workspace *ws, const setting *s, tokpick_param
         /* llama.cpp's float32 sums over a whole row move its lines a little. */
         difference found = compare(&candidates, probs, row.logits);
         differing += found.disputed > 0;
-        depth = fmax(depth, s->top_k ? 0 : found.depth); /* those may have edited logits */
+        depth = fmax(depth, params.top_k ? 0 : found.depth); /* those may have edited logits */
         worst = fmax(worst, found.disputed ? 0 : found.distance);
         if (depth > 0.01 || worst > 1e-4)
-            fail_msg("%s, row %zu: %zu tokens are disputed, to a depth of %g; distance %g", s->name,
-                     r, found.disputed, depth, found.distance);
+            fail_msg("setting %zu, row %zu: %zu tokens are disputed, to a depth of %g; distance %g",
+                     index, r, found.disputed, depth, found.distance);
     }
-    print_message("%-40s %zu of %zu sets differ, within %.3f of an end; the others by %.1e\n",
-                  s->name, differing, text.row_count, depth, worst);
-    assert_true(differing <= (s->top_k ? 2 : text.row_count / 4));
+    print_message(
+        "setting %zu: %zu of %zu sets differ, within %.3f of an end; the others by %.1e\n", index,
+        differing, text.row_count, depth, worst);
+    assert_true(differing <= (params.top_k ? 2 : text.row_count / 4));
     llama_sampler_free(stock);
 }
 
 TEST(kept_sets_are_llama_cpps) {
     corpus_compute_rows();
-    tokpick_params params = tokpick_llama_default_params();
-    params.top_p = 1;
-    params.min_p = 0;
     int32_t *sequences;
-    assert_ok(tokpick_llama_dry_breakers(text.llm.vocab, breakers, COUNT(breakers), &sequences,
-                                         &params.dry_breakers_length));
-    params.dry_breakers = sequences;
+    size_t length;
+    assert_ok(
+        tokpick_llama_dry_breakers(text.llm.vocab, breakers, COUNT(breakers), &sequences, &length));
+    const tokpick_params usual = tokpick_llama_default_params();
+#define WITH(...)                                                                                  \
+    PARAMS(.order = usual.order, .seed = usual.seed, .temperature = usual.temperature,             \
+           .penalty_window = usual.penalty_window, .dry_breakers = sequences,                      \
+           .dry_breakers_length = length, __VA_ARGS__)
+    const tokpick_params settings[] = {
+        WITH(.top_k = 40, .top_p = 0.95, .min_p = 0.05),
+        WITH(.top_p = 0.8),
+        WITH(.min_p = 0.02),
+        WITH(.top_k = 200, .min_keep = 8, .top_p = 0.5, .min_p = 0.3),
+        WITH(.typical_p = 0.7),
+        WITH(.top_k = 100, .min_keep = 12, .typical_p = 0.2),
+        WITH(.top_n_sigma = 1.5),
+        WITH(.top_k = 500, .xtc_probability = 1),
+        WITH(.top_k = 5, .min_keep = 4, .xtc_probability = 1, .xtc_threshold = 0.05),
+        WITH(.top_k = 100, .dynatemp_range = 0.5, .dynatemp_exponent = 1.5),
+        WITH(.mirostat_tau = 4),
+        WITH(.top_k = 20, .repetition_penalty = 1.3),
+        WITH(.top_k = 20, .presence_penalty = 0.8, .frequency_penalty = 0.4),
+        WITH(.top_k = 20, .dry_multiplier = 0.8),
+        WITH(.top_k = 20, .dry_multiplier = 0.05, .dry_base = 300),
+        WITH(.top_k = 40, .temperature = 0, .xtc_probability = 1)};
     assert_true(text.row_count >= 300);
     for (size_t i = 0; i < COUNT(settings); i++)
-        check_setting(ws, &settings[i], params);
+        check_setting(ws, i, settings[i]);
     free(sequences);
 }
 

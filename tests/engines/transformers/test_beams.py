@@ -1,4 +1,4 @@
-"""Beam search with edits, against transformers' `generate` on a decoder and an encoder-decoder."""
+"""Beam search, against transformers' `generate` on a decoder and an encoder-decoder."""
 
 import pytest
 import tokpick
@@ -6,7 +6,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 T5 = "google/flan-t5-small"
-WIDTH, MAX_TOKENS = 3, 16
+MAX_TOKENS = 16
 # Tokpick's name for each edit, and transformers'.
 NAMES = {
     "min_tokens": "min_new_tokens",
@@ -18,27 +18,27 @@ NAMES = {
 
 
 class Task:
-    """A prompt on which each edit changes the answer. Subclasses run the model."""
+    """A prompt, searched in both ways. Subclasses run the model."""
 
-    def theirs(self, **edits):
+    def theirs(self, width=3, max_tokens=MAX_TOKENS, **options):
         output = self.model.generate(
             self.input_ids,
-            num_beams=WIDTH,
-            num_return_sequences=WIDTH,
-            max_new_tokens=MAX_TOKENS,
+            num_beams=width,
+            num_return_sequences=width,
+            max_new_tokens=max_tokens,
             eos_token_id=self.end_tokens,
             pad_token_id=self.padding,
             return_dict_in_generate=True,
             output_scores=True,
-            **{NAMES[name]: value for name, value in edits.items()},
+            **{NAMES.get(name, name): value for name, value in options.items()},
         )
         answers = output.sequences[:, len(self.prompt) :].tolist()
         answers = [[token for token in answer if token != self.padding] for answer in answers]
-        return answers, output.sequences_scores.tolist()
+        return answers, pytest.approx(output.sequences_scores.tolist(), abs=1e-3)
 
-    def ours(self, **edits):
+    def ours(self, width=3, max_tokens=MAX_TOKENS, **options):
         beams = tokpick.Beams(
-            WIDTH, MAX_TOKENS, end_tokens=self.end_tokens, prompt=self.prompt, **edits
+            width, max_tokens, end_tokens=self.end_tokens, prompt=self.prompt, **options
         )
         output = self.forward(torch.tensor([self.prompt]), None)
         while (step := beams.step(output.logits[:, -1])) != ([], []):
@@ -50,9 +50,9 @@ class Task:
 
 
 class Continuation(Task):
-    def __init__(self, model, tokenizer):
-        self.model, self.end_tokens, self.padding = model, [13, 198], 50255
-        self.prompt = tokenizer.encode("The cat sat on the mat. The cat sat on the mat. The cat")
+    def __init__(self, model, tokenizer, text, end_tokens):
+        self.model, self.end_tokens, self.padding = model, end_tokens, 50255
+        self.prompt = tokenizer.encode(text)
         self.input_ids = torch.tensor([self.prompt])
 
     def forward(self, tokens, cache):
@@ -75,7 +75,10 @@ class Translation(Task):
 
 @pytest.fixture(scope="module", params=["gpt2", "flan-t5-small"])
 def task(request, model, tokenizer):
-    task = Continuation(model, tokenizer) if request.param == "gpt2" else Translation()
+    """Each edit changes its output."""
+    text = "The cat sat on the mat. The cat sat on the mat. The cat"
+    is_gpt2 = request.param == "gpt2"
+    task = Continuation(model, tokenizer, text, [13, 198]) if is_gpt2 else Translation()
     task.unedited, _ = task.theirs()
     return task
 
@@ -95,8 +98,24 @@ def test_edits_give_transformers_sequences(task, names):
         "renormalize": True,
     }
     edits = {name: values[name] for name in names}
-    expected, expected_scores = task.theirs(**edits)
-    assert expected != task.unedited
-    answers, scores = task.ours(**edits)
-    assert answers == expected
-    assert scores == pytest.approx(expected_scores, abs=1e-3)
+    expected = task.theirs(**edits)
+    assert expected[0] != task.unedited
+    assert task.ours(**edits) == expected
+
+
+@pytest.mark.parametrize(
+    ("width", "length_penalty", "early_stopping", "end_tokens"),
+    [
+        (4, 1.0, False, [50256]),
+        (3, 2.0, "never", [13, 11]),
+        (5, 0.0, True, [13, 198, 290]),
+        (2, -0.5, False, [13]),
+    ],
+)
+@pytest.mark.parametrize("text", ["The capital of France", "She opened the door and"])
+def test_stopping_gives_transformers_sequences(
+    model, tokenizer, text, width, length_penalty, early_stopping, end_tokens
+):
+    task = Continuation(model, tokenizer, text, end_tokens)
+    options = {"length_penalty": length_penalty, "early_stopping": early_stopping}
+    assert task.ours(width, 12, **options) == task.theirs(width, 12, **options)

@@ -108,15 +108,10 @@ def test_an_encoder_decoder_and_its_own_config(t5, monkeypatch):
     monkeypatch.setattr(t5, "generation_config", copy.deepcopy(t5.generation_config))
     t5.generation_config.update(do_sample=True, top_k=7, repetition_penalty=1.3, min_new_tokens=6)
     tokenizer = hf.AutoTokenizer.from_pretrained("google/flan-t5-small")
-    inputs = tokenizer(
-        ["Write a story.", "Describe a very big dog."], padding=True, return_tensors="pt"
-    )
-    arguments = {
-        "attention_mask": inputs.attention_mask,
-        "num_return_sequences": 2,
-        "pad_token_id": 0,
-    }
-    ours = assert_as_stock(t5, monkeypatch, inputs.input_ids, **arguments)
+    texts = ["Write a story.", "Describe a very big dog."]
+    inputs = tokenizer(texts, padding=True, return_tensors="pt")
+    arguments = {"attention_mask": inputs.attention_mask, "num_return_sequences": 2}
+    ours = assert_as_stock(t5, monkeypatch, inputs.input_ids, pad_token_id=0, **arguments)
     assert ours.scores[0].isfinite().sum(-1).tolist() == [7] * 4
 
 

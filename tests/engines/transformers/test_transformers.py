@@ -1,9 +1,8 @@
-"""tokpick against transformers' own processors and `generate`."""
+"""tokpick against transformers' own processors."""
 
 import numpy as np
 import pytest
 import tokpick
-import torch
 import transformers as hf
 
 WARM = hf.TemperatureLogitsWarper(0.8)
@@ -60,45 +59,3 @@ def test_kept_sets(name, steps):
         if not disputed.any():
             np.testing.assert_allclose(ours, theirs, rtol=1e-4)
     assert differing <= 3
-
-
-@pytest.mark.parametrize(
-    ("width", "length_penalty", "early_stopping", "end_tokens"),
-    [
-        (4, 1.0, False, [50256]),
-        (3, 2.0, "never", [13, 11]),
-        (5, 0.0, True, [13, 198, 290]),
-        (2, -0.5, False, [13]),
-    ],
-)
-@pytest.mark.parametrize("text", ["The capital of France", "She opened the door and"])
-def test_beams(model, tokenizer, text, width, length_penalty, early_stopping, end_tokens):
-    prompt = tokenizer(text, return_tensors="pt").input_ids
-    shared = {"length_penalty": length_penalty, "early_stopping": early_stopping}
-    expected = model.generate(
-        prompt,
-        num_beams=width,
-        num_return_sequences=width,
-        max_new_tokens=12,
-        eos_token_id=end_tokens,
-        pad_token_id=50255,
-        return_dict_in_generate=True,
-        output_scores=True,
-        **shared,
-    )
-
-    beams = tokpick.Beams(width, 12, end_tokens=end_tokens, **shared)
-    output = model(prompt)
-    while (step := beams.step(output.logits[:, -1])) != ([], []):
-        parents, tokens = map(torch.tensor, step)
-        output.past_key_values.reorder_cache(parents)
-        output = model(tokens[:, None], past_key_values=output.past_key_values)
-
-    results = beams.results()
-    theirs = [
-        [t for t in row[prompt.shape[1] :].tolist() if t != 50255] for row in expected.sequences
-    ]
-    assert [result.tokens for result in results] == theirs
-    assert [result.score for result in results] == pytest.approx(
-        expected.sequences_scores.tolist(), abs=1e-3
-    )

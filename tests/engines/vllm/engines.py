@@ -18,6 +18,7 @@ NGRAM = {
     "prompt_lookup_min": 1,
     "prompt_lookup_max": 2,
 }
+REASONING = {"reasoning_start_str": " fox", "reasoning_end_str": " snow"}
 OPTIONS = {
     "dtype": "float32",
     "enforce_eager": True,

@@ -1,7 +1,7 @@
 """Speculative decoding, which only the runner of x86 builds has."""
 
 import pytest
-from engines import INTERPRETED, NGRAM, WORKER, answers, assert_same, run, start
+from engines import INTERPRETED, NGRAM, REASONING, WORKER, answers, assert_same, run, start
 from tiny_model import END
 from vllm.sampling_params import StructuredOutputsParams
 
@@ -41,8 +41,7 @@ def test_a_draft_model_that_is_the_target_is_always_right(model, ours):
 
 
 def test_a_request_left_to_stock_has_its_drafts_verified_by_stock(model, ours, log):
-    reasoning = {"reasoning_start_str": " fox", "reasoning_end_str": " snow"}
-    options = {"speculative_config": NGRAM, "reasoning_config": reasoning}
+    options = {"speculative_config": NGRAM, "reasoning_config": REASONING}
     plain = TWO | {"temperature": 2, "seed": 1, "logprobs": 1}
     special = plain | {"thinking_token_budget": 100}
     mixed = run(start(model, worker_cls=WORKER, **options), [plain, special], PROMPT)

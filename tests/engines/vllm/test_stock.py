@@ -1,11 +1,10 @@
 """What tokpick cannot express goes to the stock sampler, with one line in the log."""
 
 import pytest
-from engines import INTERPRETED, WORKER, answers, assert_same, run, start, tokens
+from engines import INTERPRETED, REASONING, WORKER, answers, assert_same, run, start, tokens
 from vllm.sampling_params import StructuredOutputsParams
 
 SEEDED = {"seed": 4, "temperature": 1.3, "logprobs": 2}
-REASONING = {"reasoning_start_str": " fox", "reasoning_end_str": " snow"}
 DIGITS = {"structured_outputs": StructuredOutputsParams(regex="[0-9]+")}
 
 

@@ -99,13 +99,15 @@ def test_cmake_fetch_content_into_a_fast_math_host(source, expected, tmp_path):
     assert run("build/engine", cwd=tmp_path) == expected
 
 
-@pytest.mark.parametrize(
-    ("page", "words"),
-    [("README.md", "amalgamate.py"), (MANUAL, "amalgamate.py"), (MANUAL, "$(find")],
-)
-def test_the_compile_lines_of_the_docs_build_the_example(source, tmp_path, page, words):
+def test_the_readme_compiles_as_the_manual_does():
+    readme, manual = (block(page, "amalgamate.py") for page in ("README.md", MANUAL))
+    assert readme.replace(" && ./minimal", "") == manual
+
+
+@pytest.mark.parametrize("words", ["amalgamate.py", "$(find"])
+def test_the_compile_lines_of_the_manual_build_the_example(source, tmp_path, words):
     shutil.copytree(source, tmp_path, dirs_exist_ok=True)
-    run("bash -ec", block(page, words), cwd=tmp_path)
+    run("bash -ec", block(MANUAL, words), cwd=tmp_path)
     assert len(run("./minimal", cwd=tmp_path).split()) == 8
 
 

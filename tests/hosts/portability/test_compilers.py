@@ -4,21 +4,7 @@ import re
 
 import pytest
 from hosts import AS_C, AS_CPP, STRICT, run
-from toolchains import (
-    NEWEST_CLANG,
-    NEWEST_GCC,
-    OLDEST_CLANG,
-    OLDEST_GCC,
-    check_float_modes,
-    golden_isas,
-)
-
-COMPILERS = {
-    "oldest gcc": OLDEST_GCC,
-    "newest gcc": NEWEST_GCC,
-    "oldest clang": OLDEST_CLANG,
-    "newest clang": NEWEST_CLANG,
-}
+from toolchains import COMPILERS, check_float_modes, golden_isas
 
 
 @pytest.mark.parametrize("name", COMPILERS)
@@ -28,9 +14,9 @@ def test_no_warnings_and_the_same_answers_in_every_float_mode(host, expected, na
     check_float_modes(host, expected, "cc")
 
 
-@pytest.mark.parametrize("compiler", [OLDEST_CLANG, NEWEST_CLANG], ids=["oldest", "newest"])
-def test_clang_gives_no_warnings_as_cpp(host, compiler):
-    run(f"{compiler} {AS_CPP} {STRICT} -fsyntax-only tokpick.c", cwd=host)
+@pytest.mark.parametrize("name", ["oldest clang", "newest clang"])
+def test_clang_gives_no_warnings_as_cpp(host, name):
+    run(f"{COMPILERS[name]} {AS_CPP} {STRICT} -fsyntax-only tokpick.c", cwd=host)
 
 
 def test_a_host_with_short_enums_gets_the_golden_tokens(host):

@@ -8,8 +8,13 @@ from hosts import ANSWERS_C, ROOT, run
 HERE = Path(__file__).resolve().parent
 OLDEST = Path(os.environ["TOKPICK_CI_TOOLCHAINS"]) / "oldest"
 NEWEST = OLDEST.with_name("newest")
-OLDEST_GCC, NEWEST_GCC = (root / "bin/x86_64-conda-linux-gnu-gcc" for root in (OLDEST, NEWEST))
-OLDEST_CLANG, NEWEST_CLANG = OLDEST / "bin/clang-11", NEWEST / "bin/clang-23"
+NEWEST_CLANG = NEWEST / "bin/clang-23"
+COMPILERS = {
+    "oldest gcc": OLDEST / "bin/x86_64-conda-linux-gnu-gcc",
+    "newest gcc": NEWEST / "bin/x86_64-conda-linux-gnu-gcc",
+    "oldest clang": OLDEST / "bin/clang-11",
+    "newest clang": NEWEST_CLANG,
+}
 
 
 def golden_isas(host, compiler, runner=""):

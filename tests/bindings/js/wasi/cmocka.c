@@ -21,7 +21,7 @@ static const char *filter = "*";
 void cmocka_set_test_filter(const char *pattern) { filter = pattern; }
 
 int wasi_run_tests(const struct CMUnitTest *tests, size_t count) {
-    static const char *const labels[] = {"passed", "skipped", "FAILED"};
+    static const char *const labels[] = {"[       OK ]", "[  SKIPPED ]", "[  FAILED  ]"};
     int failures = 0;
     for (const struct CMUnitTest *test = tests; test < tests + count; test++) {
         if (fnmatch(filter, test->name, 0) != 0)
@@ -30,7 +30,7 @@ int wasi_run_tests(const struct CMUnitTest *tests, size_t count) {
         outcome result = attempt(test, &state);
         if (test->teardown_func && test->teardown_func(&state) != 0)
             result = FAILED;
-        print_message("%-8s%s\n", labels[result], test->name);
+        print_message("%s %s\n", labels[result], test->name);
         fflush(stdout);
         failures += result == FAILED;
     }

@@ -12,16 +12,20 @@ from llama_server import JSON_TASKS, chat_prompt
 VOCAB = 49152
 
 
+def grammar_checks(server, task, **fields):
+    """Generates JSON that fits, and gives how many tokens the grammar checked at each step."""
+    (question, schema), before = task, len(server.log())
+    fields |= {"json_schema": schema, "n_predict": 200}
+    answer, lines = complete_and_count(server, chat_prompt(question), **fields)
+    assert (answer["stop_type"], lines) == ("eos", 0)
+    jsonschema.validate(json.loads(answer["content"]), schema)
+    return [int(count) for count in re.findall(r"grammar about (\d+)", server.log()[before:])]
+
+
 def test_json_fits_its_schema_and_takes_few_questions(servers):
-    ours = servers[1]
-    before = len(ours.log())
+    asked = []
     for seed in range(9):
-        question, schema = JSON_TASKS[seed % 3]
-        fields = {"json_schema": schema, "seed": seed, "n_predict": 200}
-        answer, lines = complete_and_count(ours, chat_prompt(question), **fields)
-        assert (answer["stop_type"], lines) == ("eos", 0)
-        jsonschema.validate(json.loads(answer["content"]), schema)
-    asked = [int(count) for count in re.findall(r"grammar about (\d+)", ours.log()[before:])]
+        asked += grammar_checks(servers[1], JSON_TASKS[seed % 3], seed=seed)
     assert len(asked) > 200
     assert min(asked) >= 1
     assert fmean(asked) <= 0.01 * VOCAB
@@ -41,13 +45,7 @@ WEIGHING = [
 @pytest.mark.parametrize("fields", WEIGHING, ids=json.dumps)
 def test_a_filter_that_weighs_every_token_asks_only_what_stock_does(servers, fields):
     """That is one question, and the whole vocabulary only if the first draw was illegal."""
-    ours, (question, schema) = servers[1], JSON_TASKS[0]
-    before = len(ours.log())
-    fields = fields | {"json_schema": schema, "seed": 1, "n_predict": 200}
-    answer, lines = complete_and_count(ours, chat_prompt(question), **fields)
-    assert (answer["stop_type"], lines) == ("eos", 0)
-    jsonschema.validate(json.loads(answer["content"]), schema)
-    asked = [int(count) for count in re.findall(r"grammar about (\d+)", ours.log()[before:])]
+    asked = grammar_checks(servers[1], JSON_TASKS[0], seed=1, **fields)
     assert set(asked) <= {1, 1 + VOCAB}
     assert asked.count(1) > 0.7 * len(asked)
 

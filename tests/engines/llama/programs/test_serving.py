@@ -30,12 +30,9 @@ def test_greedy_drafts_are_stocks(start, model):
         fields = {"n_predict": 24, "temperature": 0, "repeat_penalty": 1.5, "n_probs": 2}
         stock, ours = ask_both(servers, STORY, **fields)
     assert ours["content"] == stock["content"]
-    drafted, accepted = (ours["timings"][name] for name in ("draft_n", "draft_n_accepted"))
-    assert (drafted, accepted) == (
-        stock["timings"]["draft_n"],
-        stock["timings"]["draft_n_accepted"],
-    )
-    assert 0 < accepted < drafted
+    for count in ("draft_n", "draft_n_accepted"):
+        assert ours["timings"][count] == stock["timings"][count]
+    assert 0 < ours["timings"]["draft_n_accepted"] < ours["timings"]["draft_n"]
     expected, actual = (
         [step["logprob"] for step in each["completion_probabilities"]] for each in (stock, ours)
     )
@@ -68,12 +65,10 @@ def test_a_draft_model_that_gives_nan_only_costs_its_drafts(prefix, model, serve
     tensors = gguf.GGUFReader(broken, "r+").tensors
     next(each for each in tensors if each.name == "output_norm.weight").data[:] = math.nan
     fields = {"n_predict": 8, "temperature": 0, "cache_prompt": False}
+    expected = servers[0].complete(STORY, **fields)["content"]
     for how in ("greedy", "probabilistic"):
         with llama_server(prefix, model, *drafting(broken, how), tokpick=True) as server:
-            assert (
-                server.complete(STORY, **fields)["content"]
-                == servers[0].complete(STORY, **fields)["content"]
-            )
+            assert server.complete(STORY, **fields)["content"] == expected
             assert server.complete(OPEN, n_predict=8, ignore_eos=True)["tokens_predicted"] == 8
 
 
