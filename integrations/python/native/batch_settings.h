@@ -89,7 +89,6 @@ class BatchSettings {
 
     // A number may come as a column, with one for each row. A single seed gives each row a stream.
     void read_shared(const py::dict &shared) {
-        Params common;
         std::vector<std::pair<const tokpick_param_info *, py::handle>> columns;
         for (auto [name, value] : shared) {
             const tokpick_param_info &info = param_named(name);
@@ -100,9 +99,9 @@ class BatchSettings {
                 common.set(info, value);
         }
         uint64_t seed = common.has_seed ? common.seed : seed_of(py::none());
-        params.assign(count, common);
+        params.reserve(count);
         for (size_t r = 0; r < count; r++)
-            params[r].seed = tokpick_stream_seed(seed, r);
+            params.emplace_back(common.derived()).seed = tokpick_stream_seed(seed, r);
         for (auto [info, column] : columns)
             set_column(*info, column);
     }
@@ -149,6 +148,7 @@ class BatchSettings {
 
     const py::handle sampler_type = py::type::handle_of<Sampler>();
     size_t count;
+    Params common;               // the base of every row's
     std::vector<py::object> own; // keeps the samplers alive for their loans
     std::deque<Sampler::Loan> loans;
 };

@@ -3,7 +3,6 @@
 
 #include "gil.h"
 
-#include <memory>
 #include <string_view>
 #include <unordered_map>
 
@@ -39,11 +38,20 @@ inline const tokpick_param_info &param_named(py::handle name) {
     return *found->second;
 }
 
-// Owns the arrays that it points to, and shares them with its copies.
+// Owns the arrays of the parameters that it sets. Those of its base must outlive it.
 class Params : public tokpick_params {
   public:
     explicit Params(const tokpick_params &base = TOKPICK_PARAMS_INIT) : tokpick_params(base) {}
     explicit Params(py::handle fields) : Params() { update(fields); }
+    Params(Params &&) = default;
+
+    // Parameters to lay more keywords over, with these as their base.
+    Params derived() const {
+        Params copy(static_cast<const tokpick_params &>(*this));
+        copy.has_seed = has_seed;
+        copy.has_temperature = has_temperature;
+        return copy;
+    }
 
     // Sets each parameter in a dict.
     void update(py::handle fields) {
@@ -112,15 +120,9 @@ class Params : public tokpick_params {
     bool has_seed = false, has_temperature = false;
 
   private:
-    template <class Item> const Item *keep(std::vector<Item> list) {
-        auto kept = std::make_shared<std::vector<Item>>(std::move(list));
-        arrays.push_back(kept);
-        return kept->data();
-    }
-
     void store_ids(const tokpick_param_info &info, Ids list) {
         store(info.offset + sizeof(int32_t *), list.size());
-        store(info.offset, keep(std::move(list)));
+        store(info.offset, id_lists.emplace_back(std::move(list)).data());
     }
 
     static Ids stages_of(const tokpick_param_info &info, py::handle names) {
@@ -134,17 +136,17 @@ class Params : public tokpick_params {
     void set_bias(py::handle mapping) {
         if (!py::hasattr(mapping, "items"))
             raise_wrong_type(mapping, "bias");
-        Ids ids;
-        std::vector<double> values;
+        Ids &ids = id_lists.emplace_back();
         for (py::handle item : mapping.attr("items")()) {
             auto [id, bias] = as<std::pair<int32_t, double>>(item, "bias");
             ids.push_back(id);
-            values.push_back(bias);
+            biases.push_back(bias);
         }
         bias_count = ids.size();
-        bias_ids = keep(std::move(ids));
-        bias_values = keep(std::move(values));
+        bias_ids = ids.data();
+        bias_values = biases.data();
     }
 
-    std::vector<std::shared_ptr<void>> arrays;
+    std::vector<Ids> id_lists;
+    std::vector<double> biases;
 };
