@@ -33,7 +33,7 @@ class Ratio(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        places = 3 if self.value < 2 else 1
+        places = 3 if self.value < 2 else 2 if self.value < 20 else 1
         return "{:,.{p}f} ({:,.{p}f} to {:,.{p}f})".format(*self, p=places)
 
 

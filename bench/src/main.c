@@ -88,11 +88,9 @@ static void read_options(int argc, char **argv, options *opts) {
         bench_fail("give only one of --suite, --detail and --full");
     opts->prints = !has_google_flag(opts, "--benchmark_format") &&
                    !has_google_flag(opts, "--benchmark_list_tests");
-    /* The report is for people. A program that reads the output gets the larger set of cases. */
-    const char *usual = opts->prints ? "report" : "detail";
     bool is_full = opts->full || has_google_flag(opts, "--benchmark_filter");
     if (!opts->suite)
-        opts->suite = suite_named(opts->detail ? "detail" : is_full ? "full" : usual);
+        opts->suite = suite_named(opts->detail ? "detail" : is_full ? "full" : "report");
 }
 
 static tokpick_isa resolve_isa(tokpick_isa asked) {
