@@ -133,7 +133,7 @@ ISA_TEST(missing_outputs_are_refused) {
 ISA_TEST(a_sampler_refuses_and_stays_as_it_was) {
     const int32_t ids[] = {3, 3, 3};
     tokpick_params params = PARAMS(.presence_penalty = 9);
-    scoped_sampler *sampler = NULL;
+    scoped_sampler *sampler = scratch(1, 1); /* not NULL, until a refusal makes it so */
     assert_bad(tokpick_sampler_create(&params, 0, 2, &sampler), "vocab");
     assert_too_large(tokpick_sampler_create(&params, TOKPICK_MAX_VOCAB + 1, 2, &sampler), "vocab");
     assert_too_large(tokpick_sampler_create(&params, 4, SIZE_MAX, &sampler), "max_history");
