@@ -9,4 +9,8 @@ test_with() {
 }
 test_with two-files-O0 -Doptimization=0
 test_with two-files-O2 -Doptimization=2
-test_with two-files-native -Doptimization=3 -Dc_args=-march=native -Dc_std=gnu11 -Db_lto=true
+
+# Link-time optimisation compiles the library again for each program, so there the tests share one.
+configure two-files-native -Damalgamate=true -Dbench=disabled \
+    -Doptimization=3 -Dc_args=-march=native -Dc_std=gnu11 -Db_lto=true
+run_tests two-files-native library-{scalar,avx2,avx512,neon}

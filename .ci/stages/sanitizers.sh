@@ -9,4 +9,4 @@ CC=clang configure asan "${options[@]}" -Db_sanitize=address,undefined
 run_tests asan
 
 CC=clang configure tsan "${options[@]}" -Db_sanitize=thread
-run_tests tsan threads-{scalar,avx2,avx512}
+run_tests tsan threads-{scalar,avx2,avx512,neon}
