@@ -10,7 +10,6 @@ import json
 import os
 import re
 import signal
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -117,14 +116,19 @@ def streamed(server: Server, requests: list[Json]) -> Iterator[Slice]:
     logged_steps(server, logged, sum(made))  # or they would count for the next setting
 
 
+def unbind_helpers(server: Server) -> None:
+    """The HTTP and log threads inherit the decoding thread's core, and would interrupt it."""
+    pid = server.process.pid
+    for thread in (int(path.name) for path in Path(f"/proc/{pid}/task").glob("*")):
+        if thread != pid and os.sched_getaffinity(thread) == os.sched_getaffinity(pid):
+            os.sched_setaffinity(thread, os.sched_getaffinity(0))
+
+
 @contextlib.contextmanager
 def started(args: argparse.Namespace, slots: int, tokpick: bool) -> Iterator[Server]:
-    """Every server decodes on the same cores, since one core can be a fifth slower than another."""
     options = (args.prefix, args.model, "--parallel", slots, "--ctx-size", 256 * slots)
     with llama_server(*options, tokpick=tokpick, threads=args.threads) as server:
-        if sys.platform == "linux":
-            cores = sorted(os.sched_getaffinity(0))[-args.threads :]
-            os.sched_setaffinity(server.process.pid, cores)
+        unbind_helpers(server)
         yield server
         if "the stock chain samples" in server.log():
             raise SystemExit("a setting did not run on tokpick")
@@ -222,6 +226,9 @@ def main() -> None:
     parser.add_argument("--settings", nargs="*", choices=names, default=names, metavar="NAME")
     args = parser.parse_args()
     args.settings = [CONTROL, *args.settings]
+    # Every side gets the same cores, one for each thread. One core can be a fifth slower than the
+    # next, and unbound threads often resume on a single core, which costs half a token's time.
+    os.environ |= {"OMP_PROC_BIND": "close", "OMP_PLACES": "cores"}
 
     print(f"{args.model.name} runs with --threads {args.threads}, on {cpu_name()}.")
     for slots in args.slots:
