@@ -32,7 +32,7 @@ enum { LONGEST = 3000 };
 
 static void check_against_mask(tokpick_workspace *ws, const scenario *step, oracle *grammar) {
     static float probs[2][LONGEST];
-    uint32_t both[LONGEST / 32 + 1];
+    uint32_t both[LONGEST / 32 + 1] = {0};
     tokpick_row masked = with_mask(step->row, both, (step->row.length + 31) / 32);
     for (size_t w = 0; w < masked.mask_words; w++)
         both[w] = grammar->legal[w] & (!step->row.mask            ? ~0u
@@ -58,7 +58,7 @@ static void check_against_mask(tokpick_workspace *ws, const scenario *step, orac
 ISA_TEST(every_filter_gives_the_full_masks_answer) {
     oracle *grammar = scratch(1, sizeof *grammar);
     float logits[LONGEST];
-    uint32_t mask[LONGEST / 32 + 1];
+    uint32_t mask[LONGEST / 32 + 1] = {0};
     rng random = {81};
     for (size_t round = 0; round < scaled(8000); round++) {
         size_t length = 1 + rng_below(&random, round % 2 ? LONGEST : 200);
