@@ -9,9 +9,9 @@
  * objects, each of which begins with a `const char *cause`; otherwise NULL. */
 #define TP_GUARDED(object, call)                                                                   \
     tp_float_mode tp_host_mode = tp_enter_default_mode();                                          \
-    tokpick_status tp_result = (call);                                                             \
+    tokpick_status tp_status = (call);                                                             \
     tp_leave_default_mode(tp_host_mode);                                                           \
-    return tp_note_failure(object, tp_result)
+    return tp_note_failure(object, tp_status)
 
 TP_INLINE tokpick_status tp_note_failure(const void *object, tokpick_status status) {
     if (status != TOKPICK_OK && object)
