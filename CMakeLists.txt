@@ -3,6 +3,7 @@ cmake_minimum_required(VERSION 3.14...3.31)
 project(tokpick LANGUAGES C)
 
 option(TOKPICK_SLEEF "The precise softmax, through SLEEF" OFF)
+option(TOKPICK_HEAD "Sampling from the hidden state" ON)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS kernels/*.c dispatch/*.c sampler/*.c decode/*.c)
 add_library(tokpick STATIC ${sources})
@@ -25,6 +26,9 @@ if(NOT WIN32)
   target_link_libraries(tokpick PRIVATE m)
 endif()
 
+if(TOKPICK_HEAD)
+  target_compile_definitions(tokpick PRIVATE TOKPICK_HEAD)
+endif()
 if(TOKPICK_SLEEF)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(sleef REQUIRED IMPORTED_TARGET GLOBAL sleef)

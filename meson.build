@@ -13,6 +13,7 @@ peers_prefix = get_option('peers')
 public_include = include_directories('include')
 private_include = include_directories('.', 'include')
 library_args = sleef.found() ? ['-DTOKPICK_SLEEF'] : []
+library_args += get_option('head') ? ['-DTOKPICK_HEAD'] : []
 
 if get_option('debug') or get_option('b_sanitize') != 'none'
   library_args += '-DTP_CHECKS'

@@ -61,7 +61,13 @@ static tokpick_status rank_next_tokens(tokpick_beams *beams, tokpick_workspace *
         if (beams->length > 0)
             trace_sequence(beams, beams->links[(beams->length - 1) * edits->params.width + beam],
                            beams->length, edits->output);
-        return tp_rank_edited_row(edits, ws, row, beams->length, best);
+        tokpick_row plain = *row;
+        if (tp_head_of(row)) {
+            tokpick_row unmasked = tokpick_row_of(row->dtype, row->logits, row->length);
+            plain.logits = tp_exact_logits(&unmasked);
+            plain.dtype = TOKPICK_F32;
+        }
+        return tp_rank_edited_row(edits, ws, &plain, beams->length, best);
     }
 
     tp_candidates set;

@@ -24,6 +24,7 @@ TP_INLINE tokpick_status tp_note_failure(const void *object, tokpick_status stat
 #if defined(TP_X86_64)
 typedef uint32_t tp_float_mode;
 #define TP_DEFAULT_MODE(mode) (((mode) & ~0x6000u) | 0x1f80u) /* to nearest; six traps masked */
+#define TP_FLUSH_BITS 0x8040u
 #if defined(TP_GNU_C)
 #define TP_READ_MODE(mode) __asm__ volatile("stmxcsr %0" : "=m"(mode) : : "memory")
 #define TP_WRITE_MODE(mode) __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory")
@@ -34,11 +35,13 @@ typedef uint32_t tp_float_mode;
 #elif defined(TP_AARCH64) && defined(TP_GNU_C)
 typedef uint64_t tp_float_mode;
 #define TP_DEFAULT_MODE(mode) ((mode) & ~(uint64_t)0xc09f00) /* to nearest; six traps off */
+#define TP_FLUSH_BITS ((uint64_t)0x1080001)
 #define TP_READ_MODE(mode) __asm__ volatile("mrs %0, fpcr" : "=r"(mode) : : "memory")
 #define TP_WRITE_MODE(mode) __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory")
 #elif defined(__wasm__) /* which has one rounding mode and no traps */
 typedef int tp_float_mode;
 #define TP_DEFAULT_MODE(mode) 0
+#define TP_FLUSH_BITS 0
 #define TP_READ_MODE(mode) ((mode) = 0)
 #define TP_WRITE_MODE(mode) (void)(mode)
 #endif
@@ -58,6 +61,17 @@ TP_INLINE void tp_leave_default_mode(tp_float_mode host) {
         TP_WRITE_MODE(host);
 }
 
+/* The same without flushing, for a head's exact logits, whose products may be subnormal. */
+TP_INLINE tp_float_mode tp_enter_strict_mode(void) {
+    tp_float_mode host;
+    TP_READ_MODE(host);
+    tp_float_mode own = TP_DEFAULT_MODE(host) & ~TP_FLUSH_BITS;
+    TP_WRITE_MODE(own);
+    return host;
+}
+
+TP_INLINE void tp_leave_strict_mode(tp_float_mode host) { TP_WRITE_MODE(host); }
+
 #else /* Elsewhere, the standard's slower way. */
 #include <fenv.h>
 
@@ -71,6 +85,9 @@ TP_INLINE tp_float_mode tp_enter_default_mode(void) {
 }
 
 TP_INLINE void tp_leave_default_mode(tp_float_mode host) { fesetenv(&host); }
+
+#define tp_enter_strict_mode tp_enter_default_mode
+#define tp_leave_strict_mode tp_leave_default_mode
 #endif
 
 #endif

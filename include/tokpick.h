@@ -16,15 +16,16 @@
  *
  * This header is the whole API, in order of need. Most hosts use only its first two parts.
  *
- *     1. Sampling                        5. A sampler's state
- *     2. Parameters                      6. Single kernels
- *     3. Logprobs and distributions      7. Stops, choices and beams
- *     4. Batches and drafts              8. For bindings and unusual hosts
+ *     1. Sampling                        6. Sampling from the hidden state
+ *     2. Parameters                      7. Single kernels
+ *     3. Logprobs and distributions      8. Stops, choices and beams
+ *     4. Batches and drafts              9. For bindings and unusual hosts
+ *     5. A sampler's state
  *
  * Rules for every call:
  *
- * - Nothing prints, aborts or starts a thread. Only *_create, *_clone, *_copy, *_restore and
- *   tokpick_sampler_set_params allocate. *_destroy accepts NULL.
+ * - Nothing prints, aborts or starts a thread. Only *_create, *_clone, *_copy, *_share, *_restore
+ * and tokpick_sampler_set_params allocate. *_destroy accepts NULL.
  * - A failed call sets its token to -1, its counts to 0 and its new object to NULL, and changes
  *   nothing else. tokpick_last_error() then names the cause.
  * - An object serves one thread at a time. Different objects never interfere.
@@ -105,7 +106,8 @@ TOKPICK_API void tokpick_workspace_destroy(tokpick_workspace *ws);
 typedef enum tokpick_dtype {
     TOKPICK_F32 = 0,
     TOKPICK_F16 = 1,
-    TOKPICK_BF16 = 2
+    TOKPICK_BF16 = 2,
+    TOKPICK_FROM_HEAD = 3 /* of a row from tokpick_head_row */
 } TOKPICK_32_BITS tokpick_dtype;
 
 /* Sets legal[i] to 1 or 0 for each of `count` ids. It must not use the call's workspace. */
@@ -322,6 +324,7 @@ TOKPICK_API tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, 
 #define TOKPICK_MAX_VOCAB 16777216   /* tokens in a row */
 #define TOKPICK_MAX_HISTORY 16777216 /* tokens in a sequence; entries in any list of ids */
 #define TOKPICK_MAX_BEAMS 1024       /* beams in a search; end tokens of a search */
+#define TOKPICK_MAX_WIDTH 20480      /* numbers in a hidden state */
 #define TOKPICK_MAX_BREAKER 64       /* tokens in one of DRY's breakers */
 #define TOKPICK_MAX_STOP_BYTES 65536 /* bytes in all stop strings together; bytes in a token */
 
@@ -518,7 +521,94 @@ TOKPICK_API tokpick_status tokpick_sampler_save(const tokpick_sampler *sampler, 
 TOKPICK_API tokpick_status tokpick_sampler_restore(const void *bytes, size_t length,
                                                    tokpick_sampler **out);
 
-/* ==== 6. Single kernels ======================================================================= */
+/* ==== 6. Sampling from the hidden state ======================================================= */
+
+/* A head stands in for a model's output projection, logits = weights * hidden + bias. It keeps a
+ * sketch of the weights at 2 bits each, bounds every logit by that, and computes only the logits
+ * that could change a result. The chance that a call's result differs from the full row's is at
+ * most 1e-8. tokpick.c has these calls only if it is compiled with TOKPICK_HEAD. */
+typedef struct tokpick_head tokpick_head;
+
+typedef void tokpick_task(void *job, size_t thread, size_t thread_count);
+
+typedef struct tokpick_head_params {
+    size_t size;
+    size_t vocab, width;
+
+    /* A row of `width` weights for each token, at any alignment. They and the bias are read in
+     * place, so they must outlive the head, and not change. */
+    tokpick_dtype dtype;
+    const void *weights;
+    size_t stride;     /* in bytes; 0: the rows are packed */
+    const float *bias; /* or NULL */
+
+    /* Hidden states of the model on any text, packed; 16 will do. They change only the speed. */
+    const float *examples;
+    size_t example_count;
+
+    /* In place of `weights`: writes a token's weights, while the head is being made. */
+    void (*read_weights)(void *context, int32_t token, float *weights);
+
+    /* Writes the logits of `ids`, bias included, with the host's own kernels. They may differ from
+     * the true product only by float32's rounding, so a host that quantises the hidden state gives
+     * tokpick_head_row the quantised values. Optional with `weights`. */
+    void (*compute_logits)(void *context, const float *hidden, const int32_t *ids, size_t count,
+                           float *logits);
+
+    /* Optional: calls task(job, i, n) on each of the host's n threads, and waits for them all. The
+     * build, the scan and the exact logits are then split, and the two above run on those threads.
+     */
+    void (*run)(void *context, tokpick_task *task, void *job);
+
+    void *context;
+    tokpick_isa isa;
+} tokpick_head_params;
+
+/* clang-format off */
+#define TOKPICK_HEAD_PARAMS_INIT {                                          \
+    sizeof(tokpick_head_params), 0, 0, TOKPICK_F32, NULL, 0, NULL, NULL, 0, \
+    NULL, NULL, NULL, NULL, TOKPICK_ISA_AUTO}
+/* clang-format on */
+
+typedef struct tokpick_head_stats {
+    size_t sketch_bytes;
+    size_t computed; /* the logits of the latest hidden state that are exact so far */
+    /* 1 once an exact logit has lain outside its bounds, as when the weights have changed. That
+     * step and all later ones compute the full row, so the head should be made anew. */
+    int stale;
+} tokpick_head_stats;
+
+#if defined(TOKPICK_HEAD) || !defined(TOKPICK_STATIC)
+TOKPICK_API tokpick_status tokpick_head_create(const tokpick_head_params *params,
+                                               tokpick_head **out);
+TOKPICK_API void tokpick_head_destroy(tokpick_head *head);
+
+/* Copies a hidden state, and makes `row` its logits, for any call that takes a row. The host may
+ * then shorten the row, or give it a mask or a grammar. No work is done until a call needs it, and
+ * calls share their work. The row lasts until the head's next one. */
+TOKPICK_API tokpick_status tokpick_head_row(tokpick_head *head, const float *hidden,
+                                            tokpick_row *row);
+
+/* All of that row's logits, for as long as it lasts. Without compute_logits, they have the same
+ * bits on every CPU. */
+TOKPICK_API tokpick_status tokpick_head_logits(tokpick_head *head, const float **logits);
+
+/* A head for another row at the same time, as in a batch or on another thread. It shares the sketch
+ * of the head that was created, which must outlive it, and gives the callbacks its own context. */
+TOKPICK_API tokpick_status tokpick_head_share(const tokpick_head *head, void *context,
+                                              tokpick_head **out);
+
+TOKPICK_API tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head);
+
+/* 1 if steps with these parameters and outputs (or NULL, for the token alone) need every logit
+ * whatever the row, as raw logprobs do. A head then saves nothing. */
+TOKPICK_API int tokpick_needs_all_logits(const tokpick_params *params,
+                                         const tokpick_outputs *outputs);
+
+TOKPICK_API tokpick_status tokpick_head_params_init(tokpick_head_params *params, size_t size);
+#endif
+
+/* ==== 7. Single kernels ======================================================================= */
 
 TOKPICK_API tokpick_status tokpick_argmax(tokpick_workspace *ws, const tokpick_row *row,
                                           int32_t *token);
@@ -554,7 +644,7 @@ TOKPICK_API tokpick_status tokpick_min_p(tokpick_workspace *ws, const tokpick_ro
                                          double temperature, double min_p, int32_t *ids,
                                          size_t *count);
 
-/* ==== 7. Stops, choices and beams ============================================================= */
+/* ==== 8. Stops, choices and beams ============================================================= */
 
 /* ---- Stop conditions ---------------------------------------------------------------------- */
 
@@ -713,7 +803,7 @@ TOKPICK_API size_t tokpick_beams_finished(const tokpick_beams *beams);
 TOKPICK_API tokpick_status tokpick_beams_result(const tokpick_beams *beams, size_t rank,
                                                 int32_t *tokens, size_t *length, double *score);
 
-/* ==== 8. For bindings and unusual hosts ======================================================= */
+/* ==== 9. For bindings and unusual hosts ======================================================= */
 
 /* What a status means. Like all strings that the library returns, it lives for ever. */
 TOKPICK_API const char *tokpick_status_message(tokpick_status status);

@@ -99,6 +99,16 @@
 #define TP_IN_ORDER(x) (void)(x)
 #endif
 
+/* Asks for the cache line `ahead` bytes past `address`, which need not exist. */
+#if defined(TP_GNU_C)
+#define TP_PREFETCH(address, ahead)                                                                \
+    __builtin_prefetch((const void *)((uintptr_t)(address) + (ahead)))
+#elif defined(TP_X86_64)
+#define TP_PREFETCH(address, ahead) _mm_prefetch((const char *)(address) + (ahead), _MM_HINT_T0)
+#else
+#define TP_PREFETCH(address, ahead) ((void)(address), (void)(ahead))
+#endif
+
 /* a * b, rounded before anything is added to it. */
 TP_INLINE double tp_product(double a, double b) {
     double product = a * b;

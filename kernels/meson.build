@@ -1,1 +1,4 @@
-library_sources += files('avx2.c', 'avx512.c', 'neon.c', 'scalar.c', 'simd128.c')
+foreach isa : ['avx2', 'avx512', 'neon', 'scalar', 'simd128']
+  library_sources += files(isa + '.c', 'head/head_' + isa + '.c')
+endforeach
+library_sources += files('head/head_avx512_vnni.c', 'head/head_neon_dot.c')

@@ -10,6 +10,7 @@
 #ifndef TOKPICK_SAMPLER_CANDIDATES_H
 #define TOKPICK_SAMPLER_CANDIDATES_H
 
+#include "sampler/head/head.h"
 #include "sampler/numerics.h"
 #include "sampler/workspace.h"
 
@@ -43,7 +44,8 @@ typedef struct tp_candidates {
     double shift;  /* what was subtracted from its logits */
     size_t block_count;
     tp_maxima maxima;
-    bool forced; /* the candidates are the row's logits of +inf, which are listed as 0 */
+    tokpick_head *head; /* if the row holds its bounds; see tp_has_head */
+    bool forced;        /* the candidates are the row's logits of +inf, which are listed as 0 */
 
     tp_cut cut;
 
@@ -55,6 +57,10 @@ typedef struct tp_candidates {
     tp_cut unadapted;
     double unadapted_mass;
 } tp_candidates;
+
+/* Whether some of the row's logits are only upper bounds. Then no filter may be trusted below the
+ * tokens that are exact. */
+TP_INLINE bool tp_has_head(const tp_candidates *set) { return TP_HEAD_IS_BUILT && set->head; }
 
 /* For whatever lowers some of the row's logits after the scan. */
 TP_INLINE void tp_loosen_maxima(tp_candidates *set) {

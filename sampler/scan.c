@@ -14,7 +14,8 @@ tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dty
 tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspace *ws) {
     TP_REQUIRE(ws, "ws is NULL");
     TP_REQUIRE_STRUCT(row, "tokpick_row_f32 or its like");
-    TP_REQUIRE((unsigned)row->dtype <= TOKPICK_BF16, "the row's dtype is not a tokpick_dtype");
+    TP_REQUIRE((unsigned)row->dtype <= TOKPICK_BF16 || tp_head_of(row),
+               "the row's dtype is not a tokpick_dtype");
     TP_REQUIRE(row->length > 0, "the row is empty");
     TP_REQUIRE(row->logits, "the row's logits are NULL");
     TP_REQUIRE(row->mask || row->mask_words == 0,
@@ -22,7 +23,7 @@ tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspace *ws)
     TP_REQUIRE((uintptr_t)row->mask % sizeof(uint32_t) == 0, "the row's mask is not aligned");
     TP_REQUIRE(tp_is_finite_double(&row->shift), "the row's shift must be finite");
     TP_LIMIT(row->length <= ws->max_vocab, "the row is longer than the workspace's max_vocab");
-    return TOKPICK_OK;
+    return tp_head_of(row) ? tp_check_head_row(row) : TOKPICK_OK;
 }
 
 void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids, size_t count) {
@@ -38,6 +39,11 @@ void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids, 
 void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
     size_t length = tp_unmasked_length(row);
     tp_source source = {row->logits, length, row->dtype, false, row->mask, NULL, NULL, NULL};
+    if (tp_head_of(row)) {
+        source.logits = tp_exact_logits(row);
+        source.dtype = TOKPICK_F32;
+    }
+    set->head = NULL;
     set->ws = ws;
     set->kernels = ws->kernels;
     set->vocab = row->length;

@@ -17,6 +17,9 @@ library_tests = {
   'golden': ['golden'],
 }
 sources = {}
+if get_option('head')
+  sources = {'head': files('sampler/test_head.c'), 'sketch': files('bounds/test_sketch.c')}
+endif
 foreach folder, names : library_tests
   foreach name : names
     sources += {name: files(folder / 'test_' + name + '.c')}

@@ -30,6 +30,7 @@ emulate() {
     run_tests "$build" --wrapper "qemu-$1 -cpu $2" "${@:3}"
 }
 emulate aarch64 cortex-a53 --suite neon
+emulate aarch64 cortex-a76 {head,sketch}-neon # with the dot product
 
 # qemu takes minutes over AVX2's fused products. An x86 machine has run the whole suite itself, so
 # there it is enough to see that no call uses an instruction that an older CPU lacks.
@@ -37,6 +38,6 @@ if [[ $other_cpu == x86_64 ]]; then
     emulate x86_64 Haswell-v4 --suite avx2
     emulate x86_64 Nehalem --suite scalar
 else
-    emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,cases,beams}-avx2
+    emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,cases,beams,sketch}-avx2
     emulate x86_64 Nehalem --suite scalar --no-suite long
 fi

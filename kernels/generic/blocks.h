@@ -2,10 +2,7 @@
 
 SIMD_INLINE floats load_logits(const char *block, tokpick_dtype dtype, const uint32_t *mask,
                                size_t first) {
-    const char *at = block + first * tp_dtype_size(dtype);
-    floats logits = dtype == TOKPICK_F32   ? f_load(at)
-                    : dtype == TOKPICK_F16 ? f_load_f16(at)
-                                           : f_load_bf16(at);
+    floats logits = f_load_as(dtype, block + first * tp_dtype_size(dtype));
     return mask ? f_allowed(logits, mask, first) : logits;
 }
 

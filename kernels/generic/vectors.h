@@ -19,6 +19,12 @@
 
 SIMD_INLINE words w_load(const void *from) { return w_bits_of(f_load(from)); }
 
+SIMD_INLINE floats f_load_as(tokpick_dtype dtype, const void *from) {
+    return dtype == TOKPICK_F32   ? f_load(from)
+           : dtype == TOKPICK_F16 ? f_load_f16(from)
+                                  : f_load_bf16(from);
+}
+
 SIMD_INLINE words w_sequence(size_t first) {
     return w_add(w_set((uint32_t)first), w_lane_numbers());
 }

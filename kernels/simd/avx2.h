@@ -116,6 +116,13 @@ SIMD_INLINE words h_min(words a, words b) { return _mm256_min_epi16(a, b); }
 SIMD_INLINE words h_max_unsigned(words a, words b) { return _mm256_max_epu16(a, b); }
 SIMD_INLINE words h_min_unsigned(words a, words b) { return _mm256_min_epu16(a, b); }
 
+SIMD_INLINE words b_dot(words partial, words codes, words factors) {
+    return _mm256_add_epi16(partial, _mm256_maddubs_epi16(codes, factors));
+}
+SIMD_INLINE words b_total(words partial) {
+    return _mm256_madd_epi16(partial, _mm256_set1_epi16(1));
+}
+
 SIMD_INLINE doubles d_set(double value) { return _mm256_set1_pd(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }
 SIMD_INLINE void d_store_floats(float *to, doubles a) { _mm_storeu_ps(to, _mm256_cvtpd_ps(a)); }

@@ -1,7 +1,11 @@
 /* The primitives for AVX-512 F, VL, BW and DQ. scalar.h says what each does. */
 #include "kernels/x86.h"
 
+#if defined(SIMD_BYTE_DOT)
+#define SIMD_TARGET TP_TARGET("avx512f,avx512vl,avx512bw,avx512dq,avx512vnni,avx2,fma,f16c,popcnt")
+#else
 #define SIMD_TARGET TP_TARGET("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma,f16c,popcnt")
+#endif
 #define SIMD_LANES 16
 #define SIMD_DOUBLE_LANES 8
 
@@ -105,6 +109,20 @@ SIMD_INLINE words h_max(words a, words b) { return _mm512_max_epi16(a, b); }
 SIMD_INLINE words h_min(words a, words b) { return _mm512_min_epi16(a, b); }
 SIMD_INLINE words h_max_unsigned(words a, words b) { return _mm512_max_epu16(a, b); }
 SIMD_INLINE words h_min_unsigned(words a, words b) { return _mm512_min_epu16(a, b); }
+
+#if defined(SIMD_BYTE_DOT)
+SIMD_INLINE words b_dot(words partial, words codes, words factors) {
+    return _mm512_dpbusd_epi32(partial, codes, factors);
+}
+SIMD_INLINE words b_total(words partial) { return partial; }
+#else
+SIMD_INLINE words b_dot(words partial, words codes, words factors) {
+    return _mm512_add_epi16(partial, _mm512_maddubs_epi16(codes, factors));
+}
+SIMD_INLINE words b_total(words partial) {
+    return _mm512_madd_epi16(partial, _mm512_set1_epi16(1));
+}
+#endif
 
 SIMD_INLINE doubles d_set(double value) { return _mm512_set1_pd(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) {

@@ -94,6 +94,15 @@ SIMD_INLINE floats f_convert(words a) { return (floats)(int32_t)a; }
 /* Real vectors also have h_max, h_min, h_max_unsigned and h_min_unsigned, on words as pairs of
  * 16-bit integers. */
 
+/* On words as four bytes: `codes` from 0 to 3, and `factors` signed. b_dot adds their products to a
+ * partial sum, which starts as 0 and may be two sums of 16 bits. b_total makes it a signed word. */
+SIMD_INLINE words b_dot(words partial, words codes, words factors) {
+    for (int shift = 0; shift < 32; shift += 8)
+        partial += (codes >> shift & 0xff) * (((factors >> shift & 0xff) ^ 0x80) - 0x80);
+    return partial;
+}
+SIMD_INLINE words b_total(words partial) { return partial; }
+
 SIMD_INLINE doubles d_set(double value) { return value; }
 SIMD_INLINE doubles d_load_floats(const float *from) { return *from; }
 SIMD_INLINE void d_store_floats(float *to, doubles a) { *to = (float)a; }

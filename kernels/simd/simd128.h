@@ -46,6 +46,14 @@ SIMD_INLINE words h_min(words a, words b) { return wasm_i16x8_min(a, b); }
 SIMD_INLINE words h_max_unsigned(words a, words b) { return wasm_u16x8_max(a, b); }
 SIMD_INLINE words h_min_unsigned(words a, words b) { return wasm_u16x8_min(a, b); }
 
+SIMD_INLINE words b_dot(words partial, words codes, words factors) {
+    words even = wasm_i16x8_mul(w_and(codes, w_set(0x00ff00ff)),
+                                wasm_i16x8_shr(wasm_i16x8_shl(factors, 8), 8));
+    words odd = wasm_i16x8_mul(wasm_u16x8_shr(codes, 8), wasm_i16x8_shr(factors, 8));
+    return wasm_i16x8_add(partial, wasm_i16x8_add(even, odd));
+}
+SIMD_INLINE words b_total(words partial) { return wasm_i32x4_extadd_pairwise_i16x8(partial); }
+
 SIMD_INLINE doubles d_set(double value) { return wasm_f64x2_splat(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) {
     return wasm_f64x2_promote_low_f32x4(wasm_v128_load64_zero(from));

@@ -2,6 +2,7 @@
  * each run as if alone. A sequence is a row, and those that follow it in a draft. */
 #include "dispatch/guard.h"
 #include "sampler/api/request.h"
+#include "sampler/draw/lazy.h"
 #include "sampler/scan.h"
 
 /* ---- Between a row's outputs and its request and result ---- */
@@ -80,6 +81,27 @@ tokpick_status tokpick_outputs_init(tokpick_outputs *outputs, size_t size) {
     return tp_init_struct(outputs, size, &defaults);
 }
 
+#if defined(TOKPICK_HEAD)
+static bool needs_all_logits(const tokpick_params *params, const tokpick_outputs *outputs) {
+    tokpick_params own;
+    if (tp_read_params(&own, params) != TOKPICK_OK || (outputs && outputs->size != sizeof *outputs))
+        return true;
+    tp_reported of = outputs ? report_for(outputs, 0, &own).of : TP_NO_REPORT;
+    own.xtc_probability = own.xtc_probability > 0; /* at a position where it acts */
+    tp_step step = tp_bare_step(&own, 0);
+    const tp_stage *stages[TP_STAGE_COUNT + 1];
+    tp_plan_stages(&step, stages);
+    return tp_reports_whole_row(of) || !tp_may_be_lazy(&step, stages, of == TP_NO_REPORT, true);
+}
+
+int tokpick_needs_all_logits(const tokpick_params *params, const tokpick_outputs *outputs) {
+    tp_float_mode host_mode = tp_enter_default_mode();
+    bool needs_all = needs_all_logits(params, outputs);
+    tp_leave_default_mode(host_mode);
+    return needs_all;
+}
+#endif
+
 /* ---- One row ---- */
 
 static tokpick_status serve_alone(tokpick_workspace *ws, const tokpick_row *row,
@@ -121,6 +143,7 @@ tokpick_status tokpick_sampler_step(tokpick_sampler *sampler, tokpick_workspace 
 static tokpick_status check_strided_rows(const tokpick_batch *batch, const tokpick_workspace *ws) {
     const tokpick_row *row = batch->first_row;
     TP_TRY(tp_check_row(row, ws));
+    TP_REQUIRE(!tp_head_of(row) || batch->logits_stride == 0, "the rows of heads need row_stride");
     TP_REQUIRE(batch->mask_stride % sizeof(uint32_t) == 0, "mask_stride must be a multiple of 4");
     TP_REQUIRE(batch->logits_stride == 0 ||
                    batch->logits_stride >= row->length * tp_dtype_size(row->dtype),

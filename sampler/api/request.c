@@ -48,7 +48,8 @@ static tokpick_status open_reported(tp_candidates *set, tokpick_workspace *ws, c
     if (request->report.of == TP_EDITED_ROW)
         return open_edited_row(set, ws, *step, *row);
 
-    if (!has_drawn || set->row.edits || set->row.overlaid || set->row.mask != row->mask)
+    if (!has_drawn || set->row.edits || set->row.overlaid || tp_has_head(set) ||
+        set->row.mask != row->mask)
         tp_scan_row(set, ws, row);
     TP_TRY(tp_find_top(set));
     tp_keep_forced(set);
@@ -75,6 +76,9 @@ tokpick_status tp_serve(tokpick_workspace *ws, const tp_sequence *sequence,
     *result = given;
     bool passed = true;
     tp_candidates set;
+
+    if (tp_head_of(request->row) && tp_reports_whole_row(request->report.of))
+        tp_exact_logits(request->row); /* first, so that the draw need not scan the sketch */
 
     if (request->given == TOKPICK_DRAW) {
         TP_TRY(draw_token(&set, ws, &step, request, &result->token, &passed));

@@ -50,6 +50,10 @@ typedef enum tp_reported {
     TP_KEPT_SET    /* what the token is drawn from */
 } tp_reported;
 
+TP_INLINE bool tp_reports_whole_row(tp_reported of) {
+    return of == TP_RAW_ROW || of == TP_EDITED_ROW;
+}
+
 typedef struct tp_report {
     tp_reported of;
     bool as_logits, wants_score, wants_rank;
@@ -89,7 +93,7 @@ TP_INTERNAL tokpick_status tp_serve(tokpick_workspace *ws, const tp_sequence *se
 
 /* Lets a sampler learn from the result's token, should that be accepted next. */
 TP_INLINE void tp_remember(const tp_sequence *sequence, const tp_result *result) {
-    if (result->sampled.token >= 0)
+    if (sequence->sampler && result->sampled.token >= 0)
         sequence->sampler->progress.sampled = result->sampled;
 }
 

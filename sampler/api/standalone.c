@@ -17,10 +17,23 @@ static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, cons
     return tp_run_step(set, ws, row, &step, NULL);
 }
 
+/* Opens a row for its best `k`. A head's goes through a step, which computes few of its logits. */
+static tokpick_status open_best(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
+                                size_t k) {
+    TP_TRY(tp_check_row(row, ws));
+    if (!tp_head_of(row))
+        return tp_open_row(set, ws, row);
+    tokpick_params params = TOKPICK_PARAMS_INIT;
+    params.temperature = 1;
+    params.top_k = (int64_t)tp_min_size(tp_max_size(k, 1), row->length);
+    tp_step step = tp_bare_step(&params, 0);
+    return tp_run_step(set, ws, row, &step, NULL);
+}
+
 static tokpick_status write_argmax(tokpick_workspace *ws, const tokpick_row *row, int32_t *token) {
     TP_CLEAR(token, -1);
     tp_candidates set;
-    TP_TRY(tp_open_row(&set, ws, row));
+    TP_TRY(open_best(&set, ws, row, 1));
     *token = set.cut.first.id;
     return TOKPICK_OK;
 }
@@ -33,7 +46,7 @@ static tokpick_status write_top_k(tokpick_workspace *ws, const tokpick_row *row,
                                   int32_t *ids, float *logits, size_t *count) {
     TP_CLEAR(count, 0);
     tp_candidates set;
-    TP_TRY(tp_open_row(&set, ws, row));
+    TP_TRY(open_best(&set, ws, row, k));
     *count = tp_write_shortlist(&set, k, ids, logits, NULL);
     return TOKPICK_OK;
 }

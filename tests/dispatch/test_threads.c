@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <pthread.h>
 
+#include "made_head.h"
 #include "shapes.h"
-#include "shorthand.h"
 
 enum { THREADS = 4, ROWS = 32, LENGTH = 3000, STACK = 64 * 1024 };
 
@@ -23,6 +23,8 @@ typedef struct share {
     size_t begin, end;
     int32_t *tokens;
     int failures;
+    tokpick_task *task; /* and its job, for thread number `begin` */
+    void *job;
 } share;
 
 static void run_threads(void *(*work)(void *), share *shares) {
@@ -89,14 +91,55 @@ ISA_TEST(a_pool_gives_the_tokens_of_one_thread) {
         assert_ok(step_rows(ws, &batch, 0, ROWS, expected, NULL));
         share shares[THREADS];
         for (size_t t = 0; t < THREADS; t++)
-            shares[t] = (share){tokpick_workspace_isa(ws), &batch, t * ROWS / THREADS,
-                                (t + 1) * ROWS / THREADS,  tokens, 0};
+            shares[t] = (share){.isa = tokpick_workspace_isa(ws),
+                                .batch = &batch,
+                                .begin = t * ROWS / THREADS,
+                                .end = (t + 1) * ROWS / THREADS,
+                                .tokens = tokens};
         run_threads(sample_share, shares);
         for (size_t t = 0; t < THREADS; t++)
             assert_int_equal(shares[t].failures, 0);
         assert_memory_equal(tokens, expected, sizeof tokens);
     }
 }
+
+#if defined(TOKPICK_HEAD)
+static void *run_share(void *argument) {
+    share *own = argument;
+    own->task(own->job, own->begin, THREADS);
+    return NULL;
+}
+
+static void run_task(void *context, tokpick_task *task, void *job) {
+    share shares[THREADS];
+    for (size_t t = 0; t < THREADS; t++)
+        shares[t] = (share){.begin = t, .task = task, .job = job};
+    run_threads(run_share, shares);
+    ++*(int *)context;
+}
+
+ISA_TEST(a_head_on_many_threads_is_that_of_one) {
+    rng random = {62};
+    int runs = 0;
+    made_head made = make_head(HEAD_PLAIN, LENGTH, 128, &random);
+    scoped_head *alone = create_head(made.params, ws);
+    made.params.run = run_task;
+    made.params.context = &runs;
+    scoped_head *split = create_head(made.params, ws);
+    tokpick_params params = PARAMS(.temperature = 1, .min_p = 0.05);
+    for (size_t position = 0; position < 8; position++) {
+        made_state(&made, &random, 10, made.hidden);
+        tokpick_row rows[] = {head_row(alone, made.hidden), head_row(split, made.hidden)};
+        assert_int_equal(draw(ws, &rows[0], &params, position),
+                         draw(ws, &rows[1], &params, position));
+        assert_int_equal(tokpick_head_stats_of(alone).computed,
+                         tokpick_head_stats_of(split).computed);
+        assert_memory_equal(full_row(alone, made.hidden).logits,
+                            full_row(split, made.hidden).logits, sizeof(float[LENGTH]));
+    }
+    assert_true(runs > 2 * 8);
+}
+#endif
 
 int main(int argc, char **argv) {
     run_threads(use_first, first_users);

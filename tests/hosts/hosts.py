@@ -8,7 +8,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 ANSWERS_C = HERE / "answers.c"
-STRICT = "-Wall -Wextra -Wpedantic -Wshadow -Werror"
+WARNINGS = "-Wall -Wextra -Wpedantic -Wshadow -Werror"
+STRICT = f"{WARNINGS} -DTOKPICK_HEAD"
 AS_C = "-x c -std=c11"
 AS_CPP = "-x c++ -std=c++17"
 EXPORTS = (HERE / "packaging/exported-symbols.txt").read_text().split()

@@ -48,6 +48,7 @@ typedef struct objects {
     tokpick_stopper *stopper;
     tokpick_choice *choice;
     tokpick_beams *beams;
+    tokpick_head *head, *shared;
 } objects;
 
 static tokpick_status create_all(objects *o, tokpick_isa isa, size_t max_history) {
@@ -72,6 +73,14 @@ static tokpick_status create_all(objects *o, tokpick_isa isa, size_t max_history
     status = status ? status : tokpick_sampler_restore(bytes, length, &o->restored);
     status = status ? status : tokpick_stopper_create(&stop, &o->stopper);
     status = status ? status : tokpick_choice_create(some_ids, COUNT(some_ids), -1, 64, &o->choice);
+#if defined(TOKPICK_HEAD)
+    static const float weights[64] = {1, 5, 2, 40};
+    tokpick_head_params projection =
+        SIZED(tokpick_head_params, .vocab = 64, .width = 1, .weights = weights, .examples = weights,
+              .example_count = 2, .isa = isa);
+    status = status ? status : tokpick_head_create(&projection, &o->head);
+    status = status ? status : tokpick_head_share(o->head, NULL, &o->shared);
+#endif
     return status ? status : tokpick_beams_create(&search, &o->beams);
 }
 
@@ -83,6 +92,10 @@ static void destroy_all(objects *o) {
     tokpick_stopper_destroy(o->stopper);
     tokpick_choice_destroy(o->choice);
     tokpick_beams_destroy(o->beams);
+#if defined(TOKPICK_HEAD)
+    tokpick_head_destroy(o->shared);
+    tokpick_head_destroy(o->head);
+#endif
 }
 
 ISA_TEST(each_allocation_fails_in_turn) {
@@ -128,6 +141,11 @@ ISA_TEST(a_million_steps_allocate_nothing) {
     while (live > 0)
         assert_ok(
             tokpick_beams_step(o.beams, ws, rows, sizeof *rows, live, parents, tokens, &live));
+#if defined(TOKPICK_HEAD)
+    assert_ok(tokpick_head_row(o.shared, logits, rows));
+    assert_ok(tokpick_argmax(ws, rows, tokens));
+    assert_ok(tokpick_softmax(ws, rows, 1, probs));
+#endif
     assert_int_equal(seen.calls, 0);
     destroy_all(&o);
 }

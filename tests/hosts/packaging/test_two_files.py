@@ -1,6 +1,7 @@
 """tokpick.c and tokpick.h under the compilers and flags that hosts use."""
 
 import platform
+import re
 import shutil
 
 import pytest
@@ -11,6 +12,7 @@ from hosts import (
     EXPORTS,
     ROOT,
     STRICT,
+    WARNINGS,
     attempt,
     block,
     global_symbols,
@@ -55,6 +57,21 @@ def test_no_warnings_no_other_symbols_and_the_same_answers(host, expected, compi
     run(f"{compiler} {language} {STRICT} -O2 -c tokpick.c", cwd=host)
     assert global_symbols(host / "tokpick.o") == EXPORTS
     assert answers(host, compiler, COMPILERS[compiler]) == expected
+
+
+@pytest.mark.parametrize("compiler", [f"gcc {AS_C}", f"clang++ {AS_CPP}"])
+def test_the_head_is_compiled_only_when_asked_for(host, compiler):
+    run(f"{compiler} {WARNINGS} -c tokpick.c", cwd=host)
+    assert "tokpick_sample" in global_symbols(host / "tokpick.o")
+    assert not re.search("sketch|multiply_rows|tokpick_head_", run("nm tokpick.o", cwd=host))
+
+
+def test_the_head_example_builds_as_it_says_and_computes_few_logits(source, tmp_path):
+    shutil.copytree(source, tmp_path, dirs_exist_ok=True)
+    for command in re.findall(r"^ \*     (.*)", (source / "examples/head.c").read_text(), re.M):
+        run(command, cwd=tmp_path)
+    counts = re.findall(r"from (\d+) logits", run("./head", cwd=tmp_path))
+    assert len(counts) == 8 and max(map(int, counts)) < 3200
 
 
 @pytest.mark.parametrize("language", [AS_C, AS_CPP])

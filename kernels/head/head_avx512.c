@@ -1,0 +1,8 @@
+#include "kernels/head.h"
+
+#if defined(TOKPICK_HEAD) && defined(TP_X86_64)
+#include "kernels/simd/avx512.h"
+
+#define SIMD_KERNELS tp_head_kernels_avx512
+#include "kernels/generic/head.h"
+#endif

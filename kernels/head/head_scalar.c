@@ -1,0 +1,8 @@
+#include "kernels/head.h"
+
+#if defined(TOKPICK_HEAD)
+#include "kernels/simd/scalar.h"
+
+#define SIMD_KERNELS tp_head_kernels_scalar
+#include "kernels/generic/head.h"
+#endif

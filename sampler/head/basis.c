@@ -1,0 +1,231 @@
+#include "sampler/head/basis.h"
+
+#include <stdlib.h>
+
+#include "sampler/noise.h"
+
+#if defined(TOKPICK_HEAD)
+
+#define TP_SAMPLED_ROWS 1024
+#define TP_POWER_ITERATIONS 6
+#define TP_TWO_PI 6.283185307179586
+
+/* Each further slice loosens the bounds a little, and a longer one takes longer to rotate. */
+#define TP_FEW_SLICES 5
+
+void tp_read_weights(const tokpick_head_params *params, size_t token, float *weights) {
+    if (!params->weights) {
+        params->read_weights(params->context, (int32_t)token, weights);
+        return;
+    }
+    const char *row = (const char *)params->weights + token * params->stride;
+    for (size_t j = 0; j < params->width; j++)
+        weights[j] = tp_raw_logit(row, params->dtype, j);
+}
+
+/* The length that pads the width least, and of those the shortest that makes few slices. */
+static size_t slice_for(size_t width) {
+    size_t best = TP_LEAST_SLICE, least_padding = SIZE_MAX;
+    for (size_t slice = TP_LEAST_SLICE; slice <= TP_MOST_SLICE; slice += TP_STEP) {
+        size_t padding = (slice - width % slice) % slice;
+        if (padding < least_padding || (padding == least_padding && width > best * TP_FEW_SLICES))
+            best = slice, least_padding = padding;
+    }
+    return best;
+}
+
+/* ---- Vectors in double ---- */
+
+/* In four sums, which do not wait for each other. `length` is a multiple of 4. */
+static double inner_product(const double *a, const double *b, size_t length) {
+    double sums[4] = {0};
+    for (size_t j = 0; j < length; j += 4)
+        for (size_t i = 0; i < 4; i++)
+            sums[i] += a[j + i] * b[j + i];
+    return sums[0] + sums[1] + sums[2] + sums[3];
+}
+
+static void add_multiple(double *to, double factor, const double *vector, size_t length) {
+    for (size_t j = 0; j < length; j++)
+        to[j] += factor * vector[j];
+}
+
+/* Makes row `index` a unit vector at right angles to those before it; or 0, if it lies among them.
+ */
+static void orthonormalise(double *rows, size_t index, size_t length) {
+    double *row = rows + index * length, before = inner_product(row, row, length);
+    for (const double *other = rows; other < row; other += length)
+        add_multiple(row, -inner_product(row, other, length), other, length);
+    double after = inner_product(row, row, length);
+    double factor = after > 1e-12 * before ? 1 / sqrt(after) : 0;
+    for (size_t j = 0; j < length; j++)
+        row[j] *= factor;
+}
+
+static void store_as_floats(float *to, const double *from, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        to[i] = (float)from[i];
+}
+
+/* ---- The random part ---- */
+
+/* Number `index` of a stream of standard normal variates, by the Box-Muller method. */
+static double normal_variate(uint32_t stream, size_t index) {
+    double radius = sqrt(-2 * log(tp_uniform(tp_threefry(stream, (uint32_t)index, 0))));
+    return radius * cos(TP_TWO_PI * tp_uniform(tp_threefry(stream, (uint32_t)index, 1)));
+}
+
+/* Orthonormalised normal rows make a uniformly random rotation. The mixing is Hartley's transform.
+ */
+static void make_random_parts(tp_basis *basis, double *scratch) {
+    const size_t slice = basis->slice, count = basis->slice_count;
+    for (size_t j = 0; j < basis->columns; j++)
+        basis->dither[j] = (float)tp_uniform(tp_threefry(0, (uint32_t)j, 2));
+    for (size_t k = 0; k < count; k++) {
+        for (size_t i = 0; i < slice * slice; i++)
+            scratch[i] = normal_variate((uint32_t)k, i);
+        for (size_t i = 0; i < slice; i++)
+            orthonormalise(scratch, i, slice);
+        store_as_floats(basis->rotations + k * slice * slice, scratch, slice * slice);
+
+        for (size_t i = 0; i < count; i++) {
+            double angle = TP_TWO_PI * (double)(k * i) / (double)count;
+            basis->mixing[k * count + i] = (float)((cos(angle) + sin(angle)) / sqrt((double)count));
+        }
+    }
+}
+
+/* ---- The fitted part ---- */
+
+typedef struct row_sample {
+    double *rows; /* basis->columns apart */
+    size_t count;
+    double *mean, *deviation; /* of each column */
+} row_sample;
+
+/* Takes each column's mean off the rows. A few examples can make a column seem steadier than it is,
+ * so no deviation is left far below the columns' geometric mean. */
+static void centre_sample(const row_sample *sample, const tp_basis *basis) {
+    double log_sum = 0, varying = 0;
+    for (size_t r = 0; r < sample->count; r++)
+        add_multiple(sample->mean, 1 / (double)sample->count, sample->rows + r * basis->columns,
+                     basis->width);
+    for (size_t r = 0; r < sample->count; r++) {
+        double *row = sample->rows + r * basis->columns;
+        add_multiple(row, -1, sample->mean, basis->width);
+        for (size_t j = 0; j < basis->width; j++)
+            sample->deviation[j] += row[j] * row[j] / (double)sample->count;
+    }
+    for (size_t j = 0; j < basis->width; j++)
+        if (sample->deviation[j] > 0)
+            log_sum += log(sample->deviation[j]), varying++;
+    double least_variance = varying > 0 ? exp(log_sum / varying) / 4 : 1;
+    for (size_t j = 0; j < basis->width; j++)
+        sample->deviation[j] = sqrt(sample->deviation[j] + least_variance);
+}
+
+/* A usual row comes out with a length of about 1, which keeps its squares among the floats. */
+static void fit_scales(tp_basis *basis, const row_sample *weights, const row_sample *states) {
+    double length = sqrt(inner_product(weights->deviation, states->deviation, basis->columns));
+    for (size_t j = 0; j < basis->width; j++) {
+        double scale = sqrt(states->deviation[j] / weights->deviation[j]) / length;
+        basis->scales[j] = (float)tp_clamp(scale, 0x1p-60, 0x1p60);
+        basis->mean[j] = (float)weights->mean[j];
+    }
+    for (size_t r = 0; r < weights->count; r++)
+        for (size_t j = 0; j < basis->width; j++)
+            weights->rows[r * basis->columns + j] *= basis->scales[j];
+}
+
+/* The first direction is the mean state's. The others are those in which the rows vary most, by
+ * power iteration. `directions` has room for one more. */
+static void fit_directions(tp_basis *basis, const row_sample *weights, const row_sample *states,
+                           double *directions) {
+    const size_t columns = basis->columns;
+    for (size_t j = 0; j < basis->width; j++)
+        directions[j] = states->mean[j] / basis->scales[j];
+    orthonormalise(directions, 0, columns);
+
+    double *previous = directions + TP_DIRECTIONS * columns;
+    for (size_t d = 1; d < TP_DIRECTIONS; d++) {
+        double *direction = directions + d * columns;
+        for (size_t j = 0; j < basis->width; j++)
+            direction[j] = normal_variate(~(uint32_t)d, j);
+        for (int round = 0; round < TP_POWER_ITERATIONS; round++) {
+            memcpy(previous, direction, columns * sizeof(double));
+            memset(direction, 0, columns * sizeof(double));
+            for (size_t r = 0; r < weights->count; r++) {
+                const double *row = weights->rows + r * columns;
+                add_multiple(direction, inner_product(row, previous, columns), row, columns);
+            }
+            orthonormalise(directions, d, columns);
+        }
+    }
+    store_as_floats(basis->directions, directions, TP_DIRECTIONS * columns);
+}
+
+/* Hands out zeroed arrays from one allocation. */
+static double *take_doubles(double **pool, size_t count) { return (*pool += count) - count; }
+
+static row_sample take_sample(double **pool, size_t count, size_t columns) {
+    row_sample sample = {take_doubles(pool, count * columns), count, NULL, NULL};
+    sample.mean = take_doubles(pool, columns);
+    sample.deviation = take_doubles(pool, columns);
+    return sample;
+}
+
+static void fill_row(const row_sample *sample, size_t r, const tp_basis *basis, const float *row) {
+    for (size_t j = 0; j < basis->width; j++)
+        sample->rows[r * basis->columns + j] = tp_is_finite(row[j]) ? row[j] : 0;
+}
+
+static tokpick_status fit_to_samples(tp_basis *basis, const tokpick_head_params *params) {
+    const size_t columns = basis->columns;
+    size_t row_count = tp_min_size(params->vocab, TP_SAMPLED_ROWS);
+    size_t state_count = tp_min_size(params->example_count, TP_SAMPLED_ROWS);
+    size_t vectors = (row_count + 2) + (state_count + 2) + (TP_DIRECTIONS + 1);
+    double *memory =
+        (double *)calloc(vectors * columns + basis->slice * basis->slice, sizeof(double));
+    TP_ALLOCATED(memory, "the head");
+
+    double *pool = memory;
+    row_sample weights = take_sample(&pool, row_count, columns);
+    row_sample states = take_sample(&pool, state_count, columns);
+    for (size_t r = 0; r < row_count; r++) {
+        float *row = basis->mean; /* which is not yet known */
+        tp_read_weights(params, (size_t)((uint64_t)r * params->vocab / row_count), row);
+        fill_row(&weights, r, basis, row);
+    }
+    for (size_t r = 0; r < state_count; r++)
+        fill_row(&states, r, basis,
+                 params->examples + r * (params->example_count / state_count) * params->width);
+
+    centre_sample(&weights, basis);
+    centre_sample(&states, basis);
+    fit_scales(basis, &weights, &states);
+    fit_directions(basis, &weights, &states, take_doubles(&pool, (TP_DIRECTIONS + 1) * columns));
+    make_random_parts(basis, pool);
+    free(memory);
+    return TOKPICK_OK;
+}
+
+tokpick_status tp_fit_basis(tp_basis *basis, const tokpick_head_params *params) {
+    basis->width = params->width;
+    basis->slice = slice_for(params->width);
+    basis->slice_count = (params->width + basis->slice - 1) / basis->slice;
+    const size_t columns = basis->columns = basis->slice * basis->slice_count;
+
+    size_t count =
+        (3 + TP_DIRECTIONS + basis->slice) * columns + basis->slice_count * basis->slice_count;
+    basis->bytes = count * sizeof(float);
+    basis->mean = (float *)calloc(count, sizeof(float));
+    TP_ALLOCATED(basis->mean, "the head");
+    basis->scales = basis->mean + columns;
+    basis->directions = basis->scales + columns;
+    basis->dither = basis->directions + TP_DIRECTIONS * columns;
+    basis->rotations = basis->dither + columns;
+    basis->mixing = basis->rotations + basis->slice * columns;
+    return fit_to_samples(basis, params);
+}
+
+#endif

@@ -1,0 +1,95 @@
+/* Invented output projections and hidden states, both kind and hostile. */
+#ifndef TOKPICK_TESTS_MADE_HEAD_H
+#define TOKPICK_TESTS_MADE_HEAD_H
+
+#include "random.h"
+#include "shorthand.h"
+
+typedef enum head_kind {
+    HEAD_PLAIN,
+    HEAD_OFFSET,         /* a large mean row, as GPT-2 has */
+    HEAD_OUTLIER_COLUMN, /* and one in the states */
+    HEAD_OUTLIER_ROWS,   /* huge ones, tiny ones and zeros */
+    HEAD_EQUAL_ROWS,
+    HEAD_ONE_HOT,
+    HEAD_TINY, /* whose squares are below the floats, under huge states */
+    HEAD_KIND_COUNT
+} head_kind;
+
+typedef struct made_head {
+    tokpick_head_params params;
+    head_kind kind;
+    float *weights, *hidden;
+} made_head;
+
+/* A state that favours a few tokens, by about `gap` deviations of the others' logits. */
+static inline float *made_state(const made_head *made, rng *random, double gap, float *state) {
+    const size_t width = made->params.width;
+    const float *row = made->weights + rng_below(random, made->params.vocab) * width;
+    double unit = made->kind == HEAD_TINY ? 1e22 : 1, lean = gap / sqrt((double)width);
+    for (size_t j = 0; j < width; j++)
+        state[j] = (float)(2 * unit / sqrt((double)width) *
+                           (rng_normal(random, 0, 1) + lean * fmax(-3, fmin(3, row[j] * unit))));
+    if (made->kind == HEAD_OUTLIER_COLUMN)
+        state[width / 2] = (float)rng_normal(random, 30, 3);
+    return state;
+}
+
+static inline made_head make_head(head_kind kind, size_t vocab, size_t width, rng *random) {
+    enum { EXAMPLES = 16 };
+    float *weights = scratch(vocab * width, sizeof(float));
+    float *examples = scratch(EXAMPLES * width, sizeof(float));
+    for (size_t id = 0; id < vocab; id++) {
+        double scale = kind == HEAD_TINY ? 1e-22 : 1;
+        if (kind == HEAD_OUTLIER_ROWS && rng_one_in(random, 50))
+            scale = (const double[]){0, 1e-30, 1e-6, 30}[rng_below(random, 4)];
+        for (size_t j = 0; j < width; j++) {
+            double weight =
+                rng_normal(random, kind == HEAD_OFFSET ? 20 * sin((double)j) : 0, scale);
+            if (kind == HEAD_OUTLIER_COLUMN && j == width / 3)
+                weight *= 40;
+            if (kind == HEAD_EQUAL_ROWS && id >= 50)
+                weight = weights[id % 50 * width + j];
+            if (kind == HEAD_ONE_HOT)
+                weight *= j == id % width ? sqrt((double)width) : 0;
+            weights[id * width + j] = (float)weight;
+        }
+    }
+    made_head made = {SIZED(tokpick_head_params, .vocab = vocab, .width = width, .weights = weights,
+                            .examples = examples, .example_count = EXAMPLES),
+                      kind, weights, scratch(width, sizeof(float))};
+    for (size_t r = 0; r < EXAMPLES; r++)
+        made_state(&made, random, 5, examples + r * width);
+    return made;
+}
+
+#define scoped_head __attribute__((cleanup(destroy_head), unused)) tokpick_head
+static inline void destroy_head(tokpick_head **head) { tokpick_head_destroy(*head); }
+
+static inline tokpick_head *create_head(tokpick_head_params params, const tokpick_workspace *ws) {
+    tokpick_head *head;
+    params.isa = tokpick_workspace_isa(ws);
+    assert_ok(tokpick_head_create(&params, &head));
+    return head;
+}
+
+static inline tokpick_head *share_head(const tokpick_head *head) {
+    tokpick_head *other;
+    assert_ok(tokpick_head_share(head, NULL, &other));
+    return other;
+}
+
+static inline tokpick_row head_row(tokpick_head *head, const float *hidden) {
+    tokpick_row row;
+    assert_ok(tokpick_head_row(head, hidden, &row));
+    return row;
+}
+
+static inline tokpick_row full_row(tokpick_head *head, const float *hidden) {
+    const float *logits;
+    size_t length = head_row(head, hidden).length;
+    assert_ok(tokpick_head_logits(head, &logits));
+    return tokpick_row_f32(logits, length);
+}
+
+#endif
