@@ -3,6 +3,7 @@ python = import('python').find_installation(pure: false)
 
 python.extension_module('_native',
   'native/batch.cpp',
+  'native/head.cpp',
   'native/module.cpp',
   'native/objects.cpp',
   'native/steps.cpp',

@@ -9,9 +9,6 @@
 
 namespace {
 
-// The signature of GOMP_parallel, which every OpenMP runtime exports.
-using RunInParallel = void(void (*work)(void *), void *data, unsigned threads, unsigned flags);
-
 template <class Item> const Item *data_or_null(const std::vector<Item> &items) {
     return items.empty() ? nullptr : items.data();
 }
@@ -103,7 +100,6 @@ class Batch {
         return arrays;
     }
 
-    // `openmp` is the address of a GOMP_parallel, or 0 for the module's own threads.
     void run(unsigned threads, uintptr_t openmp) {
         require(threads > 0, "threads must be 1 or more");
         WithoutGil released;
@@ -115,10 +111,9 @@ class Batch {
         }
         if (threads == 1 || count < 2)
             tokpick_step_batch(rows.ws, &batch, 0, count, &outputs);
-        else if (openmp)
-            reinterpret_cast<RunInParallel *>(openmp)(take_rows, this, threads, 0);
         else
-            run_in_pool(take_rows, this, std::min<size_t>(threads, count));
+            run_on_threads(take_rows, this, openmp ? threads : std::min<size_t>(threads, count),
+                           openmp);
     }
 
     py::dict collect_errors() {

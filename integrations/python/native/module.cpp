@@ -42,11 +42,18 @@ void check_params(py::handle fields, py::handle vocab) {
     check(tokpick_params_check(&params, as<size_t>(vocab, "vocab")));
 }
 
+bool needs_all_logits(py::handle fields) {
+    Params params(fields);
+    check(tokpick_params_check(&params, TOKPICK_MAX_VOCAB));
+    return tokpick_needs_all_logits(&params, nullptr);
+}
+
 } // namespace
 
 void bind_objects(py::module_ &module);
 void bind_steps(py::module_ &module);
 void bind_batch(py::module_ &module);
+void bind_head(py::module_ &module);
 
 PYBIND11_MODULE(_native, module, py::mod_gil_not_used()) {
     module.def("version", tokpick_version);
@@ -55,7 +62,9 @@ PYBIND11_MODULE(_native, module, py::mod_gil_not_used()) {
     module.def("supported_isas", supported_isas);
     module.def("param_table", param_table);
     module.def("check_params", check_params);
+    module.def("needs_all_logits", needs_all_logits);
     bind_objects(module);
     bind_steps(module);
     bind_batch(module);
+    bind_head(module);
 }

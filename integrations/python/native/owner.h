@@ -12,8 +12,8 @@ template <class Object, void (*destroy)(Object *)> class Owner {
     using Type = Object;
 
     // `create` writes the object through its argument, and returns a status.
-    template <class Create> static std::unique_ptr<Owner> from(Create create) {
-        auto owner = std::make_unique<Owner>();
+    template <class Self = Owner, class Create> static std::unique_ptr<Self> from(Create create) {
+        auto owner = std::make_unique<Self>();
         check(create(&owner->object));
         return owner;
     }
@@ -47,3 +47,7 @@ template <class Object, void (*destroy)(Object *)> class Owner {
 };
 
 using Sampler = Owner<tokpick_sampler, tokpick_sampler_destroy>;
+
+struct Head : Owner<tokpick_head, tokpick_head_destroy> {
+    tokpick_row row = tokpick_row_f32(nullptr, 0); // once it has a hidden state
+};

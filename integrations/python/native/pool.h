@@ -1,10 +1,11 @@
-// The threads that share a batch's rows. The C library starts none.
+// The threads that share a batch's rows, or a head's work. The C library starts none.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <mutex>
 #include <thread>
@@ -79,9 +80,14 @@ inline Pool *pool = [] {
     return new Pool;
 }();
 
-// Runs work(data) on the calling thread and on up to threads - 1 of a pool, and returns when all
+// Runs work(data) on the calling thread and on up to threads - 1 others, and returns when all
 // have finished. A thread that is late does not run it, so `work` must go on until nothing is left.
-inline void run_in_pool(void (*work)(void *), void *data, unsigned threads) {
+// `openmp` is the address of a GOMP_parallel, which every OpenMP runtime exports, or 0 for the
+// pool.
+inline void run_on_threads(void (*work)(void *), void *data, unsigned threads, uintptr_t openmp) {
+    using RunInParallel = void(void (*work)(void *), void *data, unsigned threads, unsigned flags);
+    if (openmp)
+        return reinterpret_cast<RunInParallel *>(openmp)(work, data, threads, 0);
     static const unsigned cores = std::max(std::thread::hardware_concurrency(), 1U);
     Job job{work, data, 0};
     pool->offer(job, std::min(threads, cores) - 1);

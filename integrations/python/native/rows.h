@@ -5,11 +5,20 @@
 #include "owner.h"
 #include "workspace.h"
 
+#include <list>
+
 // What a step follows: parameters, a sampler, or neither.
 struct Settings {
     const tokpick_params *params = nullptr;
     tokpick_sampler *sampler = nullptr;
 };
+
+// Of a float array. bf16 is held in int16, and float64 is narrowed to f32.
+inline tokpick_dtype dtype_of(const py::array &array) {
+    return array.itemsize() != 2         ? TOKPICK_F32
+           : array.dtype().kind() == 'f' ? TOKPICK_F16
+                                         : TOKPICK_BF16;
+}
 
 class Rows {
   public:
@@ -19,9 +28,7 @@ class Rows {
           length(logits.shape(logits.ndim() - 1)), ws(length) {
         check(ws.status);
         bool is_wide = logits.itemsize() == sizeof(double);
-        tokpick_dtype dtype = logits.itemsize() != 2         ? TOKPICK_F32
-                              : logits.dtype().kind() == 'f' ? TOKPICK_F16
-                                                             : TOKPICK_BF16; // held in int16
+        tokpick_dtype dtype = dtype_of(logits);
         rows.resize(is_matrix ? logits.shape(0) : 1);
         for (size_t r = 0; r < count(); r++) {
             const void *start = row_at(logits, r);
@@ -31,6 +38,8 @@ class Rows {
             }
             rows[r] = tokpick_row_of(dtype, start, length);
         }
+        if (!input[4].is_none())
+            borrow_heads(input[4]);
         add_masks(input[1], input[2]);
         add_grammars(input[3]);
     }
@@ -98,6 +107,15 @@ class Rows {
         return static_cast<const char *>(array.data()) + static_cast<py::ssize_t>(r) * stride;
     }
 
+    // Their rows replace those of `logits`, which only gives the shape.
+    void borrow_heads(py::handle heads) {
+        for (py::handle each : heads) {
+            Head &head = each.cast<Head &>();
+            rows.at(loans.size()) = head.row;
+            loans.emplace_back(head);
+        }
+    }
+
     void add_masks(py::handle mask, py::handle mask_rows) {
         Ids chosen = per_row<int32_t>(mask_rows, "mask_rows", count());
         auto words = py::reinterpret_borrow<py::array>(mask);
@@ -135,6 +153,7 @@ class Rows {
     }
 
     std::vector<Wide> wide;
+    std::list<Head::Loan> loans;
 };
 
 // `tokens` and `probs` must outlive the draft.

@@ -7,6 +7,7 @@ from tokpick import _native
 from tokpick._batch import Batch, step_batch
 from tokpick._decoding import BeamResult, Beams, Choice, Stopper, StopReason
 from tokpick._generator import Generator, default_rng
+from tokpick._head import Head, HeadLogits, needs_all_logits
 from tokpick._kernels import (
     argmax,
     isa,
@@ -35,6 +36,8 @@ __all__ = [
     "Choice",
     "Error",
     "Generator",
+    "Head",
+    "HeadLogits",
     "Logprobs",
     "Params",
     "Sampler",
@@ -52,6 +55,7 @@ __all__ = [
     "logsumexp",
     "mask_allow",
     "min_p",
+    "needs_all_logits",
     "sample",
     "shortlist",
     "softmax",
@@ -64,7 +68,7 @@ __all__ = [
 ]
 
 # A pickle names its class, and must outlive any move between private modules.
-for _class in (Batch, Beams, Choice, Error, Generator, Sampler, Status, Stopper):
+for _class in (Batch, Beams, Choice, Error, Generator, Head, Sampler, Status, Stopper):
     _class.__module__ = __name__
 
 if TYPE_CHECKING:

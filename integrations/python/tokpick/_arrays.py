@@ -15,7 +15,8 @@ Floats: TypeAlias = NDArray[np.float32]
 Doubles: TypeAlias = NDArray[np.float64]
 Ids: TypeAlias = NDArray[np.int32]
 
-# A numpy array, a CPU torch tensor or a list. Torch is optional, so its type cannot be named.
+# A numpy array, a CPU torch tensor, a list or what a Head gives. Torch is optional, so its type
+# cannot be named.
 Logits: TypeAlias = Any
 # The logits whose shape a type checker can see.
 Row: TypeAlias = "Sequence[float] | np.ndarray[tuple[int], Any]"
@@ -28,8 +29,10 @@ Grammar: TypeAlias = Callable[[Ids], Sequence[bool] | NDArray[np.bool_]]
 Grammars: TypeAlias = Grammar | Iterable[Grammar | None] | None
 # A list, an array or a tensor with an item for each row; or one item for all.
 PerRow: TypeAlias = Any
-# What the native calls take: logits, masks, each row's mask, and grammars.
-Rows: TypeAlias = tuple[NDArray[Any], NDArray[Any] | None, PerRow, Grammars]
+# What the native calls take: logits, masks, each row's mask, grammars, and a head for each row.
+Rows: TypeAlias = tuple[
+    NDArray[Any], NDArray[Any] | None, PerRow, Grammars, list[_native.Head] | None
+]
 
 _Results = TypeVar("_Results")
 _F32 = np.dtype(np.float32)
@@ -88,8 +91,14 @@ def _words(mask: Mask, vocab: int) -> NDArray[Any]:
 def rows_of(
     logits: Logits, mask: Mask = None, grammar: Grammars = None, mask_rows: PerRow = None
 ) -> Rows:
-    array = _logits(logits)
-    return array, None if mask is None else _words(mask, array.shape[-1]), mask_rows, grammar
+    heads = getattr(logits, "_head_rows", None)
+    if heads is None:
+        array = _logits(logits)
+    else:
+        shape = logits.shape if logits.ndim == 1 else (len(heads), logits.shape[-1])
+        array = np.ndarray(shape, _F32, bytes(4), strides=(0,) * len(shape))
+    words = None if mask is None else _words(mask, array.shape[-1])
+    return array, words, mask_rows, grammar, heads
 
 
 def shaped_as(logits: Logits, values: Floats) -> Floats:
@@ -112,10 +121,15 @@ def is_one_row(logits: Logits, rows: Rows) -> bool:
     return rows[0].ndim == 1 or (len(rows[0]) == 1 and np.ndim(logits) == 2)
 
 
-def probabilities(values: Any) -> Floats | None:
-    if values is None:
-        return None
+def as_floats(values: Any, name: str) -> Floats:
+    """Packed float32, in the same shape."""
     array, is_bf16 = as_numpy(values)
     if is_bf16:
         array = (array.astype(np.int32) << 16).view(_F32)
-    return np.require(_in_rows(array, "draft_probs"), _F32, "C")
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"{name} must be real numbers, not {array.dtype}")
+    return np.require(array, _F32, ["C", "A"])
+
+
+def probabilities(values: Any) -> Floats | None:
+    return None if values is None else _in_rows(as_floats(values, "draft_probs"), "draft_probs")

@@ -48,7 +48,10 @@ def _torch_openmp() -> int:
     return 0 if function is None else ctypes.c_void_p.from_buffer(function).value or 0
 
 
-def _torch_team() -> tuple[int, int]:
+def team_of(threads: int | Literal["torch"]) -> tuple[int, int]:
+    """How many threads, and the address of their OpenMP runtime or 0."""
+    if threads != "torch":
+        return threads, 0
     import torch
 
     return torch.get_num_threads(), _torch_openmp()
@@ -104,7 +107,7 @@ def step_batch(
     if out is not None:
         count = len(rows[0]) if rows[0].ndim == 2 else 1
         arrays = tuple(None if each is None else _output(each)[:count] for each in out[:5])
-    team, openmp = _torch_team() if threads == "torch" else (threads, 0)
+    team, openmp = team_of(threads)
     # fmt: off
     results = _native.step_batch(
         rows, natives, params, positions, given, follows, draft, acceptance,
