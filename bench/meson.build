@@ -12,6 +12,7 @@ bench_sources = files(
   'src/cases.c',
   'src/glance.c',
   'src/google_benchmark.cpp',
+  'src/head.c',
   'src/main.c',
   'src/measure.c',
   'src/read.c',

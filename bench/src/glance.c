@@ -1,4 +1,4 @@
-/* The default report. With the built-in rows it stays within 70 lines. */
+/* The default report. With the built-in rows it stays within 70 lines, before the head's. */
 #include <stdio.h>
 #include <string.h>
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "flags.h"
+#include "print.h"
 #include "timing.h"
 #include "user/user.h"
 
@@ -173,5 +174,10 @@ int main(int argc, char **argv) {
         return EXIT_FAILURE;
     if (opts.prints)
         opts.suite->print(&list, &choice);
+#if defined(TOKPICK_HEAD)
+    if (opts.prints && opts.suite->print == print_report && opts.logits.count == 0 &&
+        !has_google_flag(&opts, "--benchmark_filter"))
+        print_head(choice.isa);
+#endif
     return is_right ? EXIT_SUCCESS : EXIT_FAILURE;
 }
