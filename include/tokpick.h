@@ -107,7 +107,7 @@ typedef enum tokpick_dtype {
     TOKPICK_F32 = 0,
     TOKPICK_F16 = 1,
     TOKPICK_BF16 = 2,
-    TOKPICK_FROM_HEAD = 3 /* of a row from tokpick_head_row */
+    TOKPICK_FROM_HEAD = 256 /* of a row from tokpick_head_row */
 } TOKPICK_32_BITS tokpick_dtype;
 
 /* Sets legal[i] to 1 or 0 for each of `count` ids. It must not use the call's workspace. */
