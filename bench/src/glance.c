@@ -1,4 +1,4 @@
-/* The default report. With the built-in rows it stays within 70 lines, before the head's. */
+/* The default report. With the built-in rows it stays within 70 lines. */
 #include <stdio.h>
 #include <string.h>
 
