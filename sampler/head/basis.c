@@ -174,7 +174,8 @@ static row_sample take_sample(double **pool, size_t count, size_t columns) {
     return sample;
 }
 
-static void fill_row(const row_sample *sample, size_t r, const tp_basis *basis, const float *row) {
+static void set_sampled_row(const row_sample *sample, size_t r, const tp_basis *basis,
+                            const float *row) {
     for (size_t j = 0; j < basis->width; j++)
         sample->rows[r * basis->columns + j] = tp_is_finite(row[j]) ? row[j] : 0;
 }
@@ -194,11 +195,12 @@ static tokpick_status fit_to_samples(tp_basis *basis, const tokpick_head_params 
     for (size_t r = 0; r < row_count; r++) {
         float *row = basis->mean; /* which is not yet known */
         tp_read_weights(params, (size_t)((uint64_t)r * params->vocab / row_count), row);
-        fill_row(&weights, r, basis, row);
+        set_sampled_row(&weights, r, basis, row);
     }
     for (size_t r = 0; r < state_count; r++)
-        fill_row(&states, r, basis,
-                 params->examples + r * (params->example_count / state_count) * params->width);
+        set_sampled_row(&states, r, basis,
+                        params->examples +
+                            r * (params->example_count / state_count) * params->width);
 
     centre_sample(&weights, basis);
     centre_sample(&states, basis);
