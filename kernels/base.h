@@ -61,10 +61,11 @@
 #define TP_INLINE static __forceinline
 #endif
 
-#if defined(__clang__)
+/* With a sanitizer's checks in them, unrolled loops take minutes to compile. */
+#if defined(__clang__) && !defined(TP_CHECKS)
 #define TP_UNROLL _Pragma("unroll")
 #define TP_NO_UNROLL _Pragma("nounroll")
-#elif defined(__GNUC__)
+#elif defined(__GNUC__) && !defined(TP_CHECKS)
 #define TP_UNROLL _Pragma("GCC unroll 64")
 #define TP_NO_UNROLL _Pragma("GCC unroll 1")
 #else

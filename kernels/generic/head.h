@@ -5,6 +5,13 @@
 #define SIMD_TILE_VECTORS (TP_TILE / SIMD_LANES)
 #define SIMD_STEP_VECTORS (TP_STEP / SIMD_LANES)
 
+/* Scalar code keeps these as loops. Unrolled, they take long to compile and fit no registers. */
+#if SIMD_LANES > 1
+#define SIMD_EACH_VECTOR SIMD_EACH
+#else
+#define SIMD_EACH_VECTOR(v, count) TP_NO_UNROLL for (size_t v = 0; v < (count); v++)
+#endif
+
 /* ---- The scan ---- */
 
 /* A token's products go to this many partial sums. A CPU's own dot product is slow to give its
@@ -30,13 +37,13 @@
 /* Adds `count` steps' products to each token's total. */
 SIMD_INLINE void add_run(words *totals, const char *codes, const uint32_t *query, size_t count) {
     words partials[SIMD_TILE_VECTORS][SIMD_PARTIALS];
-    SIMD_EACH (v, SIMD_TILE_VECTORS)
+    SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS)
         SIMD_EACH (k, SIMD_PARTIALS)
             partials[v][k] = w_set(0);
     TP_NO_UNROLL
     for (; count > 0; count--, codes += TP_TILE * sizeof(uint32_t), query += TP_FIELDS) {
         TP_PREFETCH(codes, SIMD_SCAN_AHEAD);
-        SIMD_EACH (v, SIMD_TILE_VECTORS) {
+        SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS) {
             words packed = w_load(codes + v * sizeof(words));
             SIMD_IN_ORDER(packed);
             SIMD_EACH (f, TP_FIELDS) {
@@ -47,7 +54,7 @@ SIMD_INLINE void add_run(words *totals, const char *codes, const uint32_t *query
             }
         }
     }
-    SIMD_EACH (v, SIMD_TILE_VECTORS)
+    SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS)
         SIMD_EACH (k, SIMD_PARTIALS)
             totals[v] = w_add(totals[v], b_total(partials[v][k]));
 }
@@ -77,13 +84,13 @@ SIMD_KERNEL void bound_block(const char *tiles, const tp_query *query, tp_margin
             TP_PREFETCH(tiles, SIMD_SCAN_AHEAD + 64 * line);
 
         words totals[SIMD_TILE_VECTORS];
-        SIMD_EACH (v, SIMD_TILE_VECTORS)
+        SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS)
             totals[v] = w_set(SIMD_TOTAL_OFFSET);
         for (size_t step = 0; step < steps; step += SIMD_STEPS_IN_RUN)
             add_run(totals, codes + step * TP_TILE * sizeof(uint32_t),
                     query->codes + step * TP_FIELDS, tp_min_size(steps - step, SIMD_STEPS_IN_RUN));
 
-        SIMD_EACH (v, SIMD_TILE_VECTORS) {
+        SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS) {
             size_t at = first + v * SIMD_LANES;
             floats reach = margins_of(header, v * SIMD_LANES, margin);
             floats upper = f_add(estimates_of(header, v * SIMD_LANES, totals[v], query), reach);
@@ -99,7 +106,7 @@ SIMD_KERNEL void bound_block(const char *tiles, const tp_query *query, tp_margin
 
 SIMD_INLINE void add_products(floats *sums, const char *weights, tokpick_dtype dtype,
                               const float *vector) {
-    SIMD_EACH (v, SIMD_STEP_VECTORS) {
+    SIMD_EACH_VECTOR (v, SIMD_STEP_VECTORS) {
         floats some = f_load_as(dtype, weights + v * SIMD_LANES * tp_dtype_size(dtype));
         sums[v] = f_add(sums[v], f_product(some, f_load(vector + v * SIMD_LANES)));
     }
@@ -107,7 +114,7 @@ SIMD_INLINE void add_products(floats *sums, const char *weights, tokpick_dtype d
 
 SIMD_INLINE float fold_sums(const floats *sums) {
     float lanes[TP_STEP];
-    SIMD_EACH (v, SIMD_STEP_VECTORS)
+    SIMD_EACH_VECTOR (v, SIMD_STEP_VECTORS)
         f_store(lanes + v * SIMD_LANES, sums[v]);
     SIMD_EACH (j, 4)
         lanes[j] = (lanes[j] + lanes[j + 8]) + (lanes[j + 4] + lanes[j + 12]);
@@ -120,7 +127,7 @@ SIMD_INLINE void multiply_group(const char *const *rows, const char *const *next
     const size_t size = tp_dtype_size(dtype), whole = width / TP_STEP * TP_STEP;
     floats sums[SIMD_GROUP][SIMD_STEP_VECTORS];
     SIMD_EACH (k, SIMD_GROUP)
-        SIMD_EACH (v, SIMD_STEP_VECTORS)
+        SIMD_EACH_VECTOR (v, SIMD_STEP_VECTORS)
             sums[k][v] = f_set(0);
     TP_NO_UNROLL
     for (size_t j = 0; j < whole; j += TP_STEP) {
@@ -177,15 +184,15 @@ SIMD_KERNEL void rotate_tile(const float *rotation, size_t size, const float *in
     for (size_t j = 0; j < size; j += SIMD_GROUP) {
         floats sums[SIMD_GROUP][SIMD_TILE_VECTORS];
         SIMD_EACH (k, SIMD_GROUP)
-            SIMD_EACH (v, SIMD_TILE_VECTORS)
+            SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS)
                 sums[k][v] = f_set(0);
         for (size_t i = 0; i < size; i++)
             SIMD_EACH (k, SIMD_GROUP)
-                SIMD_EACH (v, SIMD_TILE_VECTORS)
+                SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS)
                     sums[k][v] = f_fma_relaxed(f_load(in + i * TP_TILE + v * SIMD_LANES),
                                                f_set(rotation[(j + k) * size + i]), sums[k][v]);
         SIMD_EACH (k, SIMD_GROUP)
-            SIMD_EACH (v, SIMD_TILE_VECTORS)
+            SIMD_EACH_VECTOR (v, SIMD_TILE_VECTORS)
                 f_store(out + (j + k) * TP_TILE + v * SIMD_LANES, sums[k][v]);
     }
     simd_leave();

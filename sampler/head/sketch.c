@@ -36,8 +36,8 @@ typedef struct tile_builder {
 static void add_squares(float *sums, const tile_column *columns, size_t count) {
     tile_column own = {0};
     for (size_t j = 0; j < count; j++)
-        TP_EACH_LANE(t)
-    own[t] += columns[j][t] * columns[j][t];
+        TP_EACH_LANE (t)
+            own[t] += columns[j][t] * columns[j][t];
     memcpy(sums, own, sizeof own);
 }
 
@@ -45,7 +45,7 @@ static void add_squares(float *sums, const tile_column *columns, size_t count) {
 static void read_tile(const tile_builder *self, size_t first) {
     const tp_basis *basis = &self->sketch->basis;
     memset(self->columns, 0, basis->columns * sizeof(tile_column));
-    TP_EACH_LANE(t) {
+    TP_EACH_LANE (t) {
         const tokpick_head_params *params = &self->sketch->params;
         tp_read_weights(params, tp_min_size(first + t, params->vocab - 1), self->row);
         for (size_t j = 0; j < basis->width; j++)
@@ -57,12 +57,12 @@ static void remove_direction(const tile_builder *self, const float *direction, f
     const size_t width = self->sketch->basis.width;
     tile_column own = {0};
     for (size_t j = 0; j < width; j++)
-        TP_EACH_LANE(t)
-    own[t] += direction[j] * self->columns[j][t];
+        TP_EACH_LANE (t)
+            own[t] += direction[j] * self->columns[j][t];
     for (size_t j = 0; j < width; j++) {
         float part = direction[j], *column = self->columns[j];
-        TP_EACH_LANE(t)
-        column[t] -= part * own[t];
+        TP_EACH_LANE (t)
+            column[t] -= part * own[t];
     }
     memcpy(along, own, sizeof own);
 }
@@ -85,7 +85,7 @@ static slice_sums code_slice(const tile_column *columns, size_t count, const flo
         uint32_t words[TP_TILE] = {0};
         for (size_t j = 0; j < TP_STEP; j++) {
             const uint32_t place = 8 * (j % 4) + 2 * (uint32_t)(j / 4);
-            TP_EACH_LANE(t) {
+            TP_EACH_LANE (t) {
                 float r = columns[first + j][t];
                 int32_t code = (r > -spacing[t]) + (r > 0) + (r > spacing[t]);
                 float c = (float)code - 1.5f;
@@ -139,7 +139,7 @@ static float higher_of(float known, double value) {
 static void finish_header(const tile_builder *self, tp_tile_header *header,
                           tp_block_limits *limits) {
     double z_squared = 2 * log((double)self->sketch->params.vocab / TP_MISS_CHANCE);
-    TP_EACH_LANE(t) {
+    TP_EACH_LANE (t) {
         float scale = scale_of(self, t);
         double error = error_of(self, t, scale, z_squared), cc = 0;
         uint32_t rounded_up = (tp_bits_of((float)(error * (1 + 0x1p-12))) + 0xffff) >> 16;
@@ -159,15 +159,15 @@ static void build_tile(const tile_builder *self, size_t first, double mean_lengt
 
     read_tile(self, first);
     add_squares(squares, (const tile_column *)self->columns, basis->columns);
-    TP_EACH_LANE(t)
-    limits->length = higher_of(limits->length, sqrtf(squares[t]) + mean_length);
+    TP_EACH_LANE (t)
+        limits->length = higher_of(limits->length, sqrtf(squares[t]) + mean_length);
     for (size_t d = 0; d < TP_DIRECTIONS; d++)
         remove_direction(self, basis->directions + d * basis->columns, header->along[d]);
     rotate_slices(self);
 
     add_squares(squares, (const tile_column *)self->columns, basis->columns);
-    TP_EACH_LANE(t)
-    spacing[t] = TP_LEVEL_SPACING * sqrtf(squares[t] / (float)basis->columns);
+    TP_EACH_LANE (t)
+        spacing[t] = TP_LEVEL_SPACING * sqrtf(squares[t] / (float)basis->columns);
     uint32_t *words = (uint32_t *)(void *)(header + 1);
     for (size_t k = 0; k < basis->slice_count; k++)
         self->sums[k] =

@@ -155,9 +155,7 @@ static void add_grammar(rng *random, scored_row *row, tokpick_params *params) {
     row->asks_grammar = true;
 }
 
-ISA_TEST(a_grammar_gives_what_its_mask_does) {
-    bisect_invented_rows(ws, 10 + scaled(60), add_grammar);
-}
+TEST(a_grammar_gives_what_its_mask_does) { bisect_invented_rows(ws, 10 + scaled(60), add_grammar); }
 
 /* The approximate exp is right at 2^-n and 6.15% too high at 2^-(n + 0.557). One kind lies above
  * the winner and the other from it down, in groups of any size, spread out or packed. */
