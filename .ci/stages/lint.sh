@@ -9,12 +9,12 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources || statu
 "$python" -m ruff format --check . || status=1
 "$python" -m mypy || status=1
 
-configure_native
+configure tidy -Dbench=enabled -Dpeers="$peers_prefix" # for its list of commands
 tidy=(clang-tidy --quiet --warnings-as-errors='*')
 # The extra paths are for the files that this build leaves out. The stages js and llama lint the rest.
 git ls-files -z '*.c' '*.cpp' ':!integrations/'{python,js,llama/server} ':!tests/bindings/js' \
     ':!bench/lib/ggml_head.c' ':!*/sketch_errors.c' |
-    xargs -0 -n 1 -P "$(nproc)" "${tidy[@]}" -p "$work/native" \
+    xargs -0 -n 1 -P "$(nproc)" "${tidy[@]}" -p "$work/tidy" \
         --extra-arg=-I"$PWD"/{,include,tests/support,tools/rows,tools/cli/readers} || status=1
 read -ra python_includes < <("$python" -m pybind11 --includes | sed 's/-I/-isystem/g')
 git ls-files -z 'integrations/python/*.cpp' | xargs -0 -I FILE -P "$(nproc)" \
