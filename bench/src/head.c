@@ -10,7 +10,7 @@
 
 #if defined(TOKPICK_HEAD)
 
-enum { VOCAB = 49152, WIDTH = 576, EXAMPLES = 16, STATES = 48, FAVOURED = 8 };
+enum { VOCAB = 49152, WIDTH = 576, EXAMPLES = 16, STATES = 48, FAVOURED = 8, RECIPES = 5 };
 
 /* Rows are normal. A state is the sum of a few of them, whose logits are 22, 21, 20 and so on, over
  * a tail with a deviation of about 2.2. */
@@ -45,9 +45,12 @@ static double time_read(tokpick_isa isa, const void *bytes, size_t count) {
     return thread_seconds() - start;
 }
 
-static void print_head_line(tokpick_head *head, tokpick_workspace *ws, const float *weights,
-                            const task *recipe) {
-    double lazy = 0, whole = 0, read = 0, computed = 0;
+static const char *const figure_names[] = {"µs, from memory", "reads of the sketch",
+                                           "times sooner than with all logits"};
+
+static void measure_recipe(tokpick_head *head, tokpick_workspace *ws, const float *weights,
+                           const task *recipe, double *figures) {
+    double lazy = 0, whole = 0, read = 0;
     rng random = {1};
     for (size_t turn = 0; turn < STATES; turn++) {
         float state[WIDTH];
@@ -55,21 +58,14 @@ static void print_head_line(tokpick_head *head, tokpick_workspace *ws, const flo
         invent_state(weights, &random, state);
         whole += time_token(head, ws, state, &recipe->params, turn, true, &expected);
         lazy += time_token(head, ws, state, &recipe->params, turn, false, &token);
-        tokpick_head_stats stats = tokpick_head_stats_of(head);
-        read += time_read(tokpick_workspace_isa(ws), weights, stats.sketch_bytes);
-        computed += (double)stats.computed;
+        read +=
+            time_read(tokpick_workspace_isa(ws), weights, tokpick_head_stats_of(head).sketch_bytes);
         if (token != expected)
             bench_fail("a head gave another token than its full row");
     }
-    printf("  %-19s", recipe->name);
-    print_figure(1e6 * lazy / STATES, 7);
-    printf(" µs,");
-    print_figure(lazy / read, 4);
-    printf(" reads of the sketch,");
-    print_figure(100 * computed / STATES / VOCAB, 4);
-    printf("%% of the logits,");
-    print_figure(whole / lazy, 4);
-    puts("x sooner than all");
+    figures[0] = 1e6 * lazy / STATES;
+    figures[1] = lazy / read;
+    figures[2] = whole / lazy;
 }
 
 void print_head(tokpick_isa isa) {
@@ -92,10 +88,21 @@ void print_head(tokpick_isa isa) {
     bench_require(tokpick_head_create(&params, &head));
     bench_require(tokpick_workspace_create(VOCAB, isa, &ws));
 
-    printf("\nFrom the hidden state: invented f32 weights, %d by %d, from memory\n", VOCAB, WIDTH);
-    for (const task *what = tasks_list(); what; what = what->next)
-        if (what->recipe == what)
-            print_head_line(head, ws, weights, what);
+    double figures[RECIPES][COUNT(figure_names)];
+    size_t count = 0;
+    printf("\nFrom the hidden state, invented f32");
+    for (const task *what = tasks_list(); what && count < RECIPES; what = what->next) {
+        if (what->recipe == what) {
+            measure_recipe(head, ws, weights, what, figures[count++]);
+            printf(" %12s", what->name);
+        }
+    }
+    for (size_t line = 0; line < COUNT(figure_names); line++) {
+        printf("\n  %-*s", line == 0 ? 34 : 33, figure_names[line]); /* µ takes two bytes */
+        for (size_t i = 0; i < count; i++)
+            print_figure(figures[i][line], 12);
+    }
+    putchar('\n');
     tokpick_workspace_destroy(ws);
     tokpick_head_destroy(head);
     free(weights);

@@ -7,7 +7,7 @@
 /* glance.c: each recipe against vocabulary size, with the instruction sets side by side. */
 layout print_report;
 
-/* head.c: times sampling from the hidden state, and prints a line for each recipe. */
+/* head.c: times sampling from the hidden state, and prints a column for each recipe. */
 void print_head(tokpick_isa isa);
 
 /* table.c: for each set of rows, a line for each task and contender. */

@@ -55,11 +55,10 @@ class Reports(InFolder):
     def test_the_default_report_is_short_and_has_real_rows_first(self):
         report = self.bench("--benchmark_out=run.json").stdout
         self.assertLessEqual(len(report.splitlines()), 70)
-        self.assertRegex(
-            report, r"(?s)^tokpick .*Real rows.*After a model.*Invented rows.*hidden state"
-        )
+        self.assertRegex(report, r"(?s)^tokpick .*Real rows.*After a model.*Invented rows")
+        self.assertRegex(report, r"(?s)hidden state.* top-p\n.*all logits( +[\d.]+){5}\n$")
         for recipe in RECIPES:
-            self.assertEqual(len(re.findall(rf"(?m)^  {recipe} ", report)), 4)
+            self.assertEqual(len(re.findall(rf"(?m)^  {recipe} ", report)), 3)
 
         saved = json.loads((self.folder / "run.json").read_text())
         means = {
