@@ -191,8 +191,8 @@ float tp_light_threshold(const tp_candidates *set, double amount) {
 
 #define TP_SAMPLED_LOGITS 1024
 
-static tp_selection select_by_count(const tp_candidates *set, const float *values, size_t count,
-                                    size_t rank) {
+tp_selection tp_select_by_count(const tp_candidates *set, const float *values, size_t count,
+                                size_t rank) {
     tp_select_target target = {(double)rank, false, false, 0, {0, 0, 0, 0}};
     return set->kernels->select_threshold(values, count, &target, set->ws->scratch);
 }
@@ -213,8 +213,8 @@ static tp_rank_key cutoff_among_ties(const tp_candidates *set, tp_selection foun
 static size_t list_best_blocks(tp_candidates *set, size_t rank) {
     if (rank >= set->block_count)
         return tp_list_all(set);
-    return tp_list_down_to(set,
-                           select_by_count(set, set->ws->block_maxima, set->block_count, rank).key);
+    return tp_list_down_to(
+        set, tp_select_by_count(set, set->ws->block_maxima, set->block_count, rank).key);
 }
 
 /* For about as many tokens as there are blocks, or more, the maxima say little. So this guesses the
@@ -233,7 +233,7 @@ static size_t list_by_sample(tp_candidates *set, size_t count) {
     if (rank >= sampled / 2)
         return tp_list_all(set);
     tp_fill(sample, sampled, sampled + TP_PADDING, -INFINITY);
-    return tp_list_down_to(set, select_by_count(set, sample, sampled, rank).key);
+    return tp_list_down_to(set, tp_select_by_count(set, sample, sampled, rank).key);
 }
 
 static void list_at_least(tp_candidates *set, size_t count) {
@@ -258,7 +258,7 @@ tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
     list_at_least(set, rank);
     if (set->list.count <= rank)
         return tp_cutoff_at_logit(set->list_threshold);
-    tp_selection found = select_by_count(set, set->list.logits, set->list.count, rank);
+    tp_selection found = tp_select_by_count(set, set->list.logits, set->list.count, rank);
     return cutoff_among_ties(set, found, (double)rank - found.above);
 }
 

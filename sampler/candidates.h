@@ -204,6 +204,10 @@ TP_INTERNAL float tp_light_threshold(const tp_candidates *set, double amount);
 
 /* ---- Cutoffs by partial selection ---- */
 
+/* Finds value number `rank`, from 1 and from the top, in a padded array. */
+TP_INTERNAL tp_selection tp_select_by_count(const tp_candidates *set, const float *values,
+                                            size_t count, size_t rank);
+
 /* The cutoff of candidate number `rank`, from 1; at or after the last if there are fewer. */
 TP_INTERNAL tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank);
 /* The cutoff at which the total from the top reaches `share` of the mass, within the tolerance. */

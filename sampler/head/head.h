@@ -50,8 +50,8 @@ TP_INLINE void tp_queue_logit(tokpick_head *head, int32_t id) {
 
 /* ---- bounds.c ---- */
 
-/* Gives every token that is not exact its upper bound. False if the state or the weights are too
- * large to bound, or are not numbers. */
+/* Gives every token its upper bound, once for each state, and forgets any logits computed before.
+ * False if the state or the weights are too large to bound, or are not numbers. */
 TP_INTERNAL bool tp_bound_logits(tokpick_head *head);
 
 /* Whether an exact logit lies within the bounds of a token that is not yet marked exact. */

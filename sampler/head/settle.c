@@ -39,10 +39,7 @@ float tp_exact_logit_at_rank(tp_candidates *set, size_t rank) {
     tp_list_exact(set, NULL);
     if (set->list.count < rank)
         return -FLT_MAX;
-    tp_select_target target = {(double)rank, false, false, 0, {0, 0, 0, 0}};
-    return set->kernels
-        ->select_threshold(set->list.logits, set->list.count, &target, set->ws->scratch)
-        .key;
+    return tp_select_by_count(set, set->list.logits, set->list.count, rank).key;
 }
 
 bool tp_settle_best(tp_candidates *set, size_t rank, float floor) {
