@@ -4,9 +4,11 @@
 
 #if defined(TOKPICK_HEAD)
 const tp_head_kernels *tp_choose_head_kernels(tokpick_isa isa, bool byte_dot) {
-#if defined(TP_X86_64)
+#if defined(TP_BUILDS_AVX512)
     if (isa == TOKPICK_ISA_AVX512)
         return byte_dot ? tp_head_kernels_avx512_vnni() : tp_head_kernels_avx512();
+#endif
+#if defined(TP_BUILDS_AVX2)
     if (isa == TOKPICK_ISA_AVX2)
         return tp_head_kernels_avx2();
 #elif defined(TP_NEON_DOT)
@@ -20,6 +22,10 @@ const tp_head_kernels *tp_choose_head_kernels(tokpick_isa isa, bool byte_dot) {
         return tp_head_kernels_simd128();
 #endif
     (void)isa, (void)byte_dot;
+#if defined(TP_BUILDS_SCALAR)
     return tp_head_kernels_scalar();
+#else
+    return NULL; /* tp_choose_kernels has refused it */
+#endif
 }
 #endif

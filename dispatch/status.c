@@ -29,7 +29,7 @@ const char *tokpick_status_message(tokpick_status status) {
                                            "an input is past its limit",
                                            "this CPU or build lacks the instruction set",
                                            "out of memory",
-                                           "this build has no SLEEF"};
+                                           "this build leaves out what the call needs"};
     TP_STATIC_ASSERT(TP_COUNT(messages) == TOKPICK_NOT_BUILT + 1, every_status_has_a_message);
     return (size_t)status < TP_COUNT(messages) ? messages[status] : "unknown status";
 }

@@ -8,13 +8,13 @@
 #define TP_TRY(call)                                                                               \
     do {                                                                                           \
         tokpick_status tp_tried = (call);                                                          \
-        if (tp_tried != TOKPICK_OK)                                                                \
+        if (!TP_LIKELY(tp_tried == TOKPICK_OK))                                                    \
             return tp_tried;                                                                       \
     } while (0)
 
 /* Each returns a failure from the calling function unless `condition` holds. */
 #define TP_DEMAND(condition, status, cause)                                                        \
-    TP_TRY((condition) ? TOKPICK_OK : tp_fail(status, cause))
+    TP_TRY(TP_LIKELY(condition) ? TOKPICK_OK : tp_fail(status, cause))
 #define TP_REQUIRE(condition, cause) TP_DEMAND(condition, TOKPICK_BAD_ARGUMENT, cause)
 #define TP_LIMIT(condition, cause) TP_DEMAND(condition, TOKPICK_TOO_LARGE, cause)
 #define TP_ALLOCATED(condition, what)                                                              \

@@ -81,7 +81,7 @@ typedef enum tokpick_status {
     TOKPICK_TOO_LARGE = 4,       /* past a TOKPICK_MAX_ limit, or an object's capacity */
     TOKPICK_UNSUPPORTED_ISA = 5, /* this CPU or build lacks the instruction set */
     TOKPICK_OUT_OF_MEMORY = 6,
-    TOKPICK_NOT_BUILT = 7 /* the call needs SLEEF, and this build has none */
+    TOKPICK_NOT_BUILT = 7 /* the call needs SLEEF or 16-bit rows, and this build has none */
 } TOKPICK_32_BITS tokpick_status;
 
 /* Why this thread's latest failed call failed, such as "top_p must be from 0 to 1". */
@@ -330,17 +330,22 @@ TOKPICK_API tokpick_status tokpick_mask_allow(const int32_t *ids, size_t count, 
 
 /* ==== 3. Logprobs and distributions =========================================================== */
 
-/* What the outputs' logprobs and ranks are of. In vLLM's order, a row at temperature 0 reports its
- * edited logits as processed: at temperature 1, with no filter and no grammar. */
+/* What the outputs' logprobs, ranks and entropies are of. In vLLM's order, a row at temperature 0
+ * reports its edited logits as processed: at temperature 1, with no filter and no grammar. */
 typedef enum tokpick_scores {
     TOKPICK_RAW_LOGPROBS = 0,       /* the row behind its mask */
     TOKPICK_PROCESSED_LOGPROBS = 1, /* the distribution that the token is drawn from */
     TOKPICK_RAW_LOGITS = 2,         /* the same two before they are normalised */
-    TOKPICK_PROCESSED_LOGITS = 3    /* edited, and divided by the temperature */
+    TOKPICK_PROCESSED_LOGITS = 3,   /* edited, and divided by the temperature */
+    /* Processed, but with no filter, as an RL trainer computes them. Mask, grammar and edits all
+     * count. The temperature is the fixed one, or 1 for a greedy row. */
+    TOKPICK_UNFILTERED_LOGPROBS = 4,
+    TOKPICK_UNFILTERED_LOGITS = 5
 } TOKPICK_32_BITS tokpick_scores;
 
 /* Each array has an item for each row, or top_n items. All but `tokens` may be NULL,
- * and then cost nothing. A row without a token has -1 for ids, -inf for logprobs and rank 0. */
+ * and then cost nothing. A row without a token has -1 for ids, -inf for logprobs, rank 0 and
+ * an entropy of +inf. */
 struct tokpick_outputs {
     size_t size;
     tokpick_scores scores;
@@ -354,12 +359,13 @@ struct tokpick_outputs {
     int32_t *top_ids;
     float *top_logprobs;
     const int32_t *wanted; /* optional: a lower top_n for each row; -1 for nothing but its token */
+    float *entropies;      /* in nats, within 1e-4 */
 };
 
 #define TOKPICK_OUTPUTS_INIT                                                                       \
     {                                                                                              \
         sizeof(tokpick_outputs), TOKPICK_RAW_LOGPROBS, 0, NULL, NULL, NULL, NULL, NULL, 0, NULL,   \
-            NULL, NULL                                                                             \
+            NULL, NULL, NULL                                                                       \
     }
 
 /* The distribution that tokpick_sample draws from at position 0: row->length floats, 0 for dropped
@@ -546,7 +552,8 @@ typedef struct tokpick_head_params {
     const float *examples;
     size_t example_count;
 
-    /* In place of `weights`: writes a token's weights, while the head is being made. */
+    /* In place of `weights`: writes a token's weights, while the head is being made. `stride` then
+     * tells tokpick_head_pays how many bytes they take. */
     void (*read_weights)(void *context, int32_t token, float *weights);
 
     /* Writes the logits of `ids`, bias included, with the host's own kernels. They may differ from
@@ -554,9 +561,11 @@ typedef struct tokpick_head_params {
      * tokpick_head_row the quantised values. Optional with `weights`. */
     void (*compute_logits)(void *context, const float *hidden, const int32_t *ids, size_t count,
                            float *logits);
+    double tolerance; /* 0 to 1: a further error in those, as a share of the sum of |each term| */
+    double soft_cap;  /* if not 0, they are soft_cap * tanh(product / soft_cap) */
 
     /* Optional: calls task(job, i, n) on each of the host's n threads, and waits for them all. The
-     * build, the scan and the exact logits are then split, and the two above run on those threads.
+     * build, the scan and the exact logits are then split, and the callbacks run on those threads.
      */
     void (*run)(void *context, tokpick_task *task, void *job);
 
@@ -567,7 +576,7 @@ typedef struct tokpick_head_params {
 /* clang-format off */
 #define TOKPICK_HEAD_PARAMS_INIT {                                          \
     sizeof(tokpick_head_params), 0, 0, TOKPICK_F32, NULL, 0, NULL, NULL, 0, \
-    NULL, NULL, NULL, NULL, TOKPICK_ISA_AUTO}
+    NULL, NULL, 0.0, 0.0, NULL, NULL, TOKPICK_ISA_AUTO}
 /* clang-format on */
 
 typedef struct tokpick_head_stats {
@@ -604,6 +613,12 @@ TOKPICK_API tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head);
  * whatever the row, as raw logprobs do. A head then saves nothing. */
 TOKPICK_API int tokpick_needs_all_logits(const tokpick_params *params,
                                          const tokpick_outputs *outputs);
+
+/* Ask one head before each step: 1 if it should be quicker for `row_count` rows than the host's
+ * product over all the weights. `computed` is the mean of that statistic over the rows of the step
+ * before, or 0 if it had none of a head's. While the bounds rule out too little, this says 0 at
+ * most steps. It reads no clock. */
+TOKPICK_API int tokpick_head_pays(tokpick_head *head, size_t row_count, size_t computed);
 
 TOKPICK_API tokpick_status tokpick_head_params_init(tokpick_head_params *params, size_t size);
 #endif

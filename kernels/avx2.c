@@ -1,6 +1,6 @@
 #include "kernels/kernels.h"
 
-#if defined(TP_X86_64)
+#if defined(TP_BUILDS_AVX2)
 #include "kernels/simd/avx2.h"
 
 #define SIMD_KERNELS tp_kernels_avx2

@@ -25,7 +25,7 @@
 /* Bans are -inf and tokens depend on every rounding, so flags that may drop either are refused. */
 #if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) ||     \
     (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__) || defined(_M_FP_FAST)
-#error "tokpick needs IEEE arithmetic, not -ffast-math, -Ofast or /fp:fast: add -fno-fast-math"
+#error "tokpick needs IEEE arithmetic: add -fno-fast-math or /fp:precise for tokpick's file alone"
 #endif
 
 /* The x87 rounds twice. gcc's -1 means that it is used at times, as under -mfpmath=both; clang 15's
@@ -47,7 +47,23 @@
 #define TP_X86_64 1
 #endif
 
-/* Marks a function that other files of the library call. The amalgamation makes it static. */
+/* What is compiled: all that the architecture may have, unless the host has left it out. */
+#if defined(TP_X86_64) && !defined(TOKPICK_NO_AVX512)
+#define TP_BUILDS_AVX512 1
+#endif
+#if defined(TP_X86_64) && !defined(TOKPICK_NO_AVX2)
+#define TP_BUILDS_AVX2 1
+#endif
+#if !defined(TOKPICK_NO_SCALAR)
+#define TP_BUILDS_SCALAR 1
+#elif !defined(TP_BUILDS_AVX512) && !defined(TP_BUILDS_AVX2) && !defined(TP_AARCH64) &&            \
+    !defined(__wasm_simd128__)
+#error "TOKPICK_NO_SCALAR leaves this target with no instruction set"
+#endif
+
+/* Marks a function that other files of the library call. The amalgamation makes it static, and
+ * keeps it out of line as it is here, since copies cost more to compile and fetch than they save.
+ */
 #ifndef TP_INTERNAL
 #define TP_INTERNAL
 #endif
@@ -59,6 +75,19 @@
 #define TP_INLINE static inline __attribute__((always_inline, unused))
 #else
 #define TP_INLINE static __forceinline
+#endif
+
+/* A model's run leaves no code in any cache, so each jump to a new line or page waits for memory.
+ * TP_HOT gathers the functions of the usual steps on a few pages, and TP_LIKELY lays their usual
+ * path out straight. */
+#if defined(TP_GNU_C)
+#define TP_NOINLINE __attribute__((noinline))
+#define TP_HOT __attribute__((hot))
+#define TP_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#else
+#define TP_NOINLINE __declspec(noinline)
+#define TP_HOT
+#define TP_LIKELY(condition) (condition)
 #endif
 
 /* With a sanitizer's checks in them, unrolled loops take minutes to compile. */

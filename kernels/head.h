@@ -65,9 +65,13 @@ typedef struct tp_head_kernels {
     void (*rotate_tile)(const float *rotation, size_t size, const float *in, float *out);
 } tp_head_kernels;
 
+#if defined(TP_BUILDS_SCALAR)
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_scalar(void);
-#if defined(TP_X86_64)
+#endif
+#if defined(TP_BUILDS_AVX2)
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx2(void);
+#endif
+#if defined(TP_BUILDS_AVX512)
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx512(void);
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx512_vnni(void);
 #elif defined(TP_AARCH64)

@@ -115,6 +115,7 @@ typedef struct tp_kernels {
     double (*sum_mass)(const tp_view *view, tp_weighting weighting);
     tp_sums (*sum_surprisal)(const tp_view *view, tp_weighting weighting);
     double (*sum_fast_mass)(const tp_view *view, tp_weighting weighting);
+    tp_sums (*sum_fast_surprisal)(const tp_view *view, tp_weighting weighting);
     tp_split_mass (*approximate_mass)(const tp_view *view, tp_weighting weighting,
                                       const tp_rank_key *key);
     tp_moments (*sum_moments)(const tp_source *row, float top, float masked);
@@ -138,9 +139,13 @@ typedef struct tp_kernels {
 } tp_kernels;
 
 /* Functions rather than objects, since C and C++ share no way to declare a static object twice. */
+#if defined(TP_BUILDS_SCALAR)
 TP_INTERNAL const tp_kernels *tp_kernels_scalar(void);
-#if defined(TP_X86_64)
+#endif
+#if defined(TP_BUILDS_AVX2)
 TP_INTERNAL const tp_kernels *tp_kernels_avx2(void);
+#endif
+#if defined(TP_BUILDS_AVX512)
 TP_INTERNAL const tp_kernels *tp_kernels_avx512(void);
 #elif defined(TP_AARCH64)
 TP_INTERNAL const tp_kernels *tp_kernels_neon(void);

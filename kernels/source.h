@@ -23,6 +23,17 @@ typedef struct tp_source {
     const float *overlay;     /* by id: where `overlaid` is set, the logit after all edits */
 } tp_source;
 
+#if defined(TOKPICK_NO_16_BIT)
+#define TP_BUILDS_16_BIT false
+#else
+#define TP_BUILDS_16_BIT true
+#endif
+
+/* A constant in a build that refuses 16-bit rows, so that their code is dropped. */
+TP_INLINE tokpick_dtype tp_dtype_of(const tp_source *source) {
+    return TP_BUILDS_16_BIT ? source->dtype : TOKPICK_F32;
+}
+
 TP_INLINE size_t tp_block_count(size_t length) { return (length + TP_BLOCK - 1) / TP_BLOCK; }
 
 TP_INLINE size_t tp_dtype_size(tokpick_dtype dtype) { return dtype == TOKPICK_F32 ? 4 : 2; }
@@ -45,6 +56,13 @@ TP_INLINE float tp_raw_logit(const void *logits, tokpick_dtype dtype, size_t id)
     memcpy(&half, bytes, sizeof half);
     return dtype == TOKPICK_F16 ? tp_widen_f16(half) : tp_float_of((uint32_t)half << 16);
 }
+
+TP_INLINE float tp_source_logit(const tp_source *source, size_t id) {
+    return tp_raw_logit(source->logits, tp_dtype_of(source), id);
+}
+
+/* edits.c: applies the edits and then the overlay to a block's logits, which have been masked. */
+TP_INTERNAL void tp_edit_block(const tp_source *source, size_t block, float *logits);
 
 TP_INLINE tp_source tp_padded_source(const float *values, size_t count) {
     tp_source source = {values, count, TOKPICK_F32, true, NULL, NULL, NULL, NULL};

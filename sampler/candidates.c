@@ -2,11 +2,22 @@
 
 /* ---- Listing and narrowing ---- */
 
-tp_view tp_blocks_reaching(const tp_candidates *set, float threshold) {
+TP_HOT tp_view tp_blocks_reaching(const tp_candidates *set, float threshold) {
     tokpick_workspace *ws = set->ws;
     tp_view view = {set->row, ws->live_blocks,
                     set->kernels->compress_values(ws->block_maxima, set->block_count, threshold,
                                                   ws->live_maxima, ws->live_blocks)};
+    return view;
+}
+
+TP_HOT tp_view tp_live_blocks(const tp_candidates *set, float threshold) {
+    tp_view view = tp_blocks_reaching(set, threshold);
+    tp_rank_key last = set->cut.last;
+    if (last.id != TP_LAST_ID) {
+        tp_list live = {set->ws->live_maxima, set->ws->live_blocks, view.block_count};
+        tp_rank_range blocks = {{INFINITY, 0}, {last.logit, last.id / TP_BLOCK}};
+        view.block_count = set->kernels->compress_range(live, blocks);
+    }
     return view;
 }
 
@@ -15,7 +26,7 @@ static void trim_list(tp_candidates *set) {
     set->list.count = set->kernels->compress_range(set->list, range);
 }
 
-size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold) {
+TP_HOT size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold) {
     TP_ASSERT(set->listing != TP_LIST_ONLY && threshold >= set->cut.last.logit);
     set->list.count = set->kernels->compress_view(view, &threshold, 0, set->list);
     set->list_threshold = threshold;
@@ -25,15 +36,15 @@ size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold) {
     return set->list.count;
 }
 
-size_t tp_list_down_to(tp_candidates *set, float threshold) {
+TP_HOT size_t tp_list_down_to(tp_candidates *set, float threshold) {
     threshold = tp_max_float(threshold, set->cut.last.logit);
     if (set->listing != TP_UNLISTED && set->list_threshold <= threshold)
         return set->list.count;
-    tp_view view = tp_blocks_reaching(set, threshold);
+    tp_view view = tp_live_blocks(set, threshold);
     return tp_list_view(set, &view, threshold);
 }
 
-tp_list tp_gather(tp_candidates *set, const tp_view *view, const float *thresholds) {
+TP_HOT tp_list tp_gather(tp_candidates *set, const tp_view *view, const float *thresholds) {
     TP_ASSERT(set->listing != TP_LIST_ONLY);
     set->listing = TP_UNLISTED;
     set->list.count = set->kernels->compress_view(view, thresholds, 1, set->list);
@@ -42,7 +53,7 @@ tp_list tp_gather(tp_candidates *set, const tp_view *view, const float *threshol
     return set->list;
 }
 
-void tp_narrow(tp_candidates *set, tp_rank_key last) {
+TP_HOT void tp_narrow(tp_candidates *set, tp_rank_key last) {
     if (tp_ranks_above(last, set->cut.first))
         last = set->cut.first;
     if (!tp_ranks_above(last, set->cut.last))
@@ -53,7 +64,7 @@ void tp_narrow(tp_candidates *set, tp_rank_key last) {
         trim_list(set);
 }
 
-void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t min_keep) {
+TP_HOT void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t min_keep) {
     if (min_keep > 1) {
         tp_rank_key spared = tp_cutoff_at_rank(set, tp_at_most_vocab(set, min_keep));
         last = tp_ranks_above(last, spared) ? spared : last;
@@ -128,7 +139,7 @@ static tp_view view_to_weigh(tp_candidates *set, tp_weighting *weighting) {
     return view;
 }
 
-double tp_mass(tp_candidates *set) {
+TP_HOT double tp_mass(tp_candidates *set) {
     tp_weighting weighting;
     tp_view view = view_to_weigh(set, &weighting);
     return set->kernels->sum_mass(&view, weighting);
@@ -147,23 +158,37 @@ static bool is_whole_row(const tp_candidates *set) {
            set->cut.last.id == TP_LAST_ID && tp_is_ordinary_temperature(set->cut.temperature);
 }
 
+static tp_view weighty_blocks(tp_candidates *set) {
+    double skipped = -TP_FAST_MASS_NATS - tp_log((double)set->row.length);
+    return tp_blocks_reaching(set, tp_cutoff_at_weight(set, skipped).logit);
+}
+
 double tp_fast_mass(tp_candidates *set) {
     if (!is_whole_row(set))
         return tp_mass(set);
-    double skipped = -TP_FAST_MASS_NATS - tp_log((double)set->row.length);
-    tp_view view = tp_blocks_reaching(set, tp_cutoff_at_weight(set, skipped).logit);
+    tp_view view = weighty_blocks(set);
     return set->kernels->sum_fast_mass(&view, tp_weighting_of(set));
+}
+
+static tp_spread spread_from(tp_sums sums) {
+    tp_spread spread = {sums.mass, sums.surprisal * TP_LN2 / sums.mass};
+    return spread;
 }
 
 tp_spread tp_spread_of(tp_candidates *set) {
     tp_weighting weighting;
     tp_view view = view_to_weigh(set, &weighting);
-    tp_sums sums = set->kernels->sum_surprisal(&view, weighting);
-    tp_spread spread = {sums.mass, sums.surprisal * TP_LN2 / sums.mass};
-    return spread;
+    return spread_from(set->kernels->sum_surprisal(&view, weighting));
 }
 
-tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
+tp_spread tp_fast_spread_of(tp_candidates *set) {
+    if (!is_whole_row(set))
+        return tp_spread_of(set);
+    tp_view view = weighty_blocks(set);
+    return spread_from(set->kernels->sum_fast_surprisal(&view, tp_weighting_of(set)));
+}
+
+TP_HOT tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
     double gap = tp_product(set->cut.temperature, log_weight - TP_BOUNDARY_TOLERANCE);
     float top = set->cut.first.logit; /* which may be so large that it absorbs the gap */
     return tp_cutoff_at_logit(gap > 0 ? tp_float_above(top) : tp_threshold_from(top + gap));
@@ -190,6 +215,7 @@ float tp_light_threshold(const tp_candidates *set, double amount) {
 /* ---- Cutoffs without sorting: list a little more than is needed, and select ---- */
 
 #define TP_SAMPLED_LOGITS 1024
+#define TP_MANY_TIED_BLOCKS 32
 
 tp_selection tp_select_by_count(const tp_candidates *set, const float *values, size_t count,
                                 size_t rank) {
@@ -209,12 +235,27 @@ static tp_rank_key cutoff_among_ties(const tp_candidates *set, tp_selection foun
 }
 
 /* Lists the tokens that reach the `rank`-th best block maximum: at least `rank` of them, if the
- * maxima are exact. */
-static size_t list_best_blocks(tp_candidates *set, size_t rank) {
+ * maxima are exact.
+ *
+ * On a level row that would be every token. But ties go to the lower id, so where many more blocks
+ * tie than are wanted, the set is cut after the last wanted one. What is left is still the top of
+ * the ranking, and the cut stays if that holds more than the `count` tokens that are sought. */
+static size_t list_best_blocks(tp_candidates *set, size_t rank, size_t count) {
     if (rank >= set->block_count)
         return tp_list_all(set);
-    return tp_list_down_to(
-        set, tp_select_by_count(set, set->ws->block_maxima, set->block_count, rank).key);
+    const float *maxima = set->ws->block_maxima;
+    tp_selection found = tp_select_by_count(set, maxima, set->block_count, rank);
+    size_t wanted = rank - (size_t)found.above;
+    if (found.ties > wanted + TP_MANY_TIED_BLOCKS) {
+        const tp_cut whole = set->cut;
+        size_t block = set->kernels->find_tie(maxima, set->block_count, found.key, wanted);
+        tp_rank_key last = {found.key, (int32_t)((block + 1) * TP_BLOCK - 1)};
+        tp_narrow(set, last);
+        if (tp_list_down_to(set, found.key) > count)
+            return set->list.count;
+        tp_restore_cut(set, whole);
+    }
+    return tp_list_down_to(set, found.key);
 }
 
 /* For about as many tokens as there are blocks, or more, the maxima say little. So this guesses the
@@ -224,7 +265,7 @@ static size_t list_by_sample(tp_candidates *set, size_t count) {
     size_t step = (row->length / TP_SAMPLED_LOGITS) | 1, sampled = 0;
     float *sample = set->ws->scratch;
     for (size_t id = step / 2; id < row->length; id += step) {
-        float logit = tp_flush(tp_raw_logit(row->logits, row->dtype, id));
+        float logit = tp_flush(tp_source_logit(row, id));
         sample[sampled] = logit;
         sampled += tp_is_finite(logit) && (!row->mask || tp_bit(row->mask, id));
     }
@@ -236,6 +277,7 @@ static size_t list_by_sample(tp_candidates *set, size_t count) {
     return tp_list_down_to(set, tp_select_by_count(set, sample, sampled, rank).key);
 }
 
+/* May also narrow the set, to more than `count` candidates. */
 static void list_at_least(tp_candidates *set, size_t count) {
     if (tp_is_listed(set))
         return;
@@ -244,25 +286,29 @@ static void list_at_least(tp_candidates *set, size_t count) {
     double blocks = (double)set->block_count, x = (1.1 * (double)count + 8) / blocks;
     size_t guess = (size_t)(blocks * x / (1 + x / 2)) + 1;
     if (x > 1.5 ? list_by_sample(set, count) >= count
-                : guess < count && list_best_blocks(set, guess) >= count)
+                : guess < count && list_best_blocks(set, guess, count) >= count)
         return;
     size_t rank = set->maxima == TP_MAXIMA_EXACT ? count : count + count / 4;
-    while (list_best_blocks(set, rank) < count && !tp_is_listed(set))
+    while (list_best_blocks(set, rank, count) < count && !tp_is_listed(set))
         rank *= 2;
 }
 
-tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
+TP_HOT tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
     TP_ASSERT(rank > 0);
     if (rank == 1)
         return set->cut.first;
+    const tp_cut whole = set->cut;
     list_at_least(set, rank);
     if (set->list.count <= rank)
         return tp_cutoff_at_logit(set->list_threshold);
     tp_selection found = tp_select_by_count(set, set->list.logits, set->list.count, rank);
-    return cutoff_among_ties(set, found, (double)rank - found.above);
+    tp_rank_key cutoff = cutoff_among_ties(set, found, (double)rank - found.above);
+    if (tp_ranks_above(set->cut.last, whole.last))
+        tp_restore_cut(set, whole);
+    return cutoff;
 }
 
-tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share) {
+TP_HOT tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share) {
     double mass = tp_mass(set), amount = tp_product(mass, share * (1 - TP_BOUNDARY_TOLERANCE));
     if (amount <= 1)
         return set->cut.first;

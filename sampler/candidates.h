@@ -130,6 +130,9 @@ TP_INLINE size_t tp_at_most_vocab(const tp_candidates *set, int64_t count) {
 /* The blocks of the row that reach `threshold`; valid until the next call. */
 TP_INTERNAL tp_view tp_blocks_reaching(const tp_candidates *set, float threshold);
 
+/* The same, less those whose best would tie with the last candidate and rank below it. */
+TP_INTERNAL tp_view tp_live_blocks(const tp_candidates *set, float threshold);
+
 /* Lists at least the candidates that reach `threshold`, and returns the list's length. */
 TP_INTERNAL size_t tp_list_down_to(tp_candidates *set, float threshold);
 
@@ -192,6 +195,9 @@ typedef struct tp_spread {
 } tp_spread;
 
 TP_INTERNAL tp_spread tp_spread_of(tp_candidates *set);
+
+/* The same over the blocks, and with the weights, that tp_fast_mass takes. */
+TP_INTERNAL tp_spread tp_fast_spread_of(tp_candidates *set);
 
 /* The cutoff after every candidate with a weight of at least e^log_weight, within the tolerance. */
 TP_INTERNAL tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight);

@@ -6,14 +6,6 @@
 
 typedef enum tp_purpose { TP_FOR_DRAW, TP_FOR_ACCEPTANCE, TP_FOR_RECOVERY, TP_FOR_XTC } tp_purpose;
 
-#define TP_ADD_KEY(a, b) low += (a), high += (b);
-#define TP_ROUND(turn) low += high, high = (high << (turn) | high >> (32 - (turn))) ^ low;
-
-TP_INLINE uint64_t tp_threefry(uint64_t key, uint32_t low, uint32_t high) {
-    TP_THREEFRY(TP_ADD_KEY, TP_ROUND, key);
-    return (uint64_t)high << 32 | low;
-}
-
 /* A text's position in the noise: 0 for the empty one, and then a hash of each token in turn. It
  * need only tell texts apart, since the cipher mixes it. A step can be undone, so a rewind needs
  * only the tokens that it takes back. */

@@ -22,6 +22,9 @@ TP_INLINE bool tp_is_finite_double(const double *value) {
     return tp_magnitude_bits(value) < (uint64_t)0x7ff << 52;
 }
 
+/* The cipher of kernels/threefry.h on one counter. */
+TP_INTERNAL uint64_t tp_threefry(uint64_t key, uint32_t low, uint32_t high);
+
 /* For a normal x above 0. Within 2 ULP. */
 TP_INTERNAL double tp_log(double x);
 

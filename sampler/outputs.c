@@ -130,6 +130,15 @@ size_t tp_write_shortlist(tp_candidates *set, size_t capacity, int32_t *ids, flo
     return best.count;
 }
 
+float tp_entropy(tp_candidates *set, double *mass) {
+    tp_spread spread = tp_fast_spread_of(set);
+    *mass = spread.mass;
+    /* A banned token's fast weight is 2^-100, but a row with one candidate should give 0. */
+    return spread.mass == 1 && spread.mean_surprisal < 1e-20
+               ? 0
+               : (float)(tp_log(spread.mass) + spread.mean_surprisal);
+}
+
 float tp_score(const tp_candidates *set, tp_scorer scorer, float logit) {
     if (!scorer.as_logits)
         return (float)(tp_log_weight(set, logit) - scorer.log_mass);

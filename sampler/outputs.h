@@ -26,6 +26,10 @@ typedef struct tp_scorer {
     double log_mass;
 } tp_scorer;
 
+/* The candidates' entropy in nats, and the bits of tp_fast_mass from the same pass. This one too
+ * leaves the set as it is. */
+TP_INTERNAL float tp_entropy(tp_candidates *set, double *mass);
+
 TP_INTERNAL float tp_score(const tp_candidates *set, tp_scorer scorer, float logit);
 TP_INTERNAL size_t tp_write_top_scores(tp_candidates *set, tp_scorer scorer, size_t top_n,
                                        int32_t *top_ids, float *top_scores);

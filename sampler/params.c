@@ -96,7 +96,7 @@ const tokpick_param_info *tokpick_param_at(size_t index) {
 }
 
 /* A subnormal becomes the least normal, which flush-to-zero cannot turn into "off". */
-static bool read_double(double *value, const tokpick_param_info *info) {
+TP_INLINE bool read_double(double *value, const tokpick_param_info *info) {
     if (tp_magnitude_bits(value) - 1 < (uint64_t)1 << 52)
         *value = copysign(DBL_MIN, *value);
     return tp_is_number(value) && *value >= info->lowest && *value <= info->highest;
@@ -112,7 +112,7 @@ static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
     return ids || length == 0;
 }
 
-int32_t tp_steering_stage(const tokpick_params *params) {
+TP_HOT int32_t tp_steering_stage(const tokpick_params *params) {
     if (params->mirostat_tau == 0 && params->adaptive_target == 0)
         return -1;
     int32_t stage = params->mirostat_tau > 0 ? TOKPICK_STAGE_MIROSTAT : TOKPICK_STAGE_ADAPTIVE_P;
@@ -156,48 +156,62 @@ static tokpick_status check_biases(const tokpick_params *params) {
     return TOKPICK_OK;
 }
 
-static tokpick_status check_param(tokpick_params *params, const param_entry *entry) {
-    const tokpick_param_info *info = &entry->info;
+/* False if the parameter is a number, and is out of its range. */
+TP_INLINE bool read_number(tokpick_params *params, const tokpick_param_info *info) {
     void *field = (char *)params + info->offset;
     if (info->type == TOKPICK_PARAM_DOUBLE)
-        TP_REQUIRE(read_double((double *)field, info), entry->cause);
-    if (info->type == TOKPICK_PARAM_INT64)
-        TP_REQUIRE((double)*(int64_t *)field >= info->lowest &&
-                       (double)*(int64_t *)field <= info->highest,
-                   entry->cause);
+        return read_double((double *)field, info);
     if (info->type == TOKPICK_PARAM_ORDER)
-        TP_REQUIRE((unsigned)*(tokpick_order *)field <= info->highest, entry->cause);
-    if (tp_is_id_array(info) && *tp_param_count(params, info) > 0)
-        return check_ids(params, entry);
+        return (unsigned)*(tokpick_order *)field <= (unsigned)info->highest;
+    return info->type != TOKPICK_PARAM_INT64 || info->lowest == -0x1p63 ||
+           ((double)*(int64_t *)field >= info->lowest &&
+            (double)*(int64_t *)field <= info->highest);
+}
+
+/* The table and the struct both begin with the parameters that most steps set. Unrolled, their
+ * checks read nothing of the table, which a model's run leaves out of every cache. */
+#define TP_COMMON_PARAMS 7
+#define TP_COMMON_BYTES offsetof(tokpick_params, bias_ids)
+
+static TP_HOT tokpick_status read_common(tokpick_params *own, const tokpick_params *params) {
+    TP_REQUIRE_STRUCT(params, "TOKPICK_PARAMS_INIT");
+    *own = *params;
+    TP_UNROLL
+    for (size_t i = 0; i < TP_COMMON_PARAMS; i++)
+        TP_REQUIRE(read_number(own, &param_table[i].info), param_table[i].cause);
     return TOKPICK_OK;
 }
 
-/* A field that has its default's bits needs no check, which spares most steps most of the table. */
-TP_INLINE bool is_default(const tokpick_params *params, const tokpick_param_info *info) {
-    size_t offset = info->offset + (tp_is_id_array(info) ? sizeof(int32_t *) : 0);
-    size_t size = tp_is_id_array(info) ? sizeof(size_t) : info->type == TOKPICK_PARAM_ORDER ? 4 : 8;
-    return memcmp((const char *)params + offset, (const char *)&default_params + offset, size) == 0;
+/* Whether all the others have their defaults' bits, and so need no check. */
+static bool has_only_common(const tokpick_params *params) {
+    size_t differences = 0;
+    TP_UNROLL
+    for (size_t at = TP_COMMON_BYTES; at < sizeof *params; at += sizeof(size_t)) {
+        size_t given, initial;
+        memcpy(&given, (const char *)params + at, sizeof given);
+        memcpy(&initial, (const char *)&default_params + at, sizeof initial);
+        differences |= given ^ initial;
+    }
+    return differences == 0;
 }
 
-tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *params) {
-    TP_REQUIRE_STRUCT(params, "TOKPICK_PARAMS_INIT");
-    /* gcc copies halves by plain moves. The whole would be a string move, which starts slowly. */
-    const size_t half = sizeof *own / 2;
-    memcpy(own, params, half);
-    memcpy((char *)own + half, (const char *)params + half, half);
-
-    uint64_t changed = 0;
-    TP_STATIC_ASSERT(TP_COUNT(param_table) <= 64, a_bit_for_each_parameter);
-    TP_UNROLL
-    for (size_t i = 0; i < TP_COUNT(param_table); i++)
-        changed |= (uint64_t)!is_default(own, &param_table[i].info) << i;
-    for (; changed; changed &= changed - 1)
-        TP_TRY(check_param(own, &param_table[tp_lowest_bit(changed)]));
+static tokpick_status read_others(tokpick_params *own) {
+    for (size_t i = TP_COMMON_PARAMS; i < TP_COUNT(param_table); i++) {
+        const param_entry *entry = &param_table[i];
+        TP_REQUIRE(read_number(own, &entry->info), entry->cause);
+        if (tp_is_id_array(&entry->info) && *tp_param_count(own, &entry->info) > 0)
+            TP_TRY(check_ids(own, entry));
+    }
     TP_LIMIT(are_sequences(own->dry_breakers, own->dry_breakers_length, TOKPICK_MAX_BREAKER),
              "one of dry_breakers is past TOKPICK_MAX_BREAKER");
     TP_REQUIRE(own->mirostat_tau == 0 || own->adaptive_target == 0,
                "adaptive_target must be 0 while Mirostat is on");
     return check_biases(own);
+}
+
+tokpick_status tp_read_params(tokpick_params *own, const tokpick_params *params) {
+    TP_TRY(read_common(own, params));
+    return has_only_common(own) ? TOKPICK_OK : read_others(own);
 }
 
 /* ---- Settings that cannot act ---- */
@@ -233,8 +247,11 @@ static tokpick_status check_all_can_act(const tokpick_params *params) {
 #define TP_NEEDS_HISTORY(is_off, name)                                                             \
     TP_REQUIRE(is_off, name " needs the tokens so far, which only a sampler has")
 
-tokpick_status tp_read_bare_params(tokpick_params *own, const tokpick_params *given) {
-    TP_TRY(tp_read_params(own, given));
+TP_HOT tokpick_status tp_read_bare_params(tokpick_params *own, const tokpick_params *given) {
+    TP_TRY(read_common(own, given));
+    if (TP_LIKELY(has_only_common(own)))
+        return TOKPICK_OK;
+    TP_TRY(read_others(own));
     TP_NEEDS_HISTORY(own->repetition_penalty == 1, "repetition_penalty");
     TP_NEEDS_HISTORY(own->presence_penalty == 0, "presence_penalty");
     TP_NEEDS_HISTORY(own->frequency_penalty == 0, "frequency_penalty");

@@ -11,11 +11,13 @@ tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dty
     return tp_init_struct(row, size, &whole);
 }
 
-tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspace *ws) {
+TP_HOT tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspace *ws) {
     TP_REQUIRE(ws, "ws is NULL");
     TP_REQUIRE_STRUCT(row, "tokpick_row_f32 or its like");
     TP_REQUIRE((unsigned)row->dtype <= TOKPICK_BF16 || tp_head_of(row),
                "the row's dtype is not a tokpick_dtype");
+    TP_DEMAND(TP_BUILDS_16_BIT || row->dtype == TOKPICK_F32 || tp_head_of(row), TOKPICK_NOT_BUILT,
+              "TOKPICK_NO_16_BIT left 16-bit rows out of this build");
     TP_REQUIRE(row->length > 0, "the row is empty");
     TP_REQUIRE(row->logits, "the row's logits are NULL");
     TP_REQUIRE(row->mask || row->mask_words == 0,
@@ -36,7 +38,7 @@ void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids, 
     row->mask_words = words;
 }
 
-void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
+TP_HOT void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
     size_t length = tp_unmasked_length(row);
     tp_source source = {row->logits, length, row->dtype, false, row->mask, NULL, NULL, NULL};
     if (tp_head_of(row)) {
@@ -91,7 +93,7 @@ static size_t find_top_block(tp_candidates *set, float *logits) {
     }
 }
 
-tokpick_status tp_find_top(tp_candidates *set) {
+TP_HOT tokpick_status tp_find_top(tp_candidates *set) {
     if (set->maxima == TP_MAXIMA_UNCHECKED)
         TP_TRY(rescan_for_nan(set));
     tokpick_workspace *ws = set->ws;
@@ -122,7 +124,7 @@ tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws, const tokp
     return tp_find_top(set);
 }
 
-void tp_keep_forced(tp_candidates *set) {
+TP_HOT void tp_keep_forced(tp_candidates *set) {
     if (set->cut.first.logit != INFINITY)
         return;
     memset(set->list.logits, 0, tp_list_down_to(set, INFINITY) * sizeof(float));

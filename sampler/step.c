@@ -8,8 +8,9 @@
 #include "sampler/stages/stages.h"
 
 /* With a `head`, the row holds its bounds. */
-static tokpick_status open_edited(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
-                                  tokpick_head *head, const tp_step *step) {
+static TP_HOT tokpick_status open_edited(tp_candidates *set, tokpick_workspace *ws,
+                                         const tokpick_row *row, tokpick_head *head,
+                                         const tp_step *step) {
     tp_scan_row(set, ws, row);
     set->head = head;
     if (tp_has_edits(step))
@@ -50,8 +51,8 @@ static bool try_lazily(tp_candidates *set, tokpick_workspace *ws, tokpick_row *r
     return false;
 }
 
-tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
-                           const tp_step *step, int32_t *token) {
+TP_HOT tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
+                                  const tp_step *step, int32_t *token) {
     TP_LIMIT(!step->history || row->length <= step->history->vocab,
              "the row is longer than the sampler's vocab");
     tokpick_row own = *row;
@@ -59,8 +60,11 @@ tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokp
     if (step->params->allowed_ids)
         tp_allow_only(&own, ws, step->params->allowed_ids, step->params->allowed_count);
     const tp_stage *stages[TP_STAGE_COUNT + 1];
-    tp_plan_stages(step, stages);
-    if ((own.grammar || tp_head_of(row)) && try_lazily(set, ws, &own, step, stages, token))
+    bool may_be_lazy = own.grammar || tp_head_of(row);
+    bool takes_top = token && !may_be_lazy && tp_takes_top(step->params);
+    if (!takes_top)
+        tp_plan_stages(step, stages);
+    if (may_be_lazy && try_lazily(set, ws, &own, step, stages, token))
         return TOKPICK_OK;
 
     tokpick_status status = open_edited(set, ws, &own, NULL, step);
@@ -70,6 +74,10 @@ tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, const tokp
         status = open_edited(set, ws, &own, NULL, &long_enough);
     }
     TP_TRY(status);
+    if (takes_top) {
+        *token = set->cut.first.id;
+        return TOKPICK_OK;
+    }
     tp_keep_forced(set);
     if (token)
         *token = tp_filter_and_draw(set, step, stages);

@@ -81,7 +81,7 @@ static tokpick_status build_workspace(void *memory, size_t bytes, size_t max_voc
     line_arena arena = {start + (0 - (uintptr_t)start) % TP_CACHE_LINE, 0, !memory};
     tokpick_workspace *ws = *out = (tokpick_workspace *)take_lines(&arena, sizeof *ws);
     ws->cause = NULL;
-    ws->kernels = kernels;
+    *ws->kernels = *kernels;
     ws->isa = isa;
     ws->max_vocab = max_vocab;
     ws->allocation = memory ? NULL : start;

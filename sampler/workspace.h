@@ -6,7 +6,7 @@
 
 struct tokpick_workspace {
     const char *cause;
-    const tp_kernels *kernels;
+    tp_kernels kernels[1]; /* a copy, since the table itself is on another page */
     tokpick_isa isa;
     size_t max_vocab;
     void *allocation; /* NULL in the caller's memory */

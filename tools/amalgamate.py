@@ -29,7 +29,7 @@ PREAMBLE = """\
 #include "tokpick.h"
 
 #ifndef TP_INTERNAL
-#define TP_INTERNAL static
+#define TP_INTERNAL static TP_NOINLINE
 #endif
 """
 

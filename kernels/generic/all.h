@@ -25,7 +25,7 @@ const tp_kernels *SIMD_KERNELS(void) {
         find_argmax, find_at_least, find_tie,
         compress_values, compress_view, compress_range, count_reaching,
         select_threshold, range_of_keys,
-        sum_mass, sum_surprisal, sum_fast_mass, approximate_mass, sum_moments,
+        sum_mass, sum_surprisal, sum_fast_mass, sum_fast_surprisal, approximate_mass, sum_moments,
         write_probabilities, write_softmax, write_log_softmax, SIMD_PRECISE_KERNEL,
         bound_block_scores, bound_token_scores};
     /* clang-format on */

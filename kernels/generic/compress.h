@@ -19,7 +19,7 @@ SIMD_INLINE size_t finish_list(tp_list list) {
 SIMD_INLINE size_t append_chunk(tp_list list, const float *values, size_t first_id,
                                 floats threshold) {
     uint64_t hits = 0;
-    SIMD_EACH (b, SIMD_CHUNK / SIMD_GROUP_LANES) {
+    SIMD_EACH_VECTOR (b, SIMD_CHUNK / SIMD_GROUP_LANES) {
         const float *group = values + b * SIMD_GROUP_LANES;
         lane_mask lanes[SIMD_GROUP];
         SIMD_EACH (k, SIMD_GROUP)
@@ -38,7 +38,7 @@ SIMD_INLINE size_t append_chunk(tp_list list, const float *values, size_t first_
         return count;
 
     words ids = w_sequence(first_id);
-    SIMD_EACH (k, SIMD_CHUNK / SIMD_LANES) {
+    SIMD_EACH_VECTOR (k, SIMD_CHUNK / SIMD_LANES) {
         floats some = f_load(values + k * SIMD_LANES);
         list.count = append_lanes(list, f_at_least(some, threshold), some, ids);
         ids = w_add(ids, w_set(SIMD_LANES));
@@ -47,8 +47,8 @@ SIMD_INLINE size_t append_chunk(tp_list list, const float *values, size_t first_
 }
 
 /* The values are one for each block. Too many of those pass for append_chunk's branch to pay. */
-SIMD_KERNEL size_t compress_values(const float *values, size_t count, float threshold, float *kept,
-                                   int32_t *indices) {
+SIMD_KERNEL TP_HOT size_t compress_values(const float *values, size_t count, float threshold,
+                                          float *kept, int32_t *indices) {
     tp_list out = {kept, indices, 0};
     words ids = w_lane_numbers();
     for (size_t i = 0; i < count; i += SIMD_LANES) {
@@ -59,8 +59,8 @@ SIMD_KERNEL size_t compress_values(const float *values, size_t count, float thre
     return finish_list(out);
 }
 
-SIMD_KERNEL size_t compress_view(const tp_view *view, const float *thresholds,
-                                 size_t threshold_step, tp_list out) {
+SIMD_KERNEL TP_HOT size_t compress_view(const tp_view *view, const float *thresholds,
+                                        size_t threshold_step, tp_list out) {
     const tp_source source = view->source;
     out.count = 0;
     for (size_t v = 0; v < view->block_count; v++) {
@@ -77,7 +77,7 @@ SIMD_KERNEL size_t compress_view(const tp_view *view, const float *thresholds,
 }
 
 /* The id decides whether a logit equal to an end's is inside, so it picks the lane's bound. */
-SIMD_KERNEL size_t compress_range(tp_list list, tp_rank_range range) {
+SIMD_KERNEL TP_HOT size_t compress_range(tp_list list, tp_rank_range range) {
     floats top = f_set(range.first.logit), bottom = f_set(range.last.logit);
     floats below_top = f_set(tp_float_at(tp_ordinal_of(range.first.logit) - 1));
     tp_list out = {list.logits, list.ids, 0};

@@ -5,13 +5,6 @@
 #define SIMD_TILE_VECTORS (TP_TILE / SIMD_LANES)
 #define SIMD_STEP_VECTORS (TP_STEP / SIMD_LANES)
 
-/* Scalar code keeps these as loops. Unrolled, they take long to compile and fit no registers. */
-#if SIMD_LANES > 1
-#define SIMD_EACH_VECTOR SIMD_EACH
-#else
-#define SIMD_EACH_VECTOR(v, count) TP_NO_UNROLL for (size_t v = 0; v < (count); v++)
-#endif
-
 /* ---- The scan ---- */
 
 /* A token's products go to this many partial sums. A CPU's own dot product is slow to give its

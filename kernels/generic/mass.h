@@ -30,7 +30,7 @@ SIMD_INLINE tp_sums sum_weights(const tp_view *view, tp_weighting weighting, boo
     return sums;
 }
 
-SIMD_KERNEL double sum_mass(const tp_view *view, tp_weighting weighting) {
+SIMD_KERNEL TP_HOT double sum_mass(const tp_view *view, tp_weighting weighting) {
     return sum_weights(view, weighting, false).mass;
 }
 
@@ -68,8 +68,8 @@ SIMD_INLINE void add_approximate_weights(const float *logits, size_t length, tp_
 
 /* A tie ranks above `key` if its id is lower. So the thresholds are a block's worth that let ties
  * pass and a block's worth that do not, and each block reads the window that its place gives it. */
-SIMD_KERNEL tp_split_mass approximate_mass(const tp_view *view, tp_weighting weighting,
-                                           const tp_rank_key *key) {
+SIMD_KERNEL TP_HOT tp_split_mass approximate_mass(const tp_view *view, tp_weighting weighting,
+                                                  const tp_rank_key *key) {
     const tp_source source = view->source;
     float thresholds[2 * TP_BLOCK];
     if (key) {
@@ -124,61 +124,87 @@ SIMD_INLINE double join_partial_sums(const doubles *partial) {
     { -11.790456f, 64.421196f, -198.91632f, 291.65784f }
 #define SIMD_FAST_UNIT 146.37225341796875 /* in full: s390x does not round a float literal */
 
-/* Adds a group of fast weights to the partial sums of a block.
+/* Adds a group of fast weights to the partial sums of a block and, unless `surprisals` is NULL,
+ * their products with their depths to those.
  *
  * A token's depth below the top, in bits, is rounded as its exact exponent is, and then held as an
  * integer with 23 bits of fraction. Those are a float's fields. Setting the exponent's bits leaves
  * 1 + the fraction, and the bits that this changes are those of 2^-(the whole part). Scaling by a
  * power of two is exact, so it does not matter whether the last step is fused. */
 SIMD_INLINE void add_fast_weights(const float *logits, size_t first, tp_weighting weighting,
-                                  floats *sums) {
+                                  floats *sums, floats *surprisals) {
     static const float terms[] = SIMD_FAST_TERMS;
     floats top = f_set(-weighting.offset / weighting.prescale);
     floats scale = f_set(weighting.scale * weighting.prescale * 0x1p23f);
-    floats fractions[SIMD_GROUP], powers[SIMD_GROUP], weights[SIMD_GROUP];
+    floats depths[SIMD_GROUP], fractions[SIMD_GROUP], powers[SIMD_GROUP], weights[SIMD_GROUP];
     SIMD_EACH (k, SIMD_GROUP) {
         floats gaps = f_sub(top, f_load(logits + first + k * SIMD_LANES));
-        words depths = w_truncate(f_min(f_mul(gaps, scale), f_set(100 * 0x1p23f)));
-        words from_one = w_or(depths, w_set(tp_bits_of(1)));
+        depths[k] = f_min(f_mul(gaps, scale), f_set(100 * 0x1p23f));
+        words fields = w_truncate(depths[k]), from_one = w_or(fields, w_set(tp_bits_of(1)));
         fractions[k] = f_from_bits(from_one);
-        powers[k] = f_from_bits(w_xor(depths, from_one));
+        powers[k] = f_from_bits(w_xor(fields, from_one));
         weights[k] = f_add(fractions[k], f_set(terms[0]));
     }
     SIMD_EACH (t, TP_COUNT(terms) - 1) {
         SIMD_EACH (k, SIMD_GROUP) {
             weights[k] = f_fma_exact(weights[k], fractions[k], f_set(terms[t + 1]));
-            SIMD_IN_ORDER(weights[k]);
+            if (!surprisals) /* with which a group in step does not fit AVX2's registers */
+                SIMD_IN_ORDER(weights[k]);
         }
     }
     size_t offset = SIMD_GROUP_LANES < SIMD_PARTIAL_SUMS ? first : 0; /* a constant, in vectors */
     SIMD_EACH (k, SIMD_GROUP) {
-        floats *sum = &sums[(offset / SIMD_LANES + k) % (SIMD_PARTIAL_SUMS / SIMD_LANES)];
-        *sum = f_fma_relaxed(weights[k], powers[k], *sum);
+        size_t j = (offset / SIMD_LANES + k) % (SIMD_PARTIAL_SUMS / SIMD_LANES);
+        if (surprisals)
+            surprisals[j] = f_fma_relaxed(f_mul(weights[k], depths[k]), powers[k], surprisals[j]);
+        sums[j] = f_fma_relaxed(weights[k], powers[k], sums[j]);
     }
 }
 
-/* The view is of a whole row, whose blocks can be read to their ends. */
-SIMD_KERNEL double sum_fast_mass(const tp_view *view, tp_weighting weighting) {
-    const tp_source source = view->source;
-    doubles totals[SIMD_PARTIAL_VECTORS];
-    SIMD_EACH (j, SIMD_PARTIAL_VECTORS)
-        totals[j] = d_set(0);
-    for (size_t v = 0; v < view->block_count; v++) {
-        float buffer[TP_BLOCK], lanes[SIMD_PARTIAL_SUMS];
-        const float *logits = load_block(&source, block_in_view(view, v), buffer);
-        floats sums[SIMD_PARTIAL_SUMS / SIMD_LANES];
-        SIMD_EACH (j, SIMD_PARTIAL_SUMS / SIMD_LANES)
-            sums[j] = f_set(0);
-        for (size_t i = 0; i < TP_BLOCK; i += SIMD_GROUP_LANES)
-            add_fast_weights(logits, i, weighting, sums);
-        SIMD_EACH (j, SIMD_PARTIAL_SUMS / SIMD_LANES)
-            f_store(lanes + j * SIMD_LANES, sums[j]);
-        SIMD_EACH (j, SIMD_PARTIAL_VECTORS)
-            totals[j] = d_add(totals[j], d_load_floats(lanes + j * SIMD_DOUBLE_LANES));
+/* Empties the partial sums into `totals`. */
+SIMD_INLINE void carry_partial_sums(doubles *totals, floats *sums) {
+    float lanes[SIMD_PARTIAL_SUMS];
+    SIMD_EACH_VECTOR (j, SIMD_PARTIAL_SUMS / SIMD_LANES) {
+        f_store(lanes + j * SIMD_LANES, sums[j]);
+        sums[j] = f_set(0);
     }
-    double mass = join_partial_sums(totals) / SIMD_FAST_UNIT;
+    SIMD_EACH_VECTOR (j, SIMD_PARTIAL_VECTORS)
+        totals[j] = d_add(totals[j], d_load_floats(lanes + j * SIMD_DOUBLE_LANES));
+}
+
+/* The view is of a whole row, whose blocks can be read to their ends. A float sums 8 weights, or 32
+ * surprisals, whose error of 2e-6 an entropy can afford. */
+SIMD_INLINE tp_sums sum_fast_view(const tp_view *view, tp_weighting weighting,
+                                  bool with_surprisal) {
+    const tp_source source = view->source;
+    doubles mass[SIMD_PARTIAL_VECTORS], surprisal[SIMD_PARTIAL_VECTORS];
+    floats sums[SIMD_PARTIAL_SUMS / SIMD_LANES], surprisals[SIMD_PARTIAL_SUMS / SIMD_LANES];
+    SIMD_EACH_VECTOR (j, SIMD_PARTIAL_VECTORS)
+        mass[j] = surprisal[j] = d_set(0);
+    SIMD_EACH_VECTOR (j, SIMD_PARTIAL_SUMS / SIMD_LANES)
+        sums[j] = surprisals[j] = f_set(0);
+    for (size_t v = 0; v < view->block_count; v++) {
+        float buffer[TP_BLOCK];
+        const float *logits = load_block(&source, block_in_view(view, v), buffer);
+        for (size_t i = 0; i < TP_BLOCK; i += SIMD_GROUP_LANES)
+            add_fast_weights(logits, i, weighting, sums, with_surprisal ? surprisals : NULL);
+        carry_partial_sums(mass, sums);
+        if (with_surprisal && (v % 4 == 3 || v + 1 == view->block_count))
+            carry_partial_sums(surprisal, surprisals);
+    }
+    tp_sums totals = {join_partial_sums(mass) / SIMD_FAST_UNIT, 0};
+    if (with_surprisal)
+        totals.surprisal = join_partial_sums(surprisal) / (SIMD_FAST_UNIT * 0x1p23);
     simd_leave();
-    return mass;
+    return totals;
+}
+
+SIMD_KERNEL double sum_fast_mass(const tp_view *view, tp_weighting weighting) {
+    return sum_fast_view(view, weighting, false).mass;
+}
+
+SIMD_KERNEL tp_sums sum_fast_surprisal(const tp_view *view, tp_weighting weighting) {
+    return sum_fast_view(view, weighting, true);
 }
 
 SIMD_KERNEL tp_moments sum_moments(const tp_source *source, float top, float masked) {

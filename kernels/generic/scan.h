@@ -29,13 +29,12 @@ SIMD_INLINE bool any_nan_seen(const nan_watches *watches) {
 
 /* The larger of two vectors of a block, from token `first` on. */
 SIMD_INLINE floats scan_pair(const char *block, tokpick_dtype dtype, const uint32_t *mask,
-                             size_t first, nan_watches *watches) {
+                             size_t first, nan_watch *watch) {
     floats a = load_logits(block, dtype, mask, first);
     floats b = load_logits(block, dtype, mask, first + SIMD_LANES);
 #ifdef SIMD_MAX_KEEPS_NAN
-    (void)watches;
+    (void)watch;
 #else
-    nan_watch *watch = &watches->each[first / (2 * SIMD_LANES) % SIMD_WATCHES];
     TP_OPAQUE(a); /* or each is loaded twice */
     TP_OPAQUE(b);
     *watch = nan_note(*watch, a, b);
@@ -43,31 +42,26 @@ SIMD_INLINE floats scan_pair(const char *block, tokpick_dtype dtype, const uint3
     return f_max(a, b);
 }
 
-/* How many tokens are read without a loop: a whole number of mask words. */
+/* How many tokens are read without a loop: a multiple of eight vectors. */
 #ifndef SIMD_SCAN_UNROLLED
 #define SIMD_SCAN_UNROLLED TP_BLOCK
 #endif
 
-SIMD_INLINE floats scan_unrolled(const char *block, tokpick_dtype dtype, const uint32_t *mask,
-                                 nan_watches *watches) {
-    floats even = scan_pair(block, dtype, mask, 0, watches);
-    floats odd = scan_pair(block, dtype, mask, 2 * SIMD_LANES, watches);
-    TP_UNROLL
-    for (size_t i = 4 * SIMD_LANES; i < SIMD_SCAN_UNROLLED; i += 4 * SIMD_LANES) {
-        even = f_max(even, scan_pair(block, dtype, mask, i, watches));
-        odd = f_max(odd, scan_pair(block, dtype, mask, i + 2 * SIMD_LANES, watches));
-    }
-    return f_max(even, odd);
-}
-
 /* Each lane's maximum over a block. */
 SIMD_INLINE floats scan_block(const char *block, tokpick_dtype dtype, const uint32_t *mask,
                               nan_watches *watches) {
-    floats lanes = scan_unrolled(block, dtype, mask, watches);
+    floats lanes = f_set(-INFINITY);
     TP_NO_UNROLL
-    for (size_t i = SIMD_SCAN_UNROLLED; i < TP_BLOCK; i += SIMD_SCAN_UNROLLED)
-        lanes = f_max(lanes, scan_unrolled(block + i * tp_dtype_size(dtype), dtype,
-                                           mask ? mask + i / 32 : NULL, watches));
+    for (size_t first = 0; first < TP_BLOCK; first += SIMD_SCAN_UNROLLED) {
+        floats chains[2];
+        SIMD_EACH (p, SIMD_SCAN_UNROLLED / (2 * SIMD_LANES)) {
+            floats pair = scan_pair(block, dtype, mask, first + p * 2 * SIMD_LANES,
+                                    &watches->each[p % SIMD_WATCHES]);
+            chains[p % 2] = p < 2 ? pair : f_max(chains[p % 2], pair);
+        }
+        floats both = f_max(chains[0], chains[1]);
+        lanes = 2 * SIMD_SCAN_UNROLLED <= TP_BLOCK ? f_max(lanes, both) : both;
+    }
 #ifdef SIMD_MAX_KEEPS_NAN
     watches->each[0] = nan_note(watches->each[0], lanes, lanes);
 #endif
@@ -139,54 +133,45 @@ SIMD_INLINE bool scan_runs(const char *logits, tokpick_dtype dtype, const uint32
 SIMD_INLINE bool scan_typed(const tp_source *row, const uint32_t *mask, size_t block_count,
                             float *maxima) {
     const char *logits = (const char *)row->logits;
-    if (row->dtype == TOKPICK_F32)
+    if (tp_dtype_of(row) == TOKPICK_F32)
         return scan_runs(logits, TOKPICK_F32, mask, block_count, maxima);
     if (row->dtype == TOKPICK_F16)
         return scan_runs(logits, TOKPICK_F16, mask, block_count, maxima);
     return scan_runs(logits, TOKPICK_BF16, mask, block_count, maxima);
 }
 
-/* The tokens from `id` on, which are less than a block. */
-SIMD_INLINE bool scan_rest(const tp_source *row, size_t id, float *maximum) {
+SIMD_KERNEL TP_HOT TP_NOINLINE float read_block(const tp_source *row, size_t block, float *out) {
+    const float *logits = load_block(row, block, out);
     nan_watch watch = nan_start();
     floats lanes = f_set(-INFINITY);
     TP_NO_UNROLL
-    for (size_t step = SIMD_LANES; id < row->length; id += step) {
-        floats some = f_set(-INFINITY);
-        if (id + step > row->length)
-            step = 1;
-        if (step > 1)
-            some = load_logits((const char *)row->logits, row->dtype, row->mask, id);
-        else if (!row->mask || tp_bit(row->mask, id))
-            some = f_set(tp_raw_logit(row->logits, row->dtype, id));
-        watch = nan_note(watch, some, some);
-        lanes = f_max(lanes, some);
+    for (size_t i = 0; i < TP_BLOCK; i += 2 * SIMD_LANES) {
+        floats a = f_flush(f_load(logits + i)), b = f_flush(f_load(logits + i + SIMD_LANES));
+        f_store(out + i, a);
+        f_store(out + i + SIMD_LANES, b);
+        watch = nan_note(watch, a, b);
+        lanes = f_max(lanes, f_max(a, b));
     }
-    *maximum = f_largest(lanes);
-    return nan_seen(watch);
-}
-
-SIMD_KERNEL bool scan_row(const tp_source *row, float *maxima) {
-    size_t whole = row->length / TP_BLOCK;
-    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, whole, maxima)
-                                  : scan_typed(row, NULL, whole, maxima);
-    may_hold_nan |= scan_rest(row, whole * TP_BLOCK, maxima + whole);
-    flush_and_pad(maxima, tp_block_count(row->length));
-    simd_leave();
-    return may_hold_nan;
-}
-
-SIMD_KERNEL float read_block(const tp_source *row, size_t block, float *out) {
-    const float *logits = load_block(row, block, out);
-    for (size_t i = 0; i < TP_BLOCK; i += SIMD_LANES)
-        f_store(out + i, f_flush(f_load(logits + i)));
     store_padding(out + TP_BLOCK);
-    nan_watches watches = start_watches();
-    float largest = f_largest(scan_block((const char *)out, TOKPICK_F32, NULL, &watches));
-    bool may_hold_nan = any_nan_seen(&watches);
+    float largest = f_largest(lanes);
+    bool may_hold_nan = nan_seen(watch);
     simd_leave();
     for (size_t i = 0; may_hold_nan && i < TP_BLOCK; i++)
         if (tp_is_nan(out[i]))
             return NAN;
     return largest;
+}
+
+SIMD_KERNEL TP_HOT bool scan_row(const tp_source *row, float *maxima) {
+    size_t whole = row->length / TP_BLOCK;
+    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, whole, maxima)
+                                  : scan_typed(row, NULL, whole, maxima);
+    if (row->length % TP_BLOCK) {
+        float logits[TP_BLOCK + TP_PADDING];
+        maxima[whole] = read_block(row, whole, logits);
+        may_hold_nan |= tp_is_nan(maxima[whole]);
+    }
+    flush_and_pad(maxima, tp_block_count(row->length));
+    simd_leave();
+    return may_hold_nan;
 }

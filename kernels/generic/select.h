@@ -5,8 +5,8 @@
 #define SIMD_FEW (SIMD_LANES >= 8 ? 64 : 32)
 #define SIMD_SAMPLE (SIMD_LANES >= 8 ? 32 : 16)
 
-SIMD_INLINE floats keys_of(floats logits, const tp_select_target *target, bool centred) {
-    if (!centred)
+SIMD_INLINE floats keys_of(floats logits, const tp_select_target *target) {
+    if (!target->centred)
         return logits;
     floats gaps = f_sub(exponents_of(logits, target->weighting), f_set(target->centre));
     /* The offset keeps keys clear of the subnormals. Only a logit of -inf gets a key of -inf. */
@@ -16,14 +16,14 @@ SIMD_INLINE floats keys_of(floats logits, const tp_select_target *target, bool c
 
 /* The highest of a few keys at which the count or mass from the top is about `amount`. */
 SIMD_INLINE float rank_few(const float *logits, size_t count, const tp_select_target *target,
-                           bool centred, bool by_mass, float amount) {
+                           bool by_mass, float amount) {
     float keys[SIMD_FEW], weights[SIMD_FEW];
     for (size_t i = 0; i < count; i += SIMD_LANES) {
         floats some = f_set(1);
         if (by_mass)
             weigh(logits + i, 1, target->weighting, false, &some);
         f_store(weights + i, some);
-        f_store(keys + i, keys_of(f_load(logits + i), target, centred));
+        f_store(keys + i, keys_of(f_load(logits + i), target));
     }
     floats best = f_set(-INFINITY);
     for (size_t i = 0; i < count; i += SIMD_LANES) {
@@ -42,19 +42,20 @@ SIMD_INLINE float rank_few(const float *logits, size_t count, const tp_select_ta
 }
 
 SIMD_INLINE float choose_pivot(const float *logits, size_t count, const tp_select_target *target,
-                               bool centred, bool by_mass, double amount) {
-    if (count <= SIMD_FEW)
-        return rank_few(logits, count, target, centred, by_mass, (float)amount);
-
+                               float amount) {
     float sample[SIMD_SAMPLE];
-    size_t step = count / SIMD_SAMPLE;
-    for (size_t i = 0; i < SIMD_SAMPLE; i++)
-        sample[i] = logits[i * count / SIMD_SAMPLE + step / 2];
-    /* A sample says little about mass, so take its median. By count, aim a little towards the
-     * middle, so that the threshold most likely falls on the smaller side. */
-    float share = by_mass ? 0.5f : (float)amount / (float)count;
-    float rank = 1.5f + share * (SIMD_SAMPLE - 3);
-    return rank_few(sample, SIMD_SAMPLE, target, centred, false, rank);
+    bool is_few = count <= SIMD_FEW;
+    if (!is_few) {
+        size_t step = count / SIMD_SAMPLE;
+        for (size_t i = 0; i < SIMD_SAMPLE; i++)
+            sample[i] = logits[i * count / SIMD_SAMPLE + step / 2];
+        /* A sample says little about mass, so take its median. By count, aim a little towards the
+         * middle, so that the threshold most likely falls on the smaller side. */
+        float share = target->by_mass ? 0.5f : amount / (float)count;
+        amount = 1.5f + share * (SIMD_SAMPLE - 3);
+    }
+    return rank_few(is_few ? logits : sample, is_few ? count : SIMD_SAMPLE, target,
+                    is_few && target->by_mass, amount);
 }
 
 typedef struct split {
@@ -63,10 +64,10 @@ typedef struct split {
 } split;
 
 SIMD_INLINE split count_split(const float *logits, size_t count, const tp_select_target *target,
-                              bool centred, float pivot) {
+                              float pivot) {
     size_t higher = 0, ties = 0;
     for (size_t i = 0; i < count; i += SIMD_LANES) {
-        floats keys = keys_of(f_load(logits + i), target, centred);
+        floats keys = keys_of(f_load(logits + i), target);
         higher += lanes_count(f_above(keys, f_set(pivot)));
         ties += lanes_count(f_equal(keys, f_set(pivot)));
     }
@@ -76,7 +77,7 @@ SIMD_INLINE split count_split(const float *logits, size_t count, const tp_select
 
 /* Ties are mostly rare, so a group sums them only if it has any. */
 SIMD_INLINE split weigh_split(const float *logits, size_t count, const tp_select_target *target,
-                              bool centred, float pivot) {
+                              float pivot) {
     split sides = {{0, 0}, {0, 0}, 0};
     accumulator above = accumulator_start(), tied = accumulator_start();
     for (size_t i = 0; i < count; i += SIMD_GROUP_LANES) {
@@ -85,7 +86,7 @@ SIMD_INLINE split weigh_split(const float *logits, size_t count, const tp_select
         accumulator_reserve(&above, &sides.above);
         weigh(logits + i, SIMD_GROUP, target->weighting, true, weights);
         SIMD_EACH (k, SIMD_GROUP) {
-            keys[k] = keys_of(f_load(logits + i + k * SIMD_LANES), target, centred);
+            keys[k] = keys_of(f_load(logits + i + k * SIMD_LANES), target);
             accumulator_add(&above, f_maskz(f_above(keys[k], f_set(pivot)), weights[k]));
             ties += lanes_count(f_equal(keys[k], f_set(pivot)));
         }
@@ -103,10 +104,10 @@ SIMD_INLINE split weigh_split(const float *logits, size_t count, const tp_select
 
 /* Keeps the keys above `low` and at most `highest`. `out` may be `logits`. */
 SIMD_INLINE size_t keep_between(const float *logits, size_t count, const tp_select_target *target,
-                                bool centred, float low, float highest, float *out) {
+                                float low, float highest, float *out) {
     size_t kept = 0;
     for (size_t i = 0; i < count; i += SIMD_LANES) {
-        floats some = f_load(logits + i), keys = keys_of(some, target, centred);
+        floats some = f_load(logits + i), keys = keys_of(some, target);
         lane_mask inside = lanes_and(f_above(keys, f_set(low)), f_at_least(f_set(highest), keys));
         f_store(out + kept, f_compress(inside, some));
         kept += lanes_count(inside);
@@ -115,9 +116,9 @@ SIMD_INLINE size_t keep_between(const float *logits, size_t count, const tp_sele
     return kept;
 }
 
-SIMD_INLINE tp_selection select_with(const float *logits, size_t count,
-                                     const tp_select_target *given, bool centred, bool by_mass,
-                                     float *scratch) {
+/* target->amount is above 0. */
+SIMD_KERNEL TP_HOT tp_selection select_threshold(const float *logits, size_t count,
+                                                 const tp_select_target *given, float *scratch) {
     const tp_select_target target = *given;
     tp_selection selection = {-INFINITY, 0, 0, 0};
     fixed_point passed = {0, 0};
@@ -131,16 +132,16 @@ SIMD_INLINE tp_selection select_with(const float *logits, size_t count,
         float pivot;
         if (allowance >= count) {
             allowance -= count;
-            pivot = choose_pivot(logits, count, &target, centred, by_mass,
-                                 target.amount - fixed_value(passed));
+            pivot =
+                choose_pivot(logits, count, &target, (float)(target.amount - fixed_value(passed)));
             pivot = tp_max_float(pivot, -FLT_MAX);
         } else {
             int64_t from = tp_ordinal_of(low), to = tp_ordinal_of(highest);
             pivot = tp_float_at((int32_t)(to - (to - from) / 2));
         }
 
-        split sides = by_mass ? weigh_split(logits, count, &target, centred, pivot)
-                              : count_split(logits, count, &target, centred, pivot);
+        split sides = target.by_mass ? weigh_split(logits, count, &target, pivot)
+                                     : count_split(logits, count, &target, pivot);
         fixed_point above = fixed_add(passed, sides.above), through = fixed_add(above, sides.tied);
         if (fixed_value(above) >= target.amount) {
             low = pivot;
@@ -152,21 +153,11 @@ SIMD_INLINE tp_selection select_with(const float *logits, size_t count,
             passed = through;
             highest = tp_float_at(tp_ordinal_of(pivot) - 1);
         }
-        count = keep_between(logits, count, &target, centred, low, highest, scratch);
+        count = keep_between(logits, count, &target, low, highest, scratch);
         logits = scratch;
     }
     simd_leave();
     return selection;
-}
-
-/* target->amount is above 0. */
-SIMD_KERNEL tp_selection select_threshold(const float *logits, size_t count,
-                                          const tp_select_target *target, float *scratch) {
-    if (target->centred)
-        return select_with(logits, count, target, true, target->by_mass, scratch);
-    if (target->by_mass)
-        return select_with(logits, count, target, false, true, scratch);
-    return select_with(logits, count, target, false, false, scratch);
 }
 
 /* From the highest to the lowest logit whose centred key is at least `threshold`. */
@@ -175,7 +166,7 @@ SIMD_KERNEL tp_rank_range range_of_keys(const float *logits, size_t count,
     floats none = f_set(-INFINITY), highest = none, lowest_negated = none;
     for (size_t i = 0; i < count; i += SIMD_LANES) {
         floats some = f_load(logits + i);
-        lane_mask inside = f_at_least(keys_of(some, target, true), f_set(threshold));
+        lane_mask inside = f_at_least(keys_of(some, target), f_set(threshold));
         highest = f_max(highest, f_select(inside, some, none));
         lowest_negated = f_max(lowest_negated, f_select(inside, f_sub(f_set(0), some), none));
     }

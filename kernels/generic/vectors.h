@@ -10,11 +10,14 @@
 #error "a kernel reads a whole group past the end of a list, so the padding must cover one"
 #endif
 
-/* Holds a group in step. Scalar code is left free, so that the compiler may vectorise it. */
+/* The first holds a group in step; scalar code is left free, so that the compiler may vectorise it.
+ * The second covers a fixed number of floats, which would be many copies of scalar code. */
 #if SIMD_LANES > 1
 #define SIMD_IN_ORDER(a) TP_IN_ORDER(a)
+#define SIMD_EACH_VECTOR SIMD_EACH
 #else
 #define SIMD_IN_ORDER(a) (void)(a)
+#define SIMD_EACH_VECTOR(v, count) TP_NO_UNROLL for (size_t v = 0; v < (count); v++)
 #endif
 
 SIMD_INLINE words w_load(const void *from) { return w_bits_of(f_load(from)); }

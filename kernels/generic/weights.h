@@ -112,14 +112,16 @@ SIMD_INLINE void accumulator_add(accumulator *lanes, floats values) {
     lanes->terms++;
 }
 
-SIMD_INLINE int64_t sum_unbiased(words biased, uint32_t terms, float bias) {
-    return w_sum(w_add(biased, w_set(0u - terms * tp_bits_of(bias))));
+SIMD_KERNEL TP_NOINLINE void add_unbiased(const accumulator *lanes, fixed_point *total) {
+    uint32_t terms = lanes->terms;
+    total->coarse += w_sum(w_add(lanes->coarse, w_set(0u - terms * tp_bits_of(SIMD_COARSE_BIAS))));
+    total->fine += w_sum(w_add(lanes->fine, w_set(0u - terms * tp_bits_of(SIMD_FINE_BIAS))));
 }
 
-/* Empties the lanes into `total`. */
+/* Empties the lanes into `total`. The copy lets the lanes themselves stay in registers. */
 SIMD_INLINE void accumulator_carry(accumulator *lanes, fixed_point *total) {
-    total->coarse += sum_unbiased(lanes->coarse, lanes->terms, SIMD_COARSE_BIAS);
-    total->fine += sum_unbiased(lanes->fine, lanes->terms, SIMD_FINE_BIAS);
+    const accumulator copy = *lanes;
+    add_unbiased(&copy, total);
     *lanes = accumulator_start();
 }
 

@@ -1,6 +1,6 @@
 #include "kernels/head.h"
 
-#if defined(TOKPICK_HEAD) && defined(TP_X86_64)
+#if defined(TOKPICK_HEAD) && defined(TP_BUILDS_AVX512)
 #define SIMD_BYTE_DOT 1
 #include "kernels/simd/avx512.h"
 

@@ -4,6 +4,7 @@
 #define SIMD_TARGET /* the baseline will do */
 #define SIMD_LANES 1
 #define SIMD_DOUBLE_LANES 1
+#define SIMD_SCAN_UNROLLED 8
 
 typedef float floats;
 typedef uint32_t words;

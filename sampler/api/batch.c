@@ -9,7 +9,7 @@
 
 static tokpick_status check_outputs(const tokpick_outputs *outputs, bool has_samplers) {
     TP_LIMIT(outputs->top_n <= TOKPICK_MAX_VOCAB, "top_n is past TOKPICK_MAX_VOCAB");
-    TP_REQUIRE((unsigned)outputs->scores <= TOKPICK_PROCESSED_LOGITS,
+    TP_REQUIRE((unsigned)outputs->scores <= TOKPICK_UNFILTERED_LOGITS,
                "scores is not a tokpick_scores");
     TP_REQUIRE(has_samplers || !outputs->accept, "accept needs samplers");
     return TOKPICK_OK;
@@ -23,6 +23,8 @@ static void clear_outputs(const tokpick_outputs *outputs, size_t r) {
         outputs->logprobs[r] = -INFINITY;
     if (outputs->ranks)
         outputs->ranks[r] = 0;
+    if (outputs->entropies)
+        outputs->entropies[r] = INFINITY;
     for (size_t i = 0; outputs->top_ids && i < top_n; i++)
         outputs->top_ids[r * top_n + i] = -1;
     if (outputs->top_logprobs)
@@ -41,6 +43,8 @@ static tokpick_status write_status(const tokpick_outputs *outputs, size_t r,
 static tp_reported reported_by(tokpick_scores scores, const tokpick_params *params) {
     if (scores == TOKPICK_RAW_LOGPROBS || scores == TOKPICK_RAW_LOGITS)
         return TP_RAW_ROW;
+    if (scores == TOKPICK_UNFILTERED_LOGPROBS || scores == TOKPICK_UNFILTERED_LOGITS)
+        return TP_UNFILTERED_ROW;
     bool is_greedy = params->temperature == 0 && !params->stages;
     return is_greedy && tp_follows(params, TP_GREEDY_SCORES_UNFILTERED) ? TP_EDITED_ROW
                                                                         : TP_KEPT_SET;
@@ -49,17 +53,30 @@ static tp_reported reported_by(tokpick_scores scores, const tokpick_params *para
 static tp_report report_for(const tokpick_outputs *outputs, size_t r,
                             const tokpick_params *params) {
     tp_report report = {reported_by(outputs->scores, params),
-                        outputs->scores >= TOKPICK_RAW_LOGITS,
+                        outputs->scores >= TOKPICK_RAW_LOGITS &&
+                            outputs->scores != TOKPICK_UNFILTERED_LOGPROBS,
                         outputs->logprobs != NULL,
                         outputs->ranks != NULL,
+                        outputs->entropies != NULL,
                         outputs->top_ids || outputs->top_logprobs ? outputs->top_n : 0,
                         outputs->top_ids ? outputs->top_ids + r * outputs->top_n : NULL,
                         outputs->top_logprobs ? outputs->top_logprobs + r * outputs->top_n : NULL};
     int32_t wanted = outputs->wanted ? outputs->wanted[r] : INT32_MAX;
     report.top_n = tp_min_size(report.top_n, (size_t)wanted);
-    if (wanted < 0 || !(report.wants_score || report.wants_rank || report.top_n > 0))
+    if (wanted < 0 ||
+        !(report.wants_score || report.wants_rank || report.wants_entropy || report.top_n > 0))
         report.of = TP_NO_REPORT;
     return report;
+}
+
+static tokpick_row behind_full_mask(tokpick_workspace *ws, tokpick_row row) {
+    if (row.grammar) {
+        tp_checker checker;
+        tp_begin_checking(&checker, ws, &row);
+        tp_check_everything(&checker);
+        row.grammar = NULL;
+    }
+    return row;
 }
 
 /* Serves a request into the cleared outputs of row `r`. */
@@ -67,12 +84,21 @@ static tokpick_status serve_into(const tokpick_outputs *outputs, size_t r, tokpi
                                  const tp_sequence *sequence, tp_request request,
                                  tp_result *result) {
     request.report = report_for(outputs, r, tp_next_step(sequence).params);
+    /* These scores need all of a grammar's mask. Taking it before the draw checks no id twice. */
+    tokpick_row checked;
+    if (request.report.of == TP_UNFILTERED_ROW) {
+        TP_TRY(tp_check_row(request.row, ws));
+        checked = behind_full_mask(ws, *request.row);
+        request.row = &checked;
+    }
     TP_TRY(tp_serve(ws, sequence, &request, result));
     outputs->tokens[r] = result->token;
     if (outputs->logprobs)
         outputs->logprobs[r] = result->score;
     if (outputs->ranks)
         outputs->ranks[r] = result->rank;
+    if (outputs->entropies)
+        outputs->entropies[r] = result->entropy;
     return TOKPICK_OK;
 }
 

@@ -38,28 +38,45 @@ static tokpick_status open_edited_row(tp_candidates *set, tokpick_workspace *ws,
     return tp_run_step(set, ws, &row, &step, NULL);
 }
 
+/* Greedy steps are scored at 1, which says more than a one-hot. */
+static double unfiltered_temperature(const tokpick_params *params) {
+    bool has_stage = !params->stages;
+    for (size_t i = 0; !has_stage && i < params->stage_count; i++)
+        has_stage = params->stages[i] == TOKPICK_STAGE_TEMPERATURE;
+    return has_stage && params->temperature > 0 ? tp_usable_temperature(params->temperature) : 1;
+}
+
 /* Makes `set` what the report is of. After a draw, it often is so already, or needs no new scan. */
 static tokpick_status open_reported(tp_candidates *set, tokpick_workspace *ws, const tp_step *step,
                                     const tp_request *request) {
     const tokpick_row *row = request->row;
+    tp_reported of = request->report.of;
     bool has_drawn = request->given == TOKPICK_DRAW;
-    if (request->report.of == TP_KEPT_SET)
+    if (of == TP_KEPT_SET)
         return has_drawn ? TOKPICK_OK : tp_run_step(set, ws, row, step, NULL);
-    if (request->report.of == TP_EDITED_ROW)
-        return open_edited_row(set, ws, *step, *row);
 
-    if (!has_drawn || set->row.edits || set->row.overlaid || tp_has_head(set) ||
-        set->row.mask != row->mask)
-        tp_scan_row(set, ws, row);
-    TP_TRY(tp_find_top(set));
-    tp_keep_forced(set);
+    bool has_edited_row = has_drawn && !tp_has_head(set) && !row->grammar;
+    if (of != TP_RAW_ROW && !has_edited_row) {
+        TP_TRY(open_edited_row(set, ws, *step, *row));
+    } else {
+        if (of == TP_RAW_ROW &&
+            (!has_edited_row || set->row.edits || set->row.overlaid || set->row.mask != row->mask))
+            tp_scan_row(set, ws, row);
+        TP_TRY(tp_find_top(set));
+        tp_keep_forced(set);
+    }
+    if (of == TP_UNFILTERED_ROW)
+        set->cut.temperature = unfiltered_temperature(step->params);
     return TOKPICK_OK;
 }
 
 static void write_report(tp_candidates *set, const tp_report *report, tp_result *result) {
-    tp_scorer scorer = {report->as_logits, 0};
-    if (!report->as_logits && (report->wants_score || report->top_scores))
-        scorer.log_mass = tp_log(tp_fast_mass(set));
+    double mass = 1;
+    if (report->wants_entropy)
+        result->entropy = tp_entropy(set, &mass);
+    else if (!report->as_logits && (report->wants_score || report->top_scores))
+        mass = tp_fast_mass(set);
+    tp_scorer scorer = {report->as_logits, tp_log(mass)};
     float logit = tp_logit_of(set, result->token);
     result->score = tp_score(set, scorer, logit);
     if (report->wants_rank)
@@ -68,11 +85,11 @@ static void write_report(tp_candidates *set, const tp_report *report, tp_result 
         tp_write_top_scores(set, scorer, report->top_n, report->top_ids, report->top_scores);
 }
 
-tokpick_status tp_serve(tokpick_workspace *ws, const tp_sequence *sequence,
-                        const tp_request *request, tp_result *result) {
+TP_HOT tokpick_status tp_serve(tokpick_workspace *ws, const tp_sequence *sequence,
+                               const tp_request *request, tp_result *result) {
     TP_TRY(tp_check_row(request->row, ws));
     const tp_step step = tp_next_step(sequence);
-    const tp_result given = {request->given, false, {-1, 0}, -INFINITY, 0, 0};
+    const tp_result given = {request->given, false, {-1, 0}, -INFINITY, INFINITY, 0, 0};
     *result = given;
     bool passed = true;
     tp_candidates set;

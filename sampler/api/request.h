@@ -45,18 +45,19 @@ TP_INLINE tp_step tp_next_step(const tp_sequence *sequence) {
 /* The distribution that a report is of. */
 typedef enum tp_reported {
     TP_NO_REPORT,
-    TP_RAW_ROW,    /* behind its mask alone */
-    TP_EDITED_ROW, /* with no filter or grammar */
-    TP_KEPT_SET    /* what the token is drawn from */
+    TP_RAW_ROW,        /* behind its mask alone */
+    TP_EDITED_ROW,     /* with no filter or grammar */
+    TP_UNFILTERED_ROW, /* that, behind its grammar and at its temperature */
+    TP_KEPT_SET        /* what the token is drawn from */
 } tp_reported;
 
 TP_INLINE bool tp_reports_whole_row(tp_reported of) {
-    return of == TP_RAW_ROW || of == TP_EDITED_ROW;
+    return of != TP_NO_REPORT && of != TP_KEPT_SET;
 }
 
 typedef struct tp_report {
     tp_reported of;
-    bool as_logits, wants_score, wants_rank;
+    bool as_logits, wants_score, wants_rank, wants_entropy;
     size_t top_n;
     int32_t *top_ids; /* either may be NULL */
     float *top_scores;
@@ -72,7 +73,7 @@ typedef struct tp_request {
 
 TP_INLINE tp_request tp_request_for_token(const tokpick_row *row) {
     tp_request request = {
-        row, TOKPICK_DRAW, NULL, 0, {TP_NO_REPORT, false, false, false, 0, NULL, NULL}};
+        row, TOKPICK_DRAW, NULL, 0, {TP_NO_REPORT, false, false, false, false, 0, NULL, NULL}};
     return request;
 }
 
@@ -80,7 +81,7 @@ typedef struct tp_result {
     int32_t token;
     bool goes_on;       /* it is the drafted token, and no end token */
     tp_sampled sampled; /* what a sampler would learn; its token is -1 if there is nothing */
-    float score;
+    float score, entropy;
     int32_t rank;
     size_t top_count;
 } tp_result;

@@ -35,7 +35,7 @@ static tokpick_status call_logprobs(step_call *call, int32_t token, float *logpr
                                     int32_t *top_ids, float *top_logprobs, size_t *count) {
     TP_CLEAR(count, 0);
     TP_REQUIRE(!logprob || token >= 0, "a given token must be inside the row");
-    tp_report report = {TP_KEPT_SET, false, true, false, top_n, top_ids, top_logprobs};
+    tp_report report = {TP_KEPT_SET, false, true, false, false, top_n, top_ids, top_logprobs};
     if (!call->takes_sampler && !call->params) {
         static const tokpick_params unused = TOKPICK_PARAMS_INIT;
         call->params = &unused;
@@ -77,14 +77,15 @@ static tokpick_status call_shortlist(const step_call *call, size_t capacity, int
     return TOKPICK_OK;
 }
 
-tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
-                              const tokpick_params *params, uint64_t position, int32_t *token) {
+TP_HOT tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
+                                     const tokpick_params *params, uint64_t position,
+                                     int32_t *token) {
     step_call call = {ws, row, false, NULL, params, position};
     TP_GUARDED(ws, call_sample(&call, token));
 }
 
-tokpick_status tokpick_sampler_sample(tokpick_sampler *sampler, tokpick_workspace *ws,
-                                      const tokpick_row *row, int32_t *token) {
+TP_HOT tokpick_status tokpick_sampler_sample(tokpick_sampler *sampler, tokpick_workspace *ws,
+                                             const tokpick_row *row, int32_t *token) {
     step_call call = {ws, row, true, sampler, NULL, 0};
     TP_GUARDED(sampler, call_sample(&call, token));
 }

@@ -27,7 +27,7 @@ typedef struct draw_state {
     float best_bits; /* the leader's score in bits, which a bound must reach to matter */
 } draw_state;
 
-static void score_token(draw_state *draw, tp_rank_key token) {
+static TP_HOT void score_token(draw_state *draw, tp_rank_key token) {
     if (token.id == draw->leader.id)
         return;
     double share = draw->residual ? draw->residual->share(draw->residual->context, token) : 1;
@@ -47,7 +47,7 @@ static void score_listed(draw_state *draw, tp_list list, size_t index) {
     score_token(draw, token);
 }
 
-static void draw_from_list(draw_state *draw, tp_list list) {
+static TP_HOT void draw_from_list(draw_state *draw, tp_list list) {
     const tp_kernels *kernels = draw->set->kernels;
     float *bounds = draw->set->ws->scratch;
     kernels->bound_token_scores(list, draw->weighting, draw->noise, bounds);
@@ -61,17 +61,6 @@ static void draw_from_list(draw_state *draw, tp_list list) {
         score_listed(draw, list, i);
 }
 
-/* Of the blocks that reach the last candidate's logit, those that may hold a candidate. */
-static tp_list live_blocks(const tp_candidates *set, const tp_view *view) {
-    tp_rank_key last = set->cut.last;
-    tp_list live = {set->ws->live_maxima, set->ws->live_blocks, view->block_count};
-    if (last.id != TP_LAST_ID) {
-        tp_rank_range blocks = {{INFINITY, 0}, {last.logit, last.id / TP_BLOCK}};
-        live.count = set->kernels->compress_range(live, blocks);
-    }
-    return live;
-}
-
 /* Chooses the open blocks whose bound reaches `least_bound`, and counts them. */
 static size_t choose_blocks(const draw_state *draw, tp_list live, float least_bound) {
     tokpick_workspace *ws = draw->set->ws;
@@ -80,7 +69,7 @@ static size_t choose_blocks(const draw_state *draw, tp_list live, float least_bo
 }
 
 /* Draws among the tokens of the chosen blocks, and closes those blocks. */
-static void open_blocks(draw_state *draw, tp_list live, size_t count) {
+static TP_HOT void open_blocks(draw_state *draw, tp_list live, size_t count) {
     if (count == 0)
         return;
     tp_candidates *set = draw->set;
@@ -126,7 +115,7 @@ static void draw_from_row(draw_state *draw, tp_list live) {
     open_blocks(draw, live, rivals);
 }
 
-tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual *residual) {
+TP_HOT tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual *residual) {
     if (!tp_ranks_above(set->cut.first, set->cut.last) && !residual)
         return set->cut.first;
     draw_state draw = {set,       tp_weighting_of(set), noise, residual, {0, -1},
@@ -134,10 +123,11 @@ tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual 
     if (set->listing != TP_LIST_ONLY &&
         !(tp_is_listed(set) && set->list.count <= TP_LONGEST_DRAWN_LIST)) {
         float lowest = tp_max_float(set->cut.last.logit, draw.weighting.threshold);
-        tp_view view = tp_blocks_reaching(set, lowest);
+        tp_view view = tp_live_blocks(set, lowest);
         if (view.block_count > TP_MOST_LISTED_BLOCKS ||
             tp_list_view(set, &view, lowest) > TP_LONGEST_DRAWN_LIST) {
-            draw_from_row(&draw, live_blocks(set, &view));
+            tp_list live = {set->ws->live_maxima, set->ws->live_blocks, view.block_count};
+            draw_from_row(&draw, live);
             return draw.leader;
         }
     }

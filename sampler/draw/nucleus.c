@@ -61,7 +61,7 @@ static double approximate_tail_maxima(const nucleus_judge *judge, float logit) {
 /* Skips blocks that cannot add up to e^-10 of the top token. */
 static tp_view view_of_tail(const nucleus_judge *judge, float logit) {
     const tp_candidates *set = judge->set;
-    double reach = judge->before.temperature * (10 + log((double)set->row.length));
+    double reach = judge->before.temperature * (10 + tp_log((double)set->row.length));
     float lowest = tp_max_float(judge->before.last.logit,
                                 tp_threshold_from(judge->before.first.logit - reach));
     tp_rank_range tail = {tp_cutoff_at_logit(logit), tp_cutoff_at_logit(lowest)};
@@ -111,8 +111,8 @@ static tp_rank_key key_above(tp_rank_key token) {
     return token.id > 0 ? before : tp_cutoff_at_logit(tp_float_above(token.logit));
 }
 
-bool tp_draw_in_nucleus(tp_candidates *set, tp_cut before, double top_p, tp_noise noise,
-                        tp_rank_key *token) {
+TP_HOT bool tp_draw_in_nucleus(tp_candidates *set, tp_cut before, double top_p, tp_noise noise,
+                               tp_rank_key *token) {
     TP_ASSERT(!before.lost_top && before.last.id == TP_LAST_ID);
     nucleus_judge judge = {set, before, top_p,
                            tp_weighting_at(before.first.logit, before.temperature), 0};

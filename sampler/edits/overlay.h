@@ -13,7 +13,7 @@ TP_INLINE bool tp_is_editable(const tp_candidates *set, int32_t id) {
 TP_INLINE float tp_unedited_logit(const tp_candidates *set, int32_t id) {
     if (tp_has_head(set))
         tp_compute_logit(set->head, id);
-    return tp_flush(tp_raw_logit(set->row.logits, set->row.dtype, (size_t)id));
+    return tp_flush(tp_source_logit(&set->row, (size_t)id));
 }
 
 /* Keeps a block's maximum an upper bound. */

@@ -83,6 +83,28 @@ static void code_state(tokpick_head *head, const float *state) {
     head->clipped_length = sqrt(clipped_squares) * unit * head->length;
 }
 
+/* ---- The soft cap ---- */
+
+/* The cap rises with a slope of at most 1, so a token's range gets no wider but for the slack. The
+ * ratio is Pade's approximant of tanh, which is off by under 2^-13 when cut off at 4.97. */
+static void cap_bounds(float *bounds, float *margins, const tokpick_head_params *params) {
+    const float cap = (float)params->soft_cap, inverse = 1 / cap;
+    const float slack = cap * (0x1p-12f + (float)params->tolerance);
+    for (size_t i = 0; i < TP_BLOCK; i++) {
+        float x = bounds[i] * inverse;
+        uint32_t size = tp_bits_of(x) & ~TP_SIGN, most = tp_bits_of(4.97f);
+        bounds[i] = tp_float_of(tp_bits_of(x) - (size > most && !tp_is_nan(x) ? size - most : 0));
+    }
+    for (size_t i = 0; i < TP_BLOCK; i++) {
+        float x = bounds[i], y = x * x;
+        float above = 135135 + y * (17325 + y * (378 + y));
+        float below = 135135 + y * (62370 + y * (3150 + y * 28));
+        bounds[i] = cap * x * above / below + slack;
+    }
+    for (size_t i = 0; i < TP_BLOCK; i++)
+        margins[i] += slack;
+}
+
 /* ---- The scan ---- */
 
 static tp_margin margin_of(const tokpick_head *head, size_t block) {
@@ -106,6 +128,8 @@ static void bound_part(void *job, size_t thread, size_t thread_count) {
                                      margin_of(head, block),
                                      sketch->raised_bias ? sketch->raised_bias + first : NULL,
                                      head->logits + first, head->margins + first);
+        if (sketch->params.soft_cap > 0)
+            cap_bounds(head->logits + first, head->margins + first, &sketch->params);
     }
     tp_leave_default_mode(host_mode);
 }

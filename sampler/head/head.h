@@ -23,6 +23,7 @@ struct tokpick_head {
     uint32_t *exact; /* a bit for each token */
     size_t exact_count;
     bool has_state, has_bounds;
+    double mean_computed; /* for tokpick_head_pays */
 
     /* The state as the scan takes it, and what its margins are made from. */
     tp_query query;

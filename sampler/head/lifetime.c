@@ -22,11 +22,16 @@ static tokpick_status check_head_params(const tokpick_head_params *params) {
                "a head needs either weights or read_weights");
     TP_REQUIRE(params->weights || params->compute_logits, "read_weights needs compute_logits");
     TP_REQUIRE((unsigned)params->dtype <= TOKPICK_BF16, "dtype must be f32, f16 or bf16");
-    TP_REQUIRE(params->weights || (params->stride == 0 && params->dtype == TOKPICK_F32),
-               "stride and dtype describe weights, which read_weights replaces");
-    TP_REQUIRE(params->stride == 0 ||
+    TP_REQUIRE(params->weights || params->dtype == TOKPICK_F32,
+               "dtype describes weights, which read_weights replaces");
+    TP_REQUIRE(!params->weights || params->stride == 0 ||
                    params->stride >= params->width * tp_dtype_size(params->dtype),
                "stride is in bytes, and must be 0 or at least a row");
+    TP_REQUIRE(params->tolerance >= 0 && params->tolerance <= 1, "tolerance must be from 0 to 1");
+    TP_REQUIRE(params->soft_cap == 0 || (params->soft_cap >= 0x1p-20 && params->soft_cap <= 0x1p20),
+               "soft_cap must be 0, or from 2^-20 to 2^20");
+    TP_REQUIRE(params->compute_logits || (params->tolerance == 0 && params->soft_cap == 0),
+               "tolerance and soft_cap describe compute_logits");
     TP_REQUIRE(params->examples && params->example_count > 0,
                "a head needs an example hidden state");
     TP_LIMIT(params->example_count <= TOKPICK_MAX_HISTORY / 256, "example_count is past 65,536");
@@ -64,6 +69,7 @@ static tokpick_status build_head(tokpick_head *head, const tokpick_head_params *
 
     sketch->kernels = tp_choose_head_kernels(isa, tp_host_has_byte_dot());
     sketch->params = *params;
+    sketch->params.isa = isa;
     if (params->stride == 0)
         sketch->params.stride = params->width * tp_dtype_size(params->dtype);
     TP_TRY(tp_build_sketch(sketch));
@@ -140,6 +146,31 @@ tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head) {
         stats.stale = tp_is_stale(head);
     }
     return stats;
+}
+
+/* Costs are in bytes of weights that a whole product reads in the same time. */
+#define TP_COST_OF_SKETCH_BYTE 1.25
+#define TP_COST_OF_SCATTERED_BYTE 2.0
+#define TP_COST_OF_ROW 0x1p19
+/* Those are rough, so a head must promise to save a tenth. */
+#define TP_MOST_COST 0.9
+
+/* The mean of the computed logits follows each step that used the head, and fades in the others.
+ * It fades so slowly that a head which computes everything is tried at about one step in a hundred.
+ */
+int tokpick_head_pays(tokpick_head *head, size_t row_count, size_t computed) {
+    if (!head || tp_is_stale(head) || head->sketch->params.isa == TOKPICK_ISA_SCALAR)
+        return 0;
+    const tp_sketch *sketch = head->sketch;
+    tp_float_mode host_mode = tp_enter_default_mode();
+    head->mean_computed += ((double)computed - head->mean_computed) / (computed > 0 ? 16 : 1024);
+    const double token_bytes = (double)sketch->params.stride;
+    double row_cost = TP_COST_OF_ROW + TP_COST_OF_SKETCH_BYTE * (double)sketch->bytes +
+                      TP_COST_OF_SCATTERED_BYTE * head->mean_computed * token_bytes;
+    bool pays =
+        (double)row_count * row_cost < TP_MOST_COST * (double)sketch->params.vocab * token_bytes;
+    tp_leave_default_mode(host_mode);
+    return pays;
 }
 
 #endif

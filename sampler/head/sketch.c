@@ -238,6 +238,7 @@ tokpick_status tp_build_sketch(tp_sketch *sketch) {
     const tp_basis *basis = &sketch->basis;
     double matrices = pow((double)basis->slice, 1.5) + pow((double)basis->slice_count, 1.5);
     sketch->rounding = ((1 + TP_DIRECTIONS) * (double)basis->columns + 2 * matrices + 64) * 0x1p-24;
+    sketch->rounding += params->tolerance;
 
     for (size_t id = 0; sketch->raised_bias && id < params->vocab; id++) {
         float bias = params->bias[id];

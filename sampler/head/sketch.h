@@ -14,7 +14,7 @@ typedef struct tp_block_limits {
 } tp_block_limits;
 
 typedef struct tp_sketch {
-    tokpick_head_params params; /* with its stride, and without its examples */
+    tokpick_head_params params; /* with its stride and instruction set, and without its examples */
     const tp_head_kernels *kernels;
     tp_basis basis;
     size_t block_count;

@@ -4,7 +4,7 @@
 #include "dispatch/guard.h"
 #include "sampler/stages/stages.h"
 
-tp_step tp_sampler_step(tokpick_sampler *sampler) {
+TP_HOT tp_step tp_sampler_step(tokpick_sampler *sampler) {
     const tp_settings *settings = &sampler->settings;
     tp_step step = {
         &settings->params,      sampler->progress.position, tp_output_length(&sampler->history),
@@ -13,7 +13,7 @@ tp_step tp_sampler_step(tokpick_sampler *sampler) {
     return step;
 }
 
-tp_sampled tp_sampled_from(tp_candidates *set, const tp_step *step, int32_t token) {
+TP_HOT tp_sampled tp_sampled_from(tp_candidates *set, const tp_step *step, int32_t token) {
     int32_t steering = tp_steering_stage(step->params);
     tp_sampled sampled = {token, step->drift};
     if (steering == TOKPICK_STAGE_MIROSTAT)

@@ -1,4 +1,4 @@
-/* A sampler as bytes. docs/sequences.md gives the format; tests/sampler has a sample of each. */
+/* A sampler as bytes. CONTRIBUTING.md gives the format; tests/sampler has a sample of each. */
 #include <stdlib.h>
 
 #include "dispatch/guard.h"

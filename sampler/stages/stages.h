@@ -36,6 +36,14 @@ typedef struct tp_stage {
     unsigned traits;
 } tp_stage;
 
+/* Whether the step's token is the top one, whatever the order: the temperature is a fixed 0, and no
+ * stage is on that may drop the top or that learns from the kept set. */
+TP_INLINE bool tp_takes_top(const tokpick_params *params) {
+    return params->temperature == 0 && !params->stages && params->dynatemp_range == 0 &&
+           params->typical_p == 1 && params->xtc_probability == 0 && params->mirostat_tau == 0 &&
+           params->adaptive_target == 0;
+}
+
 /* Lists the stages that act at this step, in order, and then NULL. */
 TP_INTERNAL void tp_plan_stages(const tp_step *step, const tp_stage **stages);
 

@@ -8,7 +8,8 @@
         return &entry;                                                                             \
     }
 
-/* The first row that matches, or NULL if the stage is off at this step. */
+/* The first row that matches, or NULL if the stage is off at this step. A stage that may drop the
+ * top token is also named in tp_takes_top. */
 TP_INLINE const tp_stage *find_stage(int32_t stage, const tp_step *step, bool is_first) {
     enum { EXACT = TP_NEEDS_EXACT_SET, WAITS = EXACT | TP_MAY_WAIT, DROPS = EXACT | TP_MAY_DROP_TOP };
     const tokpick_params *p = step->params;
@@ -35,7 +36,7 @@ TP_INLINE const tp_stage *find_stage(int32_t stage, const tp_step *step, bool is
 }
 /* clang-format on */
 
-void tp_plan_stages(const tp_step *step, const tp_stage **stages) {
+TP_HOT void tp_plan_stages(const tp_step *step, const tp_stage **stages) {
     const tokpick_params *params = step->params;
     const int32_t *order = params->stages ? params->stages : tp_engine_of(params)->stages;
     size_t length = params->stages ? params->stage_count : TP_STAGE_COUNT, count = 0, needed = 0;

@@ -26,6 +26,29 @@ ISA_TEST(top_k_finds_tokens_in_any_blocks) {
     }
 }
 
+/* Most blocks tie for the k-th best maximum, with many tokens or with one, and a few lie above. */
+ISA_TEST(top_k_takes_the_first_of_tied_blocks) {
+    enum { BLOCKS = 96, LENGTH = BLOCKS * BLOCK };
+    static ranked_token ranking[LENGTH];
+    static int32_t ids[LENGTH];
+    scored_row row = scored_row_create();
+    rng random = {5};
+    for (size_t stride = 1; stride <= BLOCK; stride *= 2) {
+        scored_row_fill(&row, LENGTH, 0);
+        for (size_t id = stride - 1; id < LENGTH; id += stride)
+            row.logits[id] = 1;
+        for (int above = 0; above < 6; above++)
+            row.logits[rng_below(&random, LENGTH)] = 2;
+        reference_rank(row.logits, LENGTH, ranking);
+        for (size_t k = 1, count; k < BLOCKS; k++) {
+            assert_ok(tokpick_top_k(ws, &row.row, k, ids, NULL, &count));
+            assert_int_equal(count, k);
+            for (size_t rank = 0; rank < k; rank++)
+                assert_int_equal(ids[rank], ranking[rank].id);
+        }
+    }
+}
+
 /* The nucleus takes only the first few of a level tail. Each of those is then barely heavier than
  * the mass outside the nucleus divided by the row's length, below which tokens may be skipped. */
 ISA_TEST(top_p_reaches_into_a_level_tail) {

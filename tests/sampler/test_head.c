@@ -221,12 +221,19 @@ static void read_weights(void *context, int32_t token, float *weights) {
     memcpy(weights, ((made_head *)context)->weights + (size_t)token * WIDTH, sizeof(float[WIDTH]));
 }
 
+/* With a tolerance, it cuts the product and the capped logit to bfloat16. */
 static void compute_backwards(void *context, const float *hidden, const int32_t *ids, size_t count,
                               float *logits) {
+    const made_head *made = context;
+    const tokpick_dtype dtype = made->params.tolerance > 0 ? TOKPICK_BF16 : TOKPICK_F32;
+    const float cap = (float)made->params.soft_cap;
     for (size_t i = 0; i < count; i++) {
-        logits[i] = 0;
+        float logit = 0, stored;
         for (size_t j = WIDTH; j-- > 0;)
-            logits[i] += ((made_head *)context)->weights[(size_t)ids[i] * WIDTH + j] * hidden[j];
+            logit += made->weights[(size_t)ids[i] * WIDTH + j] * hidden[j];
+        shape_store(dtype, &logit, 1, &stored);
+        logits[i] = cap > 0 ? cap * tanhf(logit / cap) : logit;
+        shape_store(dtype, &logits[i], 1, &stored);
     }
 }
 
@@ -236,9 +243,7 @@ static void run_in_turn(void *context, tokpick_task *task, void *job) {
         task(job, thread, 3);
 }
 
-TEST(a_host_keeps_its_own_bits_and_threads) {
-    rng random = {96};
-    made_head made = make_head(HEAD_OFFSET, VOCAB, WIDTH, &random);
+static void check_host(tokpick_workspace *ws, made_head made, rng *random) {
     made.params.weights = NULL;
     made.params.read_weights = read_weights;
     made.params.compute_logits = compute_backwards;
@@ -246,16 +251,49 @@ TEST(a_host_keeps_its_own_bits_and_threads) {
     made.params.context = &made;
     scoped_head *head = create_head(made.params, ws);
     float logits[VOCAB];
-    for (size_t position = 0; position < 60; position++) {
-        made_state(&made, &random, 9, made.hidden);
+    size_t least_computed = VOCAB;
+    for (size_t position = 0; position < 30; position++) {
+        made_state(&made, random, 9, made.hidden);
         for (int32_t id = 0; id < VOCAB; id++)
             compute_backwards(&made, made.hidden, &id, 1, &logits[id]);
         tokpick_row row = head_row(head, made.hidden), full = tokpick_row_f32(logits, VOCAB);
         const tokpick_params *params = &recipes[position % COUNT(recipes)];
         assert_int_equal(draw(ws, &row, params, position), draw(ws, &full, params, position));
-        assert_memory_equal(full_row(head, made.hidden).logits, logits, sizeof logits);
+        if (tokpick_head_stats_of(head).computed < least_computed)
+            least_computed = tokpick_head_stats_of(head).computed;
+        const float *all; /* each is checked against its bounds */
+        assert_ok(tokpick_head_logits(head, &all));
+        assert_memory_equal(all, logits, sizeof logits);
     }
     assert_false(tokpick_head_stats_of(head).stale);
+    assert_true(least_computed < VOCAB / 2 || made.params.soft_cap == 0.25);
+}
+
+TEST(a_host_keeps_its_own_bits_cap_and_threads) {
+    rng random = {96};
+    const double caps[] = {0, 30, 0.25};
+    for (size_t round = 0; round < 2 * COUNT(caps); round++) {
+        made_head made = make_head(round < 2 ? HEAD_OFFSET : HEAD_PLAIN, VOCAB, WIDTH, &random);
+        made.params.soft_cap = caps[round / 2];
+        made.params.tolerance = round % 2 ? 0x1p-7 : 0;
+        check_host(ws, made, &random);
+    }
+}
+
+TEST(a_head_pays_for_few_rows_while_it_rules_out_most) {
+    rng random = {100};
+    made_head made = make_head(HEAD_PLAIN, 8000, 256, &random);
+    scoped_head *head = create_head(made.params, ws);
+    const int is_vector = tokpick_workspace_isa(ws) != TOKPICK_ISA_SCALAR;
+    assert_int_equal(tokpick_head_pays(head, 2, 50), is_vector);
+    assert_false(tokpick_head_pays(head, 16, 50));
+    int used = 0, tries = 0;
+    for (int step = 0; step < 5000; step++)
+        tries += used = tokpick_head_pays(head, 1, used ? 8000 : 0);
+    assert_in_range(tries, 20 * is_vector, 150);
+    for (int step = 0; step < 100; step++)
+        used = tokpick_head_pays(head, 1, used ? 50 : 0);
+    assert_int_equal(tokpick_head_pays(head, 2, 50), is_vector);
 }
 
 TEST(kernels_drafts_and_beams_take_a_heads_row) {
@@ -353,6 +391,9 @@ TEST(bad_heads_and_rows_are_refused) {
     assert_bad(CREATE(.weights = NULL, .read_weights = read_weights), "compute_logits");
     assert_bad(CREATE(.dtype = TOKPICK_FROM_HEAD), "dtype");
     assert_bad(CREATE(.stride = 1), "stride is in bytes");
+    assert_bad(CREATE(.soft_cap = 30), "describe compute_logits");
+    assert_bad(CREATE(.soft_cap = -1, .compute_logits = compute_backwards), "soft_cap");
+    assert_bad(CREATE(.tolerance = NAN, .compute_logits = compute_backwards), "tolerance");
     assert_bad(CREATE(.example_count = 0), "example");
     assert_bad(CREATE(.example_count = 4), "finite");
     assert_null(head);

@@ -10,18 +10,6 @@ from hosts import ANSWERS_C, EXPORTS, ROOT, block, global_symbols, run
 MANUAL = "docs/vendoring.md"
 
 
-@pytest.fixture(scope="session")
-def prefix(build_once, source):
-    def install(folder):
-        checkout = shutil.copytree(source, folder / "checkout")
-        commands = block(MANUAL, "meson install").replace("/usr/local", f"{folder} --libdir=lib")
-        run(f"env PKG_CONFIG_PATH={folder}/lib/pkgconfig bash -ec", commands, cwd=checkout)
-        assert len(run(f"env LD_LIBRARY_PATH={folder}/lib ./minimal", cwd=checkout).split()) == 8
-        shutil.rmtree(checkout)
-
-    return build_once("installed", install)
-
-
 def pkg_config(prefix, options):
     return run(f"env PKG_CONFIG_PATH={prefix}/lib/pkgconfig pkg-config {options} tokpick").split()
 

@@ -3,6 +3,7 @@
 import platform
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from hosts import (
@@ -66,6 +67,38 @@ def test_the_head_is_compiled_only_when_asked_for(host, compiler):
     assert not re.search("sketch|multiply_rows|tokpick_head_", run("nm tokpick.o", cwd=host))
 
 
+def outcomes_without(host, parts, compiler="gcc"):
+    defines = [f"-DTOKPICK_NO_{part}" for part in parts.split()]
+    run(f"{compiler} {WARNINGS} -c tokpick.c", *defines, cwd=host)
+    run("cc -I. -o left_out", Path(__file__).with_name("left_out.c"), "tokpick.o", "-lm", cwd=host)
+    return dict(line.split(": ") for line in run("./left_out", cwd=host).splitlines())
+
+
+def test_scalar_code_alone_gives_the_same_answers_and_refuses_the_rest(host, expected):
+    outcomes = outcomes_without(host, "AVX512 AVX2", f"clang++ {AS_CPP}")
+    assert outcomes["auto bf16"] == "290 drawn"
+    assert "TOKPICK_NO_" in outcomes["avx2 f32"]
+    assert not re.search("_avx(2|512)", run("nm tokpick.o", cwd=host))
+    assert answers(host, "cc") == expected
+
+
+def test_avx2_and_f32_alone_refuse_the_rest_by_name(host):
+    outcomes = outcomes_without(host, "AVX512 SCALAR 16_BIT", "gcc -DTOKPICK_HEAD")
+    assert outcomes["auto f32"] == outcomes["avx2 f32"] == "290 drawn"
+    assert "TOKPICK_NO_16_BIT" in outcomes["avx2 bf16"]
+    assert "TOKPICK_NO_" in outcomes["scalar f32"]
+    assert not re.search("_avx512|_scalar", run("nm tokpick.o", cwd=host))
+    on_an_old_cpu = run("qemu-x86_64 -cpu Nehalem ./left_out", cwd=host).splitlines()[0]
+    assert "TOKPICK_NO_SCALAR" in on_an_old_cpu
+
+
+def test_a_build_with_no_instruction_set_is_refused(host):
+    defines = [f"-DTOKPICK_NO_{isa}" for isa in ["AVX512", "AVX2", "SCALAR"]]
+    result = attempt("gcc -E tokpick.c", *defines, cwd=host)
+    assert result.returncode != 0
+    assert "no instruction set" in result.stderr
+
+
 def test_the_head_example_builds_as_it_says_and_computes_few_logits(source, tmp_path):
     shutil.copytree(source, tmp_path, dirs_exist_ok=True)
     for command in re.findall(r"^ \*     (.*)", (source / "examples/head.c").read_text(), re.M):
@@ -111,7 +144,14 @@ def test_the_minimal_example_is_short_and_runs(host, source):
 def test_fast_math_is_refused_by_name(host, compiler, flag):
     result = attempt(f"{compiler} {flag} -E tokpick.c", cwd=host)
     assert result.returncode != 0
-    assert "add -fno-fast-math" in result.stderr
+    assert "add -fno-fast-math or /fp:precise for tokpick's file alone" in result.stderr
+
+
+def test_an_engine_keeps_fast_math_as_the_manual_shows(host, expected):
+    (host / "vendor").symlink_to(host)
+    (host / "engine.c").symlink_to(ANSWERS_C)
+    run("env CFLAGS=-ffast-math bash -ec", block("docs/vendoring.md", "-fno-fast-math"), cwd=host)
+    assert run("./engine", cwd=host) == expected
 
 
 @pytest.mark.parametrize(
