@@ -12,7 +12,7 @@ _Static_assert(
         offsetof(tokpick_param_info, stage) == 52,
     "the layout of tokpick_param_info");
 
-/* Both results go to free(), and are NULL without memory. */
+/* Each result goes to free(), and is NULL without memory. */
 
 tokpick_row *new_row(tokpick_dtype dtype, const void *logits, size_t length, const uint32_t *mask,
                      size_t mask_words) {
@@ -23,6 +23,20 @@ tokpick_row *new_row(tokpick_dtype dtype, const void *logits, size_t length, con
         row->mask_words = mask_words;
     }
     return row;
+}
+
+tokpick_outputs *new_outputs(tokpick_scores scores, size_t top_n, int32_t *token, float *logprob,
+                             float *entropy, int32_t *top_ids, float *top_logprobs) {
+    tokpick_outputs *outputs = malloc(sizeof *outputs);
+    if (outputs) {
+        *outputs = (tokpick_outputs){.size = sizeof *outputs, .scores = scores, .top_n = top_n};
+        outputs->tokens = token;
+        outputs->logprobs = logprob;
+        outputs->entropies = entropy;
+        outputs->top_ids = top_ids;
+        outputs->top_logprobs = top_logprobs;
+    }
+    return outputs;
 }
 
 /* A copy of `from`, or of the defaults if it is NULL. */

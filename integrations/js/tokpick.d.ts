@@ -51,12 +51,31 @@ export interface Logprobs {
   topLogprobs: Float32Array;
 }
 
+/** A drawn token, with logprobs and the entropy in nats. */
+export interface Step extends Logprobs {
+  token: number;
+  entropy: number;
+}
+
+export interface StepOptions extends RowOptions {
+  /** What they are of: the row behind its mask [raw]; the distribution that is drawn from; or that
+   * with no filter, at the temperature (1 if it is 0), as an RL trainer computes it. */
+  scores?: "raw" | "processed" | "unfiltered" | undefined;
+}
+
 /** Draws a token, with no history. Without a `seed`, every call has fresh noise. A seed needs
  * `position`, the number of tokens so far. */
 export function sample(
   logits: Logits,
   options?: Params & RowOptions & { position?: number | bigint | undefined },
 ): number;
+
+/** The same token, with its logprob, the best `topN` and the entropy, from one scan of the row. */
+export function step(
+  logits: Logits,
+  topN?: number,
+  options?: Params & StepOptions & { position?: number | bigint | undefined },
+): Step;
 
 /** The distribution that `sample` draws from: 0 for dropped tokens. */
 export function filter(logits: Logits, options?: Params & RowOptions): Float32Array;
@@ -90,6 +109,7 @@ export class Sampler {
   context(ids: Ids): void;
   /** Draws a token, and does not accept it. */
   sample(logits: Logits, options?: RowOptions): number;
+  step(logits: Logits, topN?: number, options?: StepOptions): Step;
   /** Appends to the output. */
   accept(token: number | bigint): void;
 

@@ -4,8 +4,9 @@ import { arrayAt, c, check, heap, memory, Scratch, wordAt } from "./native.js";
 import * as values from "./values.js";
 
 /** @typedef {import("../tokpick.js").Logits} Logits */
-/** @typedef {(...args: number[]) => number} Call A C function, for parameters or for a sampler. */
-/** @typedef {{ scratch: Scratch, length: number, inputs: number[] }} Step Inputs go first. */
+/** @typedef {number | bigint} Input */
+/** @typedef {(...args: Input[]) => number} Call A C function, for parameters or for a sampler. */
+/** @typedef {{ scratch: Scratch, length: number, inputs: Input[] }} Step Inputs go first. */
 
 /** By tokpick_dtype. */
 const DTYPES = ["f32", "f16", "bf16"];
@@ -94,5 +95,25 @@ export function readLogprobs({ scratch, length, inputs }, call, token, topN) {
     logprob: heap().getFloat32(own, true),
     topIds: arrayAt(Int32Array, ids, wordAt(count)),
     topLogprobs: arrayAt(Float32Array, tops, wordAt(count)),
+  };
+}
+
+/** By name, each tokpick_scores that is of logprobs. */
+const SCORES = { raw: 0, processed: 1, unfiltered: 4 };
+
+/** @param {Step} step @param {Call} call @param {unknown} topN @param {unknown} scores */
+export function readStep({ scratch, length, inputs }, call, topN, scores) {
+  const kind = Object.values(SCORES)[values.choice(scores ?? "raw", "scores", Object.keys(SCORES))];
+  const capacity = Math.min(values.size(topN, "topN"), length);
+  const arrays = [1, 1, 1, capacity, capacity].map((n) => scratch.allocate(4 * n));
+  check(call(...inputs, scratch.own(c.new_outputs(kind, capacity, ...arrays))));
+  const [token, logprob, entropy, ids, tops] = arrays;
+  const topIds = arrayAt(Int32Array, ids, capacity).filter((id) => id >= 0);
+  return {
+    token: wordAt(token),
+    logprob: heap().getFloat32(logprob, true),
+    entropy: heap().getFloat32(entropy, true),
+    topIds,
+    topLogprobs: arrayAt(Float32Array, tops, topIds.length),
   };
 }

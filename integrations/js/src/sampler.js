@@ -1,7 +1,7 @@
 // One sequence's parameters and history. tokpick.d.ts says what each method does.
 import { arrayAt, c, check, Scratch } from "./native.js";
 import { writeParams } from "./params.js";
-import { readFilter, readLogprobs, readShortlist, writeRow } from "./rows.js";
+import { readFilter, readLogprobs, readShortlist, readStep, writeRow } from "./rows.js";
 import * as values from "./values.js";
 
 /** @typedef {import("../tokpick.js").Sampler} Declared */
@@ -88,6 +88,14 @@ export class Sampler {
   sample(logits, options = {}) {
     return this.#withStep(logits, options, ({ scratch, inputs }) =>
       scratch.result((token) => c.tokpick_sampler_sample(...inputs, token)),
+    );
+  }
+
+  /** @type {Declared["step"]} */
+  step(logits, topN = 0, options = {}) {
+    const { scores, ...others } = values.record(options, "options");
+    return this.#withStep(logits, others, (draw) =>
+      readStep(draw, c.tokpick_sampler_step, topN, scores),
     );
   }
 

@@ -1,7 +1,7 @@
 // One step, with no history.
 import { arrayAt, c, check, Scratch, TokpickError } from "./native.js";
 import { namesFilter, writeParams } from "./params.js";
-import { readFilter, readLogprobs, readShortlist, writeRow } from "./rows.js";
+import { readFilter, readLogprobs, readShortlist, readStep, writeRow } from "./rows.js";
 import * as values from "./values.js";
 
 /** Refuses what would go wrong in a loop. @param {Record<string, unknown>} given */
@@ -17,18 +17,6 @@ function checkWithoutPosition(given) {
     throw new TokpickError(1, "mirostat_tau and adaptive_target learn, and so need a Sampler");
 }
 
-/** @type {typeof import("../tokpick.js").sample} */
-export function sample(logits, options = {}) {
-  const { dtype, mask, position, ...given } = values.record(options, "options");
-  return Scratch.during((scratch) => {
-    const params = writeParams(scratch, given);
-    if (position == null) checkWithoutPosition(given);
-    const { ws, row } = writeRow(scratch, logits, dtype, mask);
-    const at = values.uint64(position ?? 0, "position");
-    return scratch.result((token) => c.tokpick_sample(ws, row, params, at, token));
-  });
-}
-
 /**
  * @template T @param {import("../tokpick.js").Logits} logits @param {unknown} options
  * @param {(step: import("./rows.js").Step) => T} read
@@ -40,6 +28,28 @@ function withStep(logits, options, read) {
     const { ws, row, length } = writeRow(scratch, logits, dtype, mask);
     return read({ scratch, length, inputs: [ws, row, params] });
   });
+}
+
+/** The same for a call that draws, whose last input is the position. @type {typeof withStep} */
+function withDraw(logits, options, read) {
+  const { position, ...others } = values.record(options, "options");
+  return withStep(logits, others, (step) => {
+    if (position == null) checkWithoutPosition(others);
+    return read({ ...step, inputs: [...step.inputs, values.uint64(position ?? 0, "position")] });
+  });
+}
+
+/** @type {typeof import("../tokpick.js").sample} */
+export function sample(logits, options = {}) {
+  return withDraw(logits, options, ({ scratch, inputs }) =>
+    scratch.result((token) => c.tokpick_sample(...inputs, token)),
+  );
+}
+
+/** @type {typeof import("../tokpick.js").step} */
+export function step(logits, topN = 0, options = {}) {
+  const { scores, ...others } = values.record(options, "options");
+  return withDraw(logits, others, (draw) => readStep(draw, c.tokpick_step, topN, scores));
 }
 
 /** @type {typeof import("../tokpick.js").filter} */

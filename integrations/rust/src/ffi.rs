@@ -83,6 +83,23 @@ pub struct Params {
     pub allowed_ids: List<i32>,
 }
 
+#[repr(C)]
+pub struct Outputs {
+    pub size: usize,
+    pub scores: c_int,
+    pub accept: i32,
+    pub tokens: *mut u32,
+    pub statuses: *mut Status,
+    pub causes: *mut *const c_char,
+    pub logprobs: *mut f32,
+    pub ranks: *mut i32,
+    pub top_n: usize,
+    pub top_ids: *mut u32,
+    pub top_logprobs: *mut f32,
+    pub wanted: *const i32,
+    pub entropies: *mut f32,
+}
+
 extern "C" {
     pub fn tokpick_last_error() -> *const c_char;
     pub fn tokpick_mask_allow(
@@ -109,6 +126,13 @@ extern "C" {
         params: &Params,
         position: u64,
         token: &mut u32,
+    ) -> Status;
+    pub fn tokpick_step(
+        ws: *mut Workspace,
+        row: &Row,
+        params: &Params,
+        position: u64,
+        outputs: &Outputs,
     ) -> Status;
     pub fn tokpick_filter(
         ws: *mut Workspace,
@@ -171,6 +195,12 @@ extern "C" {
         ws: *mut Workspace,
         row: &Row,
         token: &mut u32,
+    ) -> Status;
+    pub fn tokpick_sampler_step(
+        sampler: *mut Sampler,
+        ws: *mut Workspace,
+        row: &Row,
+        outputs: &Outputs,
     ) -> Status;
     pub fn tokpick_sampler_filter(
         sampler: *mut Sampler,

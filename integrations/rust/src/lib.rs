@@ -11,7 +11,7 @@ mod sampler;
 mod workspace;
 
 pub use error::{Error, ErrorKind, Result};
-pub use outputs::{Candidate, Logprobs};
+pub use outputs::{Candidate, Logprobs, Scores, Step};
 pub use params::{stream_seed, Order, Params, Stage};
 pub use row::{mask_allow, Row};
 pub use sampler::{Sampler, FOLLOW_TEXT};

@@ -1,6 +1,8 @@
 //! The results that a workspace and a sampler share. Each function gives `call` arrays with room
 //! for as many items as it names.
 
+use std::{mem, ptr};
+
 use crate::error::{check, require, Result};
 use crate::{ffi, Row};
 
@@ -22,6 +24,65 @@ pub struct Logprobs {
     pub logprob: f32,
     /// The best tokens with theirs, ranked.
     pub top: Vec<(u32, f32)>,
+}
+
+/// What a step's logprobs and entropy are of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Scores {
+    /// The row behind its mask.
+    Raw = 0,
+    /// The distribution that the token is drawn from.
+    Processed = 1,
+    /// That with no filter, at the temperature (1 if it is 0), as an RL trainer computes it.
+    Unfiltered = 4,
+}
+
+/// A drawn token, and what the same scan of the row found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Step {
+    /// Its id.
+    pub token: u32,
+    /// Its natural log-probability.
+    pub logprob: f32,
+    /// The best tokens with theirs, ranked.
+    pub top: Vec<(u32, f32)>,
+    /// In nats, within 1e-4.
+    pub entropy: f32,
+}
+
+pub(crate) fn step(
+    row: &Row,
+    scores: Scores,
+    top_n: usize,
+    call: impl FnOnce(&ffi::Outputs) -> ffi::Status,
+) -> Result<Step> {
+    let (room, mut token, mut logprob, mut entropy) = (top_n.min(row.raw.length), 0, 0.0, 0.0);
+    let (mut ids, mut values) = (vec![0; room], vec![0.0; room]);
+    check(call(&ffi::Outputs {
+        size: mem::size_of::<ffi::Outputs>(),
+        scores: scores as i32,
+        accept: 0,
+        tokens: &mut token,
+        statuses: ptr::null_mut(),
+        causes: ptr::null_mut(),
+        logprobs: &mut logprob,
+        ranks: ptr::null_mut(),
+        top_n: room,
+        top_ids: ids.as_mut_ptr(),
+        top_logprobs: values.as_mut_ptr(),
+        wanted: ptr::null(),
+        entropies: &mut entropy,
+    }))?;
+    let kept = ids.into_iter().take_while(|&id| id != u32::MAX);
+    let top = kept.zip(values).collect();
+    Ok(Step {
+        token,
+        logprob,
+        top,
+        entropy,
+    })
 }
 
 pub(crate) fn filter(

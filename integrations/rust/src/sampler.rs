@@ -2,7 +2,7 @@ use std::ptr;
 
 use crate::error::{check, Result};
 use crate::params::fresh_seed;
-use crate::{ffi, outputs, Candidate, Logprobs, Params, Row, Workspace};
+use crate::{ffi, outputs, Candidate, Logprobs, Params, Row, Scores, Step, Workspace};
 
 /// For [`Sampler::reseed`]: the noise goes on following the text.
 pub const FOLLOW_TEXT: u64 = u64::MAX;
@@ -137,7 +137,22 @@ impl Sampler {
         Ok(token)
     }
 
-    /// [`Workspace::filter`], with the sampler's parameters, history and position.
+    /// [`Workspace::step`], with the sampler's parameters, history and position.
+    pub fn step<'a>(
+        &mut self,
+        workspace: &mut Workspace,
+        row: impl Into<Row<'a>>,
+        scores: Scores,
+        top_n: usize,
+    ) -> Result<Step> {
+        let row = Row::checked(row)?;
+        // SAFETY: as in `sample`, and the outputs have room.
+        outputs::step(&row, scores, top_n, |outputs| unsafe {
+            ffi::tokpick_sampler_step(self.raw, workspace.raw, &row.raw, outputs)
+        })
+    }
+
+    /// [`Workspace::filter`], likewise.
     pub fn filter<'a>(
         &mut self,
         workspace: &mut Workspace,

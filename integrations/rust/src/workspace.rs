@@ -1,7 +1,7 @@
 use std::ptr;
 
 use crate::error::{check, Result};
-use crate::{ffi, outputs, Candidate, Logprobs, Params, Row};
+use crate::{ffi, outputs, Candidate, Logprobs, Params, Row, Scores, Step};
 
 /// An instruction set. All give the same tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +68,22 @@ impl Workspace {
             ffi::tokpick_sample(self.raw, &row.raw, &params.raw(), position, &mut token)
         })?;
         Ok(token)
+    }
+
+    /// The same token, with its logprob, the best `top_n` and the entropy, from one scan of the row.
+    pub fn step<'a>(
+        &mut self,
+        row: impl Into<Row<'a>>,
+        params: &Params,
+        position: u64,
+        scores: Scores,
+        top_n: usize,
+    ) -> Result<Step> {
+        let row = Row::checked(row)?;
+        // SAFETY: as in `sample`, and the outputs have room.
+        outputs::step(&row, scores, top_n, |outputs| unsafe {
+            ffi::tokpick_step(self.raw, &row.raw, &params.raw(), position, outputs)
+        })
     }
 
     /// Writes the distribution that `sample` draws from at position 0, with 0 for dropped tokens.

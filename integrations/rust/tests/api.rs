@@ -53,6 +53,39 @@ fn probabilities_and_logprobs_are_those_of_the_kept_tokens() -> Result<()> {
 }
 
 #[test]
+fn a_step_gives_each_kind_of_logprobs_and_the_entropy() -> Result<()> {
+    use tokpick::Scores::{Processed, Raw, Unfiltered};
+    let (logits, params) = (
+        [2.0, 1.0, 0.0],
+        Params::new().temperature(0.5).top_p(0.9).seed(3),
+    );
+    let (mut ws, mut sampler) = (Workspace::new(3)?, Sampler::new(&params, 3, 8)?);
+    let kinds = [
+        (Raw, 3, -0.4076, 0.8324),
+        (Processed, 2, -0.1269, 0.3653),
+        (Unfiltered, 3, -0.1429, 0.4411),
+    ];
+    for (scores, kept, best, entropy) in kinds {
+        let steps = [
+            (
+                ws.step(&logits, &params, 4, scores, 9)?,
+                ws.sample(&logits, &params, 4)?,
+            ),
+            (
+                sampler.step(&mut ws, &logits, scores, 9)?,
+                sampler.sample(&mut ws, &logits)?,
+            ),
+        ];
+        for (step, token) in steps {
+            assert_eq!((step.token, step.top.len()), (token, kept));
+            assert_eq!(step.top[token as usize], (token, step.logprob));
+            assert!((step.top[0].1 - best).abs() < 1e-4 && (step.entropy - entropy).abs() < 1e-4);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_refusal_has_its_kind_and_names_its_cause() -> Result<()> {
     use ErrorKind::{BadArgument, NanLogit, NoCandidate, TooLarge};
     let (mut ws, params) = (Workspace::new(5)?, warm());

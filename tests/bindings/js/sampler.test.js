@@ -117,6 +117,6 @@ test("the manual's examples run", async () => {
     const nextLogits = async () => new Float32Array(vocab).fill(5, 7, 9);
     const writeLogits = (out) => out.fill(1);`;
   const module = host + code.replace('"tokpick"', JSON.stringify(import.meta.resolve("tokpick")));
-  const url = `data:text/javascript,${encodeURIComponent(`${module} export { answer };`)}`;
-  assert.equal((await import(url)).answer.at(-1), 7);
+  const url = `data:text/javascript,${encodeURIComponent(`${module} export { output };`)}`;
+  assert.equal((await import(url)).output.at(-1), 7);
 });

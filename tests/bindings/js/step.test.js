@@ -6,7 +6,7 @@ import * as tokpick from "tokpick";
 
 import { assertGolden, runGolden } from "./golden.js";
 
-const { filter, logprobs, maskAllow, parameters, sample, shortlist, useIsa } = tokpick;
+const { filter, logprobs, maskAllow, parameters, sample, shortlist, step, useIsa } = tokpick;
 await tokpick.init();
 
 const LOGITS = Float32Array.from([0.1, 0.4, 0.2, 0.3], Math.log);
@@ -42,6 +42,26 @@ test("logprobs are raw behind the mask, unless a parameter shapes them", () => {
   assert.equal(logprobs(LOGITS, 0n, 0, { temperature: 1, top_k: 2 }).logprob, -Infinity);
   for (const options of [{ top_p: 1 }, { bias: {} }])
     assertNear([logprobs(LOGITS, 0, 0, options).logprob], [Math.log(0.1)]);
+});
+
+test("a step gives the token with each kind of logprobs, and the entropy", () => {
+  const [logits, params] = [Float32Array.of(2, 1, 0), { temperature: 0.5, top_p: 0.9, seed: 3 }];
+  const [sampler, placed] = [new tokpick.Sampler(3, params), { ...params, position: 4 }];
+  const kinds = { raw: [1, 3], processed: [0.5, 2], unfiltered: [0.5, 3] };
+  for (const [scores, [temperature, kept]] of Object.entries(kinds)) {
+    const weights = [...logits.subarray(0, kept)].map((logit) => Math.exp(logit / temperature));
+    const logs = weights.map((weight) => Math.log(weight / weights.reduce((a, b) => a + b)));
+    const entropy = logs.reduce((sum, log) => sum - Math.exp(log) * log, 0);
+    for (const [got, token] of [
+      [step(logits, 9, { ...placed, scores }), sample(logits, placed)],
+      [sampler.step(logits, 9, { scores }), sampler.sample(logits)],
+    ]) {
+      assertNear([got.token, got.logprob, got.entropy], [token, logs[token], entropy]);
+      assertNear(got.topLogprobs, logs);
+    }
+  }
+  assert.throws(() => step(logits, 0, { scores: "cooked" }), /scores must be one of/);
+  assert.throws(() => step(logits, 0, params), /give a position/);
 });
 
 test("a seed and a position fix the token; without a seed each call is fresh", () => {
