@@ -71,10 +71,12 @@ class Batch {
         outputs.accept = accepts && batch.samplers;
     }
 
-    // `out` has an array or None for each of the five results.
+    // `out` has an array or None for each of the six results. Entropies are wanted if it
+    // has theirs.
     py::list make_outputs(const py::tuple &out, py::handle scores, py::handle top_n, bool ranks) {
-        static const char *const kinds[] = {"raw", "processed", "raw_logits", "processed_logits",
-                                            nullptr};
+        static const char *const kinds[] = {
+            "raw",        "processed",         "raw_logits", "processed_logits",
+            "unfiltered", "unfiltered_logits", nullptr};
         outputs.scores = static_cast<tokpick_scores>(choice_of(scores, "scores", kinds));
         wanted = per_row<int32_t>(top_n, "top_n", count);
         for (int32_t &n : wanted) {
@@ -97,6 +99,7 @@ class Batch {
         add(outputs.ranks, "ranks", ranks, false);
         add(outputs.top_ids, "top_ids", !top_n.is_none(), true);
         add(outputs.top_logprobs, "top_logprobs", !top_n.is_none(), true);
+        add(outputs.entropies, "entropies", !out[5].is_none(), false);
         return arrays;
     }
 
@@ -168,6 +171,7 @@ class Batch {
         fill(outputs.ranks, 1, 0);
         fill(outputs.top_ids, outputs.top_n, -1);
         fill(outputs.top_logprobs, outputs.top_n, -INFINITY);
+        fill(outputs.entropies, 1, INFINITY);
     }
 
     Rows &rows;

@@ -5,6 +5,8 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from tokpick import _native
 from tokpick._arrays import (
     Floats,
@@ -22,13 +24,16 @@ from tokpick._keywords import Params
 from tokpick._params import Error
 from tokpick._sampler import Sampler
 
-_NO_ARRAYS: tuple[Any, ...] = (None,) * 5
+_NO_ARRAYS: tuple[Any, ...] = (None,) * 6
+Scores = Literal[
+    "raw", "processed", "unfiltered", "raw_logits", "processed_logits", "unfiltered_logits"
+]
 
 
 class Batch(NamedTuple):
     """What `step_batch` gives; None where it was not asked for.
 
-    A row without a token has -1 for ids, -inf for logprobs and the rank 0.
+    A row without a token has -1 for ids, -inf for logprobs, the rank 0 and the entropy +inf.
     """
 
     tokens: Ids
@@ -36,6 +41,7 @@ class Batch(NamedTuple):
     ranks: Ids | Any = None
     top_ids: Ids | Any = None
     top_logprobs: Floats | Any = None
+    entropies: Floats | Any = None
     errors: Mapping[int, Error] = {}
 
 
@@ -72,7 +78,8 @@ def step_batch(
     draft_probs: Any = None,
     top_n: PerRow = None,
     ranks: bool = False,
-    scores: Literal["raw", "processed", "raw_logits", "processed_logits"] = "raw",
+    entropies: bool = False,
+    scores: Scores = "raw",
     accept: bool = False,
     out: Batch | None = None,
     threads: int | Literal["torch"] = 1,
@@ -92,7 +99,9 @@ def step_batch(
         if the drafted one passes, as in `Sampler.verify`.
     top_n: asks for the token's logprob and for this many of the best; -1 for none in that row.
     ranks: asks how many tokens are at least as likely as the token, itself included.
-    scores: whether those are of the row behind its mask, or of the distribution that is drawn from.
+    entropies: asks for each row's entropy, in nats.
+    scores: what those are of. "raw" is the row behind its mask, "processed" the distribution that
+        is drawn from, and "unfiltered" that with no filter, at the temperature (1 if it is 0).
     accept: whether each sampler accepts its tokens.
     out: arrays or tensors to fill, such as an earlier result. They may have spare rows.
     threads: a count, or "torch" for the OpenMP threads that torch computes on.
@@ -103,10 +112,12 @@ def step_batch(
     natives = None
     if settings is not None:
         natives = [each._native if isinstance(each, Sampler) else each for each in settings]
-    arrays = _NO_ARRAYS
+    arrays, count = _NO_ARRAYS, len(rows[0]) if rows[0].ndim == 2 else 1
     if out is not None:
-        count = len(rows[0]) if rows[0].ndim == 2 else 1
-        arrays = tuple(None if each is None else _output(each)[:count] for each in out[:5])
+        offered = (*out[:5], out.entropies if entropies else None)
+        arrays = tuple(None if each is None else _output(each)[:count] for each in offered)
+    if entropies and arrays[5] is None:
+        arrays = (*arrays[:5], np.empty(count, np.float32))
     team, openmp = team_of(threads)
     # fmt: off
     results = _native.step_batch(

@@ -33,9 +33,9 @@ class Head:
         self._bias = None if bias is None else as_floats(bias, "bias")
         if self._bias is not None and self._bias.shape != (self.vocab,):
             raise Error(f"bias must have the shape ({self.vocab},), not {self._bias.shape}")
-        self._team = _native.Team(*team_of(threads))
+        self._host = _native.Host(*team_of(threads), None)
         states = self._states(examples, "examples").reshape(-1, self.width)
-        self._native = _native.Head(self._weight, self._bias, states, self._team)
+        self._native = _native.Head(self._weight, self._bias, states, self._host, None, 0)
 
     def __call__(self, hidden: Any) -> "HeadLogits":
         """The logits of hidden states of the shape (..., width), none of them computed yet."""
@@ -43,7 +43,7 @@ class Head:
             message = "the head's weights have changed, so it computes every logit; make it anew"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         states = self._states(hidden, "hidden")
-        rows = [self._native.project(each, self._team) for each in states.reshape(-1, self.width)]
+        rows = [self._native.project(each, self._host) for each in states.reshape(-1, self.width)]
         return HeadLogits(self, rows, (*states.shape[:-1], self.vocab))
 
     @property
@@ -68,8 +68,8 @@ class HeadLogits:
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, head: Head, rows: list[_native.Head], shape: tuple[int, ...]) -> None:
-        self._head = head  # whose sketch and weights the rows read
+    def __init__(self, owners: object, rows: list[_native.Head], shape: tuple[int, ...]) -> None:
+        self._owners = owners  # of the sketch, weights and hosts that the rows point to
         self._head_rows = rows
         self.shape, self.ndim = shape, len(shape)
 

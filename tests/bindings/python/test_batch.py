@@ -40,7 +40,7 @@ def test_arrays_dicts_and_samplers_give_each_rows_own_token():
         tokpick.step_batch(ROWS, dicts, positions=positions, min_p=0.01, temperature=9),
         tokpick.step_batch(ROWS, samplers),
     ):
-        assert (batch.tokens.tolist(), *batch[1:]) == (alone, None, None, None, None, {})
+        assert (batch.tokens.tolist(), *batch[1:]) == (alone, *[None] * 5, {})
 
 
 def test_one_seed_gives_streams_and_none_gives_new_noise():
@@ -53,24 +53,35 @@ def test_one_seed_gives_streams_and_none_gives_new_noise():
     assert len({tokpick.step_batch(flat, temperature=1).tokens.tobytes() for _ in range(3)}) == 3
 
 
-@pytest.mark.parametrize("scores", ["raw", "processed", "raw_logits", "processed_logits"])
-def test_scores_and_ranks(scores):
-    batch = tokpick.step_batch(
-        ROWS, top_n=5, ranks=True, scores=scores, bias={3: 4}, positions=0, **COLUMNS
-    )
+@pytest.mark.parametrize("form", ["", "_logits"])
+@pytest.mark.parametrize("kind", ["raw", "processed", "unfiltered"])
+def test_scores_ranks_and_entropies(kind, form):
+    asked = {"top_n": 5, "ranks": True, "entropies": True, "scores": kind + form}
+    batch = tokpick.step_batch(ROWS, bias={3: 4}, positions=0, **asked, **COLUMNS)
     for r, token in enumerate(batch.tokens):
         row, params = ROWS[r].double(), params_of(r)
-        if scores.startswith("processed"):
+        if kind != "raw":
             row[3] += 4
-            row[row.argsort(descending=True, stable=True)[params["top_k"] or VOCAB :]] = -math.inf
             row /= params["temperature"]
-        if not scores.endswith("logits"):
+        if kind == "processed":
+            row[row.argsort(descending=True, stable=True)[params["top_k"] or VOCAB :]] = -math.inf
+        entropy = torch.special.entr(row.softmax(0)).sum().item()
+        assert batch.entropies[r] == pytest.approx(entropy, abs=1e-4)
+        if not form:
             row = row.log_softmax(0)
         best = row.argsort(descending=True, stable=True)[:5]
         assert batch.top_ids[r].tolist() == best.tolist()
         np.testing.assert_allclose(batch.top_logprobs[r], row[best], atol=4e-5)
         assert batch.logprobs[r] == pytest.approx(row[token].item(), abs=4e-5)
         assert batch.ranks[r] == (row >= row[token]).sum()
+
+
+def test_entropies_fill_out_and_a_failed_row_has_none():
+    out = tokpick.Batch(np.zeros(2, np.int32), entropies=np.zeros(2, np.float32))
+    rows = np.float32([[1, 1], [1, math.nan]])
+    batch = tokpick.step_batch(rows, entropies=True, out=out, raise_errors=False)
+    assert out.entropies.tolist() == pytest.approx([math.log(2), math.inf])
+    assert list(batch.errors) == [1] and batch.logprobs is None
 
 
 def test_given_tokens_skipped_rows_and_a_top_n_for_each():

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -84,3 +85,10 @@ def test_the_docs_run_and_their_loops_do_not_repeat_themselves():
         assert len(set(names["tokens"])) > 70
     assert len(blocks) > 2
     assert not names["batch"].errors
+
+    weight = np.random.default_rng(0).standard_normal((1000, 64), np.float32)
+    names["model"] = SimpleNamespace(lm_head=SimpleNamespace(weight=weight))
+    names |= {"examples": weight[:16], "hidden": weight[7]}
+    page = (ROOT / "docs/head.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert names["token"] == 7

@@ -2,9 +2,11 @@
 
 `generate` builds a list of logits processors and then runs its loop. The patch takes the end of
 that list, as far back as tokpick has the same processors, and puts one draw in its place.
-The loop stays transformers' own, and with it the cache, streamers and stopping criteria.
+The loop stays transformers' own, and with it the cache, streamers and stopping criteria. Where it
+pays, the output layer is skipped too: see _shortcut.py.
 """
 
+import contextlib
 import contextvars
 import dataclasses
 import functools
@@ -16,6 +18,7 @@ import transformers as hf
 
 import tokpick
 from tokpick._needs import names_of, require
+from tokpick.transformers import _shortcut
 from tokpick.transformers._draw import COUNTERPARTS, MAX_VOCAB, Draw, Text
 
 __all__ = ["Patch", "patch"]
@@ -46,6 +49,7 @@ class _Call:
 
     params: dict[str, Any]
     arguments: dict[Any, Any]  # by name, or by place
+    cleanup: contextlib.ExitStack
     was_seen: bool = False
 
     def given(self, name: str, place: int | None = None) -> bool:
@@ -115,6 +119,7 @@ def _get_logits_processor(owner: "Patch", model: Any, generation_config: Any, **
     ):
         _refuse(params)
         return processors
+    draw = None
     if params or (config.do_sample and model.device.type == "cpu"):
         # The user's own stopping criteria may take the place of the config's length.
         length = max(config.max_length + 1, _LONG_HISTORY * call.given("stopping_criteria", 3))
@@ -123,7 +128,7 @@ def _get_logits_processor(owner: "Patch", model: Any, generation_config: Any, **
             processors, given.get("logits_processor") or [], given["input_ids_seq_length"]
         )
         config.do_sample = False  # this call's own copy
-    return processors
+    return _shortcut.around(processors, draw, model, config, call.cleanup)
 
 
 class _Method(functools.partial[Any]):
@@ -185,13 +190,14 @@ class Patch:
 
     def _generate(self, /, *args: Any, **kwargs: Any) -> Any:
         own = {name: kwargs.pop(name) for name in _OWN_KEYWORDS & kwargs.keys()}
-        call = _Call(own, dict(enumerate(args)) | kwargs)
+        call = _Call(own, dict(enumerate(args)) | kwargs, contextlib.ExitStack())
         if call.given("custom_generate", 10) or kwargs.get("cache_implementation") == "paged":
             _refuse({**self._params, **own})
         generate = self._hidden or functools.partial(type(self._model).generate, self._model)
         outer = _call.set(call)
         try:
-            result = generate(*args, **kwargs)
+            with call.cleanup, _shortcut.new_call():
+                result = generate(*args, **kwargs)
         finally:
             _call.reset(outer)
         if not call.was_seen:  # a model with ways of its own never asked for processors

@@ -56,6 +56,13 @@ class _Drawn(torch.Tensor):  # type: ignore[misc]
         return vars(scores).pop("tokens")
 
 
+def with_tokens(scores: Any, tokens: Any) -> Any:
+    """`scores`, whose argmax is now `tokens`."""
+    drawn = scores.as_subclass(_Drawn)
+    drawn.tokens = tokens
+    return drawn
+
+
 def _counterparts(processors: list[Any], own: list[Any], start: int) -> dict[str, Any]:
     """Removes what tokpick has too from the end of `processors`, and returns its parameters.
 
@@ -117,6 +124,17 @@ class Draw:
         self._params |= self._added | {"end_tokens": self._ends}
         processors.append(self)
 
+    def needs_all_logits(self, for_scores: bool) -> bool:
+        """Or so often that a head would not pay."""
+        if for_scores and not (self._reports_scores and "top_k" in self._params):
+            return True
+        # Top-p alone needs them whenever the winner lies outside the nucleus, or near its edge.
+        top_p, temperature = self._params.get("top_p", 1), self._params["temperature"]
+        is_alone = top_p < 1 and not (self._params.get("top_k") or self._params.get("min_p"))
+        if is_alone and (top_p < 0.8 or temperature > 1):
+            return True
+        return tokpick.needs_all_logits(**self._params)
+
     def _start(self, input_ids: Any, vocab: int) -> None:
         mask, contexts = self._text
         has_mask = mask is not None and mask.shape == input_ids.shape
@@ -141,24 +159,25 @@ class Draw:
         return scores.scatter_reduce_(1, ids.clamp_(min=0), values, "amax").to(like.device)
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
+        return self.step(input_ids, scores.cpu(), like=scores, threads="torch")
+
+    def step(self, input_ids: Any, logits: Any, like: Any, **options: Any) -> Any:
+        """`like` has the logits' shape and device, and is returned unless scores are reported."""
         if self._samplers:
             self._follow(input_ids[:, -1].tolist())
         else:
-            self._start(input_ids, scores.shape[-1])
+            self._start(input_ids, logits.shape[-1])
         batch = tokpick.step_batch(
-            scores.cpu(),
+            logits,
             self._samplers,
             top_n=self._params.get("top_k", MAX_VOCAB) if self._reports_scores else None,
             scores="processed" if self._renormalizes else "processed_logits",
-            threads="torch",
             raise_errors=False,
+            **options,
         )
         for row in sorted(batch.errors.keys() - self._finished):
             raise batch.errors[row]
-        if self._reports_scores:
-            scores = self._processed(batch, scores)
+        scores = self._processed(batch, like) if self._reports_scores else like
         tokens = batch.tokens.clip(0)  # the loop pads a finished row
         self._drawn = tokens.tolist()
-        drawn = scores.as_subclass(_Drawn)
-        drawn.tokens = torch.from_numpy(tokens).to(input_ids.device, torch.long)
-        return drawn
+        return with_tokens(scores, torch.from_numpy(tokens).to(input_ids.device, torch.long))

@@ -1,0 +1,195 @@
+"""Skips the output layer in the steps of a generation loop that a head can serve.
+
+While such a loop runs, and only in its own thread and its own calls of the model, the layer gives
+`LazyLogits`. They reach `Shortcut`, the loop's only logits processor, which either samples from
+their hidden state, or computes them and runs the processors that it stands for.
+"""
+
+import collections
+import contextlib
+import contextvars
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import transformers as hf
+
+import tokpick
+from tokpick.transformers._draw import MAX_VOCAB, Draw, with_tokens
+from tokpick.transformers._edits import Edits
+from tokpick.transformers._lazy import DTYPES, LazyLogits
+from tokpick.transformers._sketch import Progress, sketch_of
+
+# A smaller layer takes less time than the Python that would skip it.
+FEWEST_BYTES = 16 << 20
+# A narrower one has loose bounds. The upper limit is TOKPICK_MAX_WIDTH.
+WIDTHS = range(128, 20480 + 1)
+# Each row reads the sketch anew, where a product reads the weights once for all.
+MOST_ROWS = 4
+
+
+class Shortcut:
+    def __init__(
+        self, processors: Any, draw: Draw | None, edits: Edits, model: Any, layer: Any, length: int
+    ) -> None:
+        self.model, self.layer = model, layer
+        self.expects_logits = True  # the loop's next call of the model is for its next token
+        self._processors, self._draw, self._edits = processors, draw, edits
+        self._max_length = length
+        self._sketch, self._progress = sketch_of(layer), Progress()
+
+    def __call__(self, input_ids: Any, scores: Any) -> Any:
+        self.expects_logits = False
+        drawn = None
+        if type(scores) is LazyLogits:
+            drawn = self._from_head(input_ids, scores)
+            scores = scores.real() if drawn is None else None
+        self._progress.is_first_step = False
+        return self._processors(input_ids, scores) if drawn is None else drawn
+
+    def _from_head(self, input_ids: Any, logits: LazyLogits) -> Any:
+        length, shape = input_ids.shape[1], logits.shape
+        if logits.projection.results or not input_ids.is_cpu or self._edits.force_a_token(length):
+            return None
+        self._progress.steps_left = self._max_length - length
+        with self._sketch.rows(logits, self._progress) as rows:
+            if rows is None:
+                return None
+            mask = self._edits.allowed(input_ids, shape[1])
+            like = torch.empty((), device="cpu").expand(shape)
+            if self._draw:
+                return self._draw.step(input_ids, rows, like, mask=mask)
+            settings = self._edits.greedy_settings(input_ids, shape[1])
+            batch = tokpick.step_batch(rows, settings, mask=mask, raise_errors=False)
+        # Stock's argmax has an answer even for a row with a NaN, or with every token banned.
+        return None if batch.errors else with_tokens(like, torch.from_numpy(batch.tokens).long())
+
+
+_running: contextvars.ContextVar[Shortcut | None] = contextvars.ContextVar("loop", default=None)
+
+
+@contextlib.contextmanager
+def new_call() -> Iterator[None]:
+    """A streamer or a stopping criterion may call `generate` from inside another's loop."""
+    outer = _running.set(None)
+    try:
+        yield
+    finally:
+        _running.reset(outer)
+
+
+def _forward(layer: Any, input: Any) -> Any:
+    loop = None if torch.compiler.is_compiling() else _running.get()
+    if (
+        loop
+        and loop.layer is layer
+        and loop.expects_logits
+        and type(input) is torch.Tensor
+        and input.ndim == 3
+        and all(input.stride())
+        and input.dtype == layer.weight.dtype
+        and len(input) <= MOST_ROWS
+        and _has_plain_weights(layer)
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+    ):
+        return LazyLogits.of(layer, input)
+    return type(layer).forward(layer, input)
+
+
+def _has_unfinished_sequences(model: Any, *args: Any, **kwargs: Any) -> Any:
+    """The loop's condition, which comes just before each of its calls of the model."""
+    goes_on = type(model)._has_unfinished_sequences(model, *args, **kwargs)
+    loop = _running.get()
+    if loop and loop.model is model:
+        loop.expects_logits = True
+        if not goes_on:
+            _running.set(None)
+    return goes_on
+
+
+_loops: collections.Counter[tuple[int, str]] = collections.Counter()
+_loops_lock = threading.Lock()
+
+
+def _is_overridden(module: Any, name: str, but_by: object = None) -> bool:
+    method = vars(module).get(name)
+    return method is not None and getattr(method, "func", method) is not but_by
+
+
+@contextlib.contextmanager
+def _overriding(module: Any, name: str, function: Callable[..., Any]) -> Iterator[None]:
+    """Until the last thread's loop has ended. Between calls, the model is as it came."""
+    key = id(module), name
+    with _loops_lock:
+        _loops[key] += 1
+        vars(module).setdefault(name, functools.partial(function, module))
+    try:
+        yield
+    finally:
+        with _loops_lock:
+            _loops[key] -= 1
+            if _loops[key] == 0:
+                del _loops[key]
+                if not _is_overridden(module, name, but_by=function):
+                    vars(module).pop(name, None)
+
+
+def _has_plain_weights(layer: Any) -> bool:
+    weight = layer.weight
+    return (
+        type(weight) is torch.nn.Parameter
+        and weight.is_cpu
+        and weight.dtype in DTYPES
+        and weight.layout == torch.strided
+        and weight.is_contiguous()
+        and weight.nbytes >= FEWEST_BYTES
+        and weight.shape[0] <= MAX_VOCAB
+        and weight.shape[1] in WIDTHS
+    )
+
+
+def _output_layer(model: Any) -> Any:
+    """None unless it is a plain product whose result no hook or compiler sees."""
+    try:
+        layer = model.get_output_embeddings()
+    except (AttributeError, NotImplementedError):
+        return None
+    if type(layer) is not torch.nn.Linear or not _has_plain_weights(layer):
+        return None
+    is_watched = (
+        torch.nn.modules.module._global_forward_hooks
+        or any(each._forward_hooks or each._compiled_call_impl for each in (model, layer))
+        or _is_overridden(layer, "forward", but_by=_forward)
+        or _is_overridden(model, "forward")
+    )
+    return None if is_watched else layer
+
+
+def around(
+    processors: Any, draw: Draw | None, model: Any, config: Any, cleanup: contextlib.ExitStack
+) -> Any:
+    """The processors for a loop that is about to start. `draw` is the last of them, if any."""
+    _running.set(None)
+    wants_scores = config.return_dict_in_generate and config.output_scores
+    if (
+        os.environ.get("TOKPICK_HEAD") == "0"
+        or tokpick.isa() == "scalar"
+        or (config.return_dict_in_generate and config.output_logits)
+        or config.compile_config is not None
+        or (draw.needs_all_logits(wants_scores) if draw else wants_scores or config.do_sample)
+    ):
+        return processors
+    edits = Edits(processors[:-1] if draw else processors, is_greedy=draw is None)
+    layer = _output_layer(model)
+    if layer is None or not edits.are_known():
+        return processors
+    cleanup.enter_context(_overriding(layer, "forward", _forward))
+    cleanup.enter_context(
+        _overriding(model, "_has_unfinished_sequences", _has_unfinished_sequences)
+    )
+    shortcut = Shortcut(processors, draw, edits, model, layer, config.max_length)
+    _running.set(shortcut)
+    return hf.LogitsProcessorList([shortcut])
