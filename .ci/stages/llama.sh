@@ -8,9 +8,7 @@ export LLAMA_CPP_LIB_PATH=$TOKPICK_LLAMA/bin
 archive=$TOKPICK_LLAMA/llama-cpp-python
 source_dir=$archive/vendor/llama.cpp
 
-# Of llama.cpp's C++, only ggml's arithmetic is optimised, which saves minutes of compiling.
-echo 'add_compile_options(-O3)' >"$work/optimise.cmake"
-options="-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_PROJECT_ggml_INCLUDE=$work/optimise.cmake"
+options="-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_PROJECT_ggml_INCLUDE=$PWD/.ci/llama-quick.cmake"
 CMAKE_ARGS="$options -DLLAMA_USE_PREBUILT_UI=OFF" LLAMA_TARGETS="llama-server llama-cli" \
     PATH=$python_prefix/bin:$PATH retry tools/build-llama.sh "$TOKPICK_LLAMA"
 [[ -e $TOKPICK_GGUF ]] ||

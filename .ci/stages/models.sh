@@ -5,8 +5,8 @@ install_package
 # The other lane has the other core, and torch's threads spin while they wait for it.
 export OMP_NUM_THREADS=1
 retry "$python" -c 'import transformers as hf
-hf.pipeline("text-generation", "openai-community/gpt2")
-hf.AutoTokenizer.from_pretrained(t5 := "google/flan-t5-small"), hf.AutoModelForSeq2SeqLM.from_pretrained(t5)'
+for name in "openai-community/gpt2", "distilbert/distilgpt2", "google/flan-t5-small", "openai/whisper-tiny":
+    hf.AutoTokenizer.from_pretrained(name), hf.AutoModel.from_pretrained(name)'
 "$python" -m pytest tests/engines/transformers
 
 export TOKPICK_GGUF=$work/gpt2.gguf

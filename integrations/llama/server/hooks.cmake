@@ -3,7 +3,8 @@
 #   -DCMAKE_PROJECT_llama.cpp_INCLUDE=/path/to/hooks.cmake
 #
 # The source is never changed. Two of its files are copied into the build folder, the calls of
-# hooks.h are inserted there, and the copies are compiled in their place.
+# hooks.h are inserted there, and the copies are compiled in their place. redirects.h renames two
+# calls in their neighbours too.
 if(CMAKE_VERSION VERSION_LESS 3.20)
   message(FATAL_ERROR "tokpick: CMake 3.20 or later is needed")
 endif()
@@ -76,7 +77,7 @@ tokpick_before("llama_token common_sampler_sample(" "")
 tokpick_before("gsmpl->set_logits(" [[
   id = tokpick_hooks::sample(chain, ctx, idx, grammar_should_apply(gsmpl) ? grmr : nullptr,
                              rbudget, gsmpl->cur, cur_p);
-  if (id != LLAMA_TOKEN_NULL) return id;]])
+  if (id != LLAMA_TOKEN_NULL) { return id; }]])
 tokpick_before("llama_token_data_array * common_sampler_get_candidates(" "")
 tokpick_before("if (do_sort" "tokpick_hooks::list_candidates(gsmpl->chain, gsmpl->cur, *res);")
 tokpick_close()
@@ -88,6 +89,16 @@ tokpick_optional("noise that follows images and sound"
   if (id == LLAMA_TOKEN_NULL && (i == 0 || prompt.tokens[i - 1] != LLAMA_TOKEN_NULL))
     tokpick_hooks::follow_media(common_sampler_get(smpl.get()),
                                 mtmd_input_chunk_get_id(prompt.tokens.find_chunk(i).get()));]])
+set(tokpick_speaks false)
+if(tokpick_rest MATCHES "mtmd_gen_audio")
+  set(tokpick_speaks "mctx && mtmd_gen_audio_get_info(mctx).type != MTMD_GEN_AUDIO_TYPE_NONE")
+endif()
+tokpick_optional("the head"
+  "llama_init.reset()" "tokpick_hooks::close_head();"
+  "llama_init = common_init_from_params(" "tokpick_hooks::watch_graphs(params_base);"
+  "model_tgt = llama_init->model()" "tokpick_hooks::stop_watching(params_base);"
+  "ctx_tgt_seq_rm_type = common_context_can_seq_rm("
+  "tokpick_hooks::open_head(ctx_tgt, params_base, ${tokpick_speaks});")
 tokpick_optional("skipping unread candidates"
   "slot.smpl.reset(common_sampler_init(" ""
   "const bool need_pre_sample_logits" [[
@@ -108,6 +119,7 @@ tokpick_optional("TOKPICK_TRACE"
 tokpick_close()
 
 configure_file("${tokpick_hooks}/hooks.h" "${tokpick_copies}/tokpick-hooks.h" COPYONLY)
+set(TOKPICK_HEAD ON)
 add_subdirectory("${tokpick_hooks}/../../.." tokpick EXCLUDE_FROM_ALL)
 
 function(tokpick_swap_source target name)
@@ -117,6 +129,8 @@ function(tokpick_swap_source target name)
   endif()
   list(REMOVE_ITEM sources ${name})
   set_property(TARGET ${target} PROPERTY SOURCES "${tokpick_copies}/${name}" ${sources})
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:$<IF:$<BOOL:${MSVC}>,/FI,-include>${tokpick_hooks}/redirects.h>")
 endfunction()
 
 function(tokpick_link)

@@ -4,43 +4,30 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <cstring>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
 #include "common.h"
-#include "log.h"
+#include "head.h"
 #include "reasoning-budget.h"
 #include "request.h"
 #include "sampling.h"
 #include "slot.h"
 #include "tokpick_llama.h"
-
-/* llama-cli shows only what has an error's verbosity. */
-#define ANNOUNCE(...) LOG_TMPL(GGML_LOG_LEVEL_INFO, LOG_LEVEL_ERROR, __VA_ARGS__)
+#include "trace.h"
 
 namespace tokpick_hooks {
 namespace {
 
 thread_local bool is_making_draft_sampler;
 
-bool is_enabled() {
-    static const bool enabled = [] {
-        const char *setting = std::getenv("TOKPICK");
-        const bool is_on = !setting || std::strcmp(setting, "0") != 0;
-        ANNOUNCE("tokpick %s: %s\n", tokpick_version(), is_on ? "on" : "off, since TOKPICK=0");
-        return is_on;
-    }();
-    return enabled;
-}
-
 slot &slot_in(const llama_sampler *sampler) { return *static_cast<slot *>(sampler->ctx); }
 
 /* A spent reasoning budget leaves one candidate, which it must get whatever the biases say. */
 void apply_to_array(llama_sampler *self, llama_token_data_array *candidates) {
-    slot_in(self).logits = nullptr;
+    slot_in(self).row.logits = nullptr;
     const auto is_left = [](const llama_token_data &each) { return each.logit != -INFINITY; };
     llama_token_data *const begin = candidates->data, *const end = begin + candidates->size;
     llama_token_data *const first = std::find_if(begin, end, is_left);
@@ -59,14 +46,14 @@ llama_sampler_i slot_interface = [] {
     llama_sampler_i functions = {};
     functions.name = [](const llama_sampler *) { return "tokpick"; };
     functions.accept = [](llama_sampler *self, llama_token token) {
-        if (std::exchange(slot_in(self).logits, nullptr))
+        if (std::exchange(slot_in(self).row.logits, nullptr))
             tokpick_sampler_accept(slot_in(self).sequence, token); /* it is endless */
         else
             llama_sampler_accept(slot_in(self).adapter.get(), token);
     };
     functions.apply = apply_to_array;
     functions.reset = [](llama_sampler *self) {
-        slot_in(self).logits = nullptr;
+        slot_in(self).row.logits = nullptr;
         llama_sampler_reset(slot_in(self).adapter.get());
     };
     functions.clone = [](const llama_sampler *self) {
@@ -82,12 +69,6 @@ llama_sampler_i slot_interface = [] {
 slot *slot_of(llama_sampler *chain) {
     const llama_sampler *first = llama_sampler_chain_get(chain, 0);
     return first && first->iface == &slot_interface ? &slot_in(first) : nullptr;
-}
-
-/* Null if a sampler on the backend has left a shortened array in place of the row. */
-const float *logits_of(llama_context *context, int32_t index) {
-    return llama_get_sampled_logits_ith(context, index) ? nullptr
-                                                        : llama_get_logits_ith(context, index);
 }
 
 llama_token show(const scores &best, candidate_list &storage, llama_token_data_array &view) {
@@ -138,7 +119,7 @@ void follow_media(llama_sampler *chain, const char *hash) {
 
 void keep_no_candidates(llama_sampler *chain) {
     if (slot *self = slot_of(chain))
-        self->candidates_kept = 0;
+        self->gives_raw_probabilities = std::exchange(self->candidates_kept, 0) > 0;
 }
 
 llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
@@ -148,15 +129,15 @@ llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
     /* A spent budget forces a few tokens, and tells which only by editing an array. */
     if (!self || (budget && common_reasoning_budget_get_state(budget) == REASONING_BUDGET_FORCING))
         return LLAMA_TOKEN_NULL;
-    const float *logits = logits_of(context, index);
+    const tokpick_row row = output_row(context, index, self->vocab, self->needs_all_logits());
     try {
-        return logits ? show(self->draw(logits, grammar), storage, view) : LLAMA_TOKEN_NULL;
+        return row.logits ? show(self->draw(row, grammar), storage, view) : LLAMA_TOKEN_NULL;
     } catch (const std::runtime_error &) {
         if (!self->is_draft)
             throw;
     }
     /* A draft is only a guess. One with no probability is dropped, or fails its check. */
-    self->logits = nullptr;
+    self->row.logits = nullptr;
     storage = {{0, 0, 0}};
     view = {storage.data(), 1, 0, true};
     return 0;
@@ -164,7 +145,7 @@ llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
 
 void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_data_array &view) {
     slot *self = slot_of(chain);
-    if (self && self->logits)
+    if (self && self->row.logits)
         show(self->list_all(), storage, view);
 }
 
@@ -174,7 +155,7 @@ candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, i
     const slot *self = slot_of(chain);
     if (!self)
         return candidates;
-    const tokpick_row row = tokpick_row_f32(logits_of(context, index), self->vocab);
+    const tokpick_row row = output_row(context, index, self->vocab, true);
     scores best(std::min(count, self->vocab));
     best.token = token;
     size_t found;

@@ -7,6 +7,7 @@
 
 #include "llama.h"
 
+struct common_params;
 struct common_params_sampling;
 
 namespace tokpick_hooks {
@@ -38,6 +39,15 @@ void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_
 /* The model's own probabilities of its best `count` tokens, ranked, and then that of `token`. */
 candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, int32_t index,
                                  size_t count, llama_token token);
+
+/* Around the making of the model's context, so that the head sees its graphs and no others. */
+void watch_graphs(common_params &params);
+void stop_watching(common_params &params);
+
+/* Gives that context a head where one pays, and logs what it did. A model that `speaks` has its
+ * logits read by llama.cpp's multimodal library, which has no hooks. */
+void open_head(llama_context *context, const common_params &params, bool speaks);
+void close_head();
 
 /* Time what the server does to sample, accept and score one token, whichever sampler runs. */
 void start_clock(llama_context *context);

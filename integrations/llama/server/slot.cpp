@@ -47,12 +47,17 @@ slot::slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept, bool i
     if (!adapter || tokpick_workspace_create(vocab, TOKPICK_ISA_AUTO, &created))
         throw std::bad_alloc();
     ws.reset(created);
+    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+    outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
+    float logprob;
+    outputs.logprobs = &logprob;
+    weighs_whole_row = tokpick_needs_all_logits(tokpick_sampler_params(sequence),
+                                                candidates_kept > 0 ? &outputs : nullptr);
 }
 
 /* The token depends only on the text, so a second step gives the same one. It is null on failure.
  */
 scores slot::step(size_t count, bool asks_grammar) {
-    tokpick_row row = tokpick_row_f32(logits, vocab);
     row.mask = mask.empty() ? nullptr : mask.data();
     row.mask_words = mask.size();
     row.grammar = asks_grammar ? tokpick_llama_ask_grammar : nullptr;
@@ -89,8 +94,8 @@ void slot::ask_about_all() {
         mask[id / 32] |= static_cast<uint32_t>(all[id].logit != -INFINITY) << id % 32;
 }
 
-scores slot::draw(const float *row, llama_sampler *request_grammar) {
-    logits = row;
+scores slot::draw(const tokpick_row &output, llama_sampler *request_grammar) {
+    row = output;
     grammar = request_grammar ? traced(request_grammar) : nullptr;
     mask.clear();
     const bool grammar_first =

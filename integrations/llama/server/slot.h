@@ -29,10 +29,12 @@ struct scores {
 struct slot {
     slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept, bool is_draft);
 
-    /* Draws from `logits`, with the best `candidates_kept`. Throws if no token can be drawn. */
-    scores draw(const float *row, llama_sampler *request_grammar);
+    /* Draws from `output`, with the best `candidates_kept`. Throws if no token can be drawn. */
+    scores draw(const tokpick_row &output, llama_sampler *request_grammar);
     /* The whole distribution at the latest draw. */
     scores list_all();
+
+    bool needs_all_logits() const { return gives_raw_probabilities || weighs_whole_row; }
 
     llama_sampler_ptr adapter;
     tokpick_sampler *sequence;
@@ -40,12 +42,14 @@ struct slot {
     size_t vocab;
     size_t candidates_kept;
     bool is_draft;
-    const float *logits = nullptr; /* of a draw that is not yet accepted */
+    bool gives_raw_probabilities = false;
+    tokpick_row row = {}; /* it has logits from a draw until that is accepted */
 
   private:
     scores step(size_t count, bool asks_grammar);
     void ask_about_all();
 
+    bool weighs_whole_row;
     llama_sampler *grammar = nullptr;
     std::vector<uint32_t> mask; /* the grammar's, once it has refused this step's first draw */
 };

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "hooks.h"
-#include "log.h"
+#include "tokpick.h"
 
 namespace tokpick_hooks {
 namespace {
@@ -23,6 +23,21 @@ void count_and_apply(llama_sampler *stand_in, llama_token_data_array *candidates
 }
 
 } // namespace
+
+bool is_enabled() {
+    static const bool enabled = [] {
+        const char *choice = std::getenv("TOKPICK");
+        const bool is_on = !choice || std::strcmp(choice, "0") != 0;
+        ANNOUNCE("tokpick %s: %s\n", tokpick_version(), is_on ? "on" : "off, since TOKPICK=0");
+        return is_on;
+    }();
+    return enabled;
+}
+
+void trace_head(size_t computed_logits) {
+    if (is_tracing)
+        LOG_INF("tokpick: the head computed %zu logits\n", computed_logits);
+}
 
 llama_sampler *traced(llama_sampler *grammar) {
     if (!is_tracing)

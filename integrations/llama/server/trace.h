@@ -1,10 +1,19 @@
-/* With TOKPICK_TRACE=1, a line in the log for each token: its time, and the grammar's work. */
+/* What the hooks write to the log. TOKPICK_TRACE=1 adds lines for each token. */
 #ifndef TOKPICK_LLAMA_TRACE_H
 #define TOKPICK_LLAMA_TRACE_H
 
 #include "llama.h"
+#include "log.h"
+
+/* llama-cli shows only what has an error's verbosity. */
+#define ANNOUNCE(...) LOG_TMPL(GGML_LOG_LEVEL_INFO, LOG_LEVEL_ERROR, __VA_ARGS__)
 
 namespace tokpick_hooks {
+
+/* Whether TOKPICK is other than 0, which the first call announces. */
+bool is_enabled();
+
+void trace_head(size_t computed_logits);
 
 /* `grammar` or, when tracing, a stand-in that counts its questions, valid until the next call. */
 llama_sampler *traced(llama_sampler *grammar);

@@ -1,5 +1,6 @@
 """Asks the stock server and tokpick's the same thing."""
 
+import random
 import time
 
 import pytest
@@ -37,3 +38,29 @@ def distribution(answer, step=0):
 def assert_same_distribution(expected, actual, case=None):
     """llama.cpp sums a whole row in float32, which is good to about 1e-3."""
     assert actual == pytest.approx(expected, rel=2e-3, abs=1e-7), case
+
+
+def mixed_fields(seed):
+    rng = random.Random(seed)
+    choices = {
+        "temperature": [0, 0.7, 1.5, -1],
+        "top_k": [0, 1, 100],
+        "top_p": [0, 0.5, 1.5],
+        "min_p": [0, 0.3],
+        "typical_p": [0.5],
+        "top_n_sigma": [1],
+        "xtc_probability": [0.5],
+        "dynatemp_range": [0.5],
+        "repeat_penalty": [1.3],
+        "dry_multiplier": [0.8],
+        "mirostat": [1, 2],
+        "adaptive_target": [0.3],
+        "samplers": ["tmk", "edkypmxta", "kte"],
+        "n_probs": [1, 20],
+        "post_sampling_probs": [True],
+        "logit_bias": [[[" the", False], [" a", 3]]],
+        "grammar": ['root ::= [a-z ]+ "."', 'root ::= "yes" | "no"'],
+        "seed": [seed],
+        "stream": [True],
+    }
+    return {name: rng.choice(values) for name, values in choices.items() if rng.random() < 0.25}

@@ -5,6 +5,7 @@ import base64
 import gguf
 import numpy as np
 from llama_server import llama_server
+from tiny_models import finish
 
 WIDTH, MODEL_WIDTH = 32, 576
 
@@ -25,10 +26,7 @@ def write_projector(path):
     shapes |= {"mm.input_projection": (WIDTH, MODEL_WIDTH), "mm.soft_emb_norm": (WIDTH,)}
     for name, shape in shapes.items():
         writer.add_tensor(f"{name}.weight", np.zeros(shape, np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
     return path
 
 

@@ -3,8 +3,11 @@
 import itertools
 import json
 import pickle
+import re
+import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import jsonschema
 import llama_cpp
@@ -216,3 +219,22 @@ def test_its_server_samples_with_tokpick(models, model):
         models[1](OPEN, **fields)["choices"][0]["logprobs"]["token_logprobs"],
     )
     assert served["text"] != text(models[0], **fields | {"logprobs": None})
+
+
+def test_the_manuals_blocks_run(prefix, model, tmp_path, monkeypatch):
+    root = Path(__file__).parents[4]
+    page = (root / "docs/llama-cpp.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    Path("model.gguf").symlink_to(model)
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
+    assert names["output"]["choices"][0]["logprobs"]["tokens"]
+
+    headers = prefix / "llama-cpp-python/vendor/llama.cpp"
+    folders = [root / "include", root / "integrations/llama", headers / "ggml/include"]
+    source = (
+        '#include "tokpick_llama.h"\nvoid host(struct llama_vocab *vocab, size_t context_length,'
+    )
+    source += "struct llama_context *context, struct llama_sampler *grammar) {\n"
+    source += "".join(re.findall(r"```c\n(.*?)```", page, re.DOTALL)) + "}\n"
+    command = ["cc", "-fsyntax-only", "-Werror", "-xc", "-", f"-I{headers}/include"]
+    subprocess.run([*command, *(f"-I{it}" for it in folders)], input=source, text=True, check=True)

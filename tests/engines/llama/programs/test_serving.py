@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import random
 import re
 import shutil
 import subprocess
@@ -13,7 +12,7 @@ from pathlib import Path
 import gguf
 import jsonschema
 import pytest
-from comparing import OPEN, STOCK_LINE, STORY, ask_both
+from comparing import OPEN, STOCK_LINE, STORY, ask_both, mixed_fields
 from llama_server import JSON_TASKS, chat_prompt, llama_server
 
 BUILD = Path(__file__).parents[4] / "tools/build-llama.sh"
@@ -73,30 +72,8 @@ def test_a_draft_model_that_gives_nan_only_costs_its_drafts(prefix, model, serve
 
 
 def mixed_request(seed):
-    rng = random.Random(seed)
-    choices = {
-        "temperature": [0, 0.7, 1.5, -1],
-        "top_k": [0, 1, 100],
-        "top_p": [0, 0.5, 1.5],
-        "min_p": [0, 0.3],
-        "typical_p": [0.5],
-        "top_n_sigma": [1],
-        "xtc_probability": [0.5],
-        "dynatemp_range": [0.5],
-        "repeat_penalty": [1.3],
-        "dry_multiplier": [0.8],
-        "mirostat": [1, 2],
-        "adaptive_target": [0.3],
-        "samplers": ["tmk", "edkypmxta", "kte"],
-        "n_probs": [1, 20],
-        "post_sampling_probs": [True],
-        "logit_bias": [[[" the", False], [" a", 3]]],
-        "grammar": ['root ::= [a-z ]+ "."', 'root ::= "yes" | "no"'],
-        "seed": [seed],
-        "stream": [True],
-    }
-    fields = {name: rng.choice(values) for name, values in choices.items() if rng.random() < 0.25}
-    return fields | {"prompt": rng.choice(["Once", "1, 2,", "def"]), "n_predict": rng.randint(1, 4)}
+    prompt = ["Once", "1, 2,", "def"][seed % 3]
+    return mixed_fields(seed) | {"prompt": prompt, "n_predict": 1 + seed % 4}
 
 
 def resident_megabytes(server):
@@ -127,12 +104,12 @@ def test_500_mixed_requests_on_four_slots(prefix, model):
 def test_the_cli_samples_with_tokpick(prefix, model):
     said = []
 
-    def answer(tokpick, *options):
+    def answer(tokpick, *options, head="1"):
         command = [prefix / "bin/llama-cli", "-m", model, "-t", "1", "-c", "256", "-n", "16"]
         command += ["-p", "Name a colour.", "--single-turn", "--simple-io", "--no-show-timings"]
         done = subprocess.run(
             [*command, "--offline", *options],
-            env=os.environ | {"TOKPICK": tokpick},
+            env=os.environ | {"TOKPICK": tokpick, "TOKPICK_HEAD": head},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -144,6 +121,8 @@ def test_the_cli_samples_with_tokpick(prefix, model):
     assert answer("1", "--temp", "0") == answer("0", "--temp", "0")
     hot = ["--temp", "3", "--min-p", "0", "--seed", "1"]
     assert answer("1", *hot) == answer("1", *hot) != answer("0", *hot)
+    assert answer("1", *hot, "--no-repack", head="0") == answer("1", *hot, "--no-repack")
+    assert ("the head is on" in said[-2], "the head is on" in said[-1]) == (False, True)
     answer("1", "--mirostat", "1")
     assert (": on" in said[0], STOCK_LINE in said[0], STOCK_LINE in said[-1]) == (True, False, True)
 
