@@ -1,16 +1,18 @@
 """Times llama-server and llama-cpp-python with their own samplers and with tokpick, as Markdown.
 
-The two sides take turns token by token, and every round starts new servers and models.
+The sides take turns token by token, and every round starts new servers and models.
 """
 
 import argparse
 import contextlib
 import importlib
+import itertools
 import json
 import os
 import re
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -60,6 +62,9 @@ PYTHON_SETTINGS: dict[str, Json] = {
     "JSON schema": SCHEMA,
     "JSON schema, Mirostat 2": SCHEMA | {"mirostat_mode": 2},
 }
+# The traced servers give only the sampling time, since their log would slow the others' tokens.
+TIMED = ["stock", "twin", "headless", "tokpick"]
+TRACED = ["stock", "headless"]
 TRACE = re.compile(r"sampling took (\S+) us, and tokpick asked the grammar about (\d+) tokens\n")
 
 
@@ -71,8 +76,11 @@ def request_of(setting: Json, number: int) -> Json:
     return setting | {"prompt": chat_prompt(question), "seed": number, "json_schema": schema}
 
 
-def sides(name: str, stock: Any, ours: Any, second_stock: Any) -> list[tuple[str, Any]]:
-    return [("stock", stock), ("tokpick", second_stock if name == CONTROL else ours)]
+def sides(name: str, contenders: dict[str, Any]) -> dict[str, Any]:
+    """In the control, a twin of stock takes tokpick's place."""
+    if name == CONTROL:
+        return {"stock": contenders["stock"], "tokpick": contenders["twin"]}
+    return {side: each for side, each in contenders.items() if side != "twin"}
 
 
 def logged_steps(server: Server, after: int, least: int) -> list[tuple[str, str]]:
@@ -98,7 +106,7 @@ def traced(server: Server, requests: list[Json], asked: list[float]) -> Iterator
 def streamed(server: Server, requests: list[Json]) -> Iterator[Slice]:
     """A slice is a token for each request. A server cannot be asked to wait in the middle of a
     request, so its process is stopped whenever the clock is."""
-    logged, made = len(server.log()), [0] * len(requests)
+    made = [0] * len(requests)
     start = time.perf_counter()
     links = [server.send("/completion", request | {"stream": True}) for request in requests]
     streams = [filter(bytes.strip, link.getresponse()) for link in links]
@@ -113,7 +121,6 @@ def streamed(server: Server, requests: list[Json]) -> Iterator[Slice]:
         server.process.send_signal(signal.SIGCONT)
     for link in links:
         link.close()
-    logged_steps(server, logged, sum(made))  # or they would count for the next setting
 
 
 def unbind_helpers(server: Server) -> None:
@@ -125,9 +132,18 @@ def unbind_helpers(server: Server) -> None:
 
 
 @contextlib.contextmanager
-def started(args: argparse.Namespace, slots: int, tokpick: bool) -> Iterator[Server]:
-    options = (args.prefix, args.model, "--parallel", slots, "--ctx-size", 256 * slots)
-    with llama_server(*options, tokpick=tokpick, threads=args.threads) as server:
+def started(args: argparse.Namespace, slots: int, side: str, trace: bool) -> Iterator[Server]:
+    options = ["--parallel", slots, "--ctx-size", 256 * slots]
+    ours, head = side in ("tokpick", "headless"), side == "tokpick"
+    with llama_server(
+        args.prefix,
+        args.model,
+        *options,
+        tokpick=ours,
+        head=head,
+        trace=trace,
+        threads=args.threads,
+    ) as server:
         unbind_helpers(server)
         yield server
         if "the stock chain samples" in server.log():
@@ -138,24 +154,29 @@ def started(args: argparse.Namespace, slots: int, tokpick: bool) -> Iterator[Ser
 class Measures:
     speed: Timer = field(default_factory=Timer)
     sampling: Timer = field(default_factory=Timer)
-    asked: dict[str, list[float]] = field(default_factory=lambda: {"stock": [], "tokpick": []})
+    asked: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 def time_servers(args: argparse.Namespace, slots: int, names: Iterable[str]) -> dict[str, Measures]:
     measured = {name: Measures() for name in names if name in args.settings}
     for number in range(args.rounds):
         with contextlib.ExitStack() as stack:
-            servers = [stack.enter_context(started(args, slots, on)) for on in (False, True, False)]
+            servers = {s: stack.enter_context(started(args, slots, s, False)) for s in TIMED}
+            tracers = {s: stack.enter_context(started(args, slots, s, True)) for s in TRACED}
             for name, each in measured.items():
                 requests = [
                     request_of(SETTINGS[name], number * slots + slot)
                     | {"id_slot": slot, "n_predict": args.tokens}
                     for slot in range(slots)
                 ]
-                pair = sides(name, *servers)
-                # The first pass also has each slot read its prompt.
-                each.sampling.run_round({s: traced(it, requests, each.asked[s]) for s, it in pair})
-                each.speed.run_round({side: streamed(it, requests) for side, it in pair})
+                if name != CONTROL:
+                    each.sampling.run_round(
+                        {s: traced(it, requests, each.asked[s]) for s, it in tracers.items()}
+                    )
+                taking = sides(name, servers).items()
+                for (_, server), request in itertools.product(taking, requests):
+                    server.post("/completion", **request | {"n_predict": 1})  # reads the prompt
+                each.speed.run_round({side: streamed(it, requests) for side, it in taking})
     return measured
 
 
@@ -163,26 +184,21 @@ def speeds(timer: Timer) -> Json:
     return {
         "Tokens/s: stock": timer.rate("stock"),
         "Tokens/s: tokpick": timer.rate("tokpick"),
-        "Ratio": timer.speed_up("tokpick", over="stock"),
+        "Over stock": timer.speed_up("tokpick", over="stock"),
     }
 
 
 def server_report(measured: dict[str, Measures]) -> str:
     lines = []
     for name, each in measured.items():
-        stock, ours = (1 / each.sampling.rate(side) for side in ("stock", "tokpick"))
-        shares = stock * each.speed.rate("stock"), ours * each.speed.rate("tokpick")
-        asked = each.asked["tokpick"]
-        lines.append(
-            {
-                "Setting": name,
-                "Sampling, µs": f"{1e6 * stock:,.0f} → {1e6 * ours:,.0f}",
-                "Times lower": each.sampling.speed_up("tokpick", over="stock"),
-                "Share of the time": "{:.1%} → {:.2%}".format(*shares),
-                "Asked of the grammar": f"{fmean(asked):.2%}" if any(asked) else "",
-                **speeds(each.speed),
-            }
-        )
+        line = {"Setting": name, **speeds(each.speed)}
+        if name != CONTROL:
+            stock, ours = (1e6 / each.sampling.rate(side) for side in ("stock", "headless"))
+            asked = each.asked["headless"]
+            line["Over `TOKPICK_HEAD=0`"] = each.speed.speed_up("tokpick", over="headless")
+            line["Sampling alone, µs"] = f"{stock:,.0f} → {ours:,.0f}"
+            line["Checked by the grammar"] = f"{fmean(asked):.2%}" if any(asked) else ""
+        lines.append(line)
     return table(lines)
 
 
@@ -203,13 +219,16 @@ def python_report(args: argparse.Namespace) -> str:
     options = {"n_threads": args.threads, "n_threads_batch": args.threads, "verbose": False}
     timers = {name: Timer() for name in PYTHON_SETTINGS if name in args.settings}
     for number in range(args.rounds):
-        models = [llama_cpp.Llama(str(args.model), logits_all=True, **options) for _ in range(3)]
-        importlib.import_module("tokpick.llama_cpp").patch(models[1])
+        models = {
+            side: llama_cpp.Llama(str(args.model), logits_all=True, **options)
+            for side in ("stock", "twin", "tokpick")
+        }
+        importlib.import_module("tokpick.llama_cpp").patch(models["tokpick"])
         for name, timer in timers.items():
             request = request_of(PYTHON_SETTINGS[name], number)
             if schema := request.pop("json_schema", None):
                 request["grammar"] = llama_cpp.LlamaGrammar.from_json_schema(json.dumps(schema))
-            pair = sides(name, *models)
+            pair = sides(name, models).items()
             timer.run_round({side: generated(it, request, args.tokens) for side, it in pair})
     return table([{"Setting": name, **speeds(timer)} for name, timer in timers.items()])
 
@@ -224,6 +243,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=count, default=6, help="more narrow the intervals [6]")
     parser.add_argument("--slots", type=count, nargs="+", default=[1, 16], help="[1 16]")
     parser.add_argument("--settings", nargs="*", choices=names, default=names, metavar="NAME")
+    parser.add_argument("--no-python", action="store_true", help="leave out llama-cpp-python")
     args = parser.parse_args()
     args.settings = [CONTROL, *args.settings]
     # Every side gets the same cores, one for each thread. One core can be a fifth slower than the
@@ -234,7 +254,8 @@ def main() -> None:
     for slots in args.slots:
         measured = time_servers(args, slots, SETTINGS if slots == 1 else BUSY_SETTINGS)
         print(f"\nllama-server with --parallel {slots}:\n\n{server_report(measured)}", flush=True)
-    print(f"\nllama-cpp-python:\n\n{python_report(args)}")
+    if not args.no_python:
+        print(f"\nllama-cpp-python:\n\n{python_report(args)}")
 
 
 if __name__ == "__main__":

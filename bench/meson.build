@@ -53,7 +53,9 @@ if sleef.found()
 endif
 
 if peers_prefix != ''
-  bench_sources += files('src/peers/llama.c', 'src/peers/onednn.cpp', 'src/peers/highway.cpp')
+  foreach name : ['llama.c', 'vllm.c', 'onnxruntime.c', 'onednn.cpp', 'highway.cpp']
+    bench_sources += files('src/peers' / name)
+  endforeach
   bench_args += ['-DBENCH_PEERS="@0@"'.format(peers_prefix), '-isystem' + peers_prefix / 'include']
   bench_rpath = peers_prefix / 'lib'
   # The peers' own libstdc++ is newer than the system's.

@@ -1,42 +1,43 @@
 #!/usr/bin/env bash
-# Measures all that docs/results/ holds, and writes it again: publish.sh [FOLDER]
+# Measures the kernels' figures in docs/results/, and writes that page again: publish.sh [FOLDER]
 # FOLDER keeps the real rows, and those that it lacks are captured first. $PYTHON may name a Python
 # that has torch, transformers, matplotlib and tabulate.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 rows=${1:-$root/build/rows}
-python=${PYTHON:-python3}
 runs=$root/build/published
-"$python" -c 'import matplotlib, tabulate, torch, transformers'
+export PYTHON=${PYTHON:-python3} # with which the peers include vLLM
+"$PYTHON" -c 'import matplotlib, tabulate, torch, transformers'
 mkdir -p "$rows" "$runs"
 
-# The first gets the chart, since the kernels are never tuned on it.
-models=(distilbert/distilgpt2:distilgpt2 openai-community/gpt2:gpt2
-    HuggingFaceTB/SmolLM2-135M-Instruct:smollm2)
-real_rows=()
-for model in "${models[@]}"; do
+for model in distilbert/distilgpt2:distilgpt2 HuggingFaceTB/SmolLM2-135M-Instruct:smollm2; do
     file=$rows/${model#*:}.npy
-    [[ -e $file ]] || "$python" "$root/tools/capture.py" "${model%:*}" "$file" --rows 384
-    real_rows+=(--logits "$file")
+    [[ -e $file ]] || "$PYTHON" "$root/tools/capture.py" "${model%:*}" "$file" --rows 384
 done
-"$python" -m pip install -q --no-deps --upgrade --target "$runs/python" "$root"
+"$PYTHON" -m pip install -q --no-deps --upgrade --target "$runs/python" "$root"
 
 saved=()
 measure() {
     saved+=("$runs/$1.json")
-    "$root/tools/bench.sh" --peers --benchmark_out="$runs/$1.json" "${@:2}"
+    "$root/tools/bench.sh" --peers --benchmark_out="$runs/$1.json" "${@:2}" >"$runs/$1.txt"
 }
-# A later run replaces an earlier one's cases, so that tokpick and its peers share a run.
-measure real --suite real "${real_rows[@]}"
-measure options --suite options
-measure hard --suite hard
-measure sequences --suite sequences
+measure options --suite options --logits "$rows/distilgpt2.npy"
+measure sequences --suite sequences --logits "$rows/distilgpt2.npy"
 measure vocabulary --suite report --benchmark_filter=/zipf/
-measure peers --suite report --benchmark_repetitions=7 "${real_rows[@]}"
+measure hard --suite hard
+measure peaked --benchmark_filter='^(greedy|min-p|top-k-chain|temperature|top-p)/.*/peaked/128256'
+# A later run replaces an earlier one's cases, so tokpick and its peers share a run. The full sort is
+# never the fastest peer.
+for model in distilgpt2 smollm2; do
+    measure $model --suite report --logits "$rows/$model.npy" --benchmark_filter=-/sort/ \
+        --benchmark_repetitions=9
+done
 
-"$python" "$root/bench/report.py" "${saved[@]}" -o "$runs" --html "$runs/report.html"
+"$PYTHON" "$root/bench/report.py" "${saved[@]}" -o "$runs" --html "$runs/report.html"
 {
     printf '\n## One call from Python\n\n'
-    PYTHONPATH=$runs/python "$python" "$root/bench/python_peers.py" --logits "${real_rows[1]}"
+    PYTHONPATH=$runs/python "$PYTHON" "$root/bench/python_peers.py" --logits "$rows/distilgpt2.npy"
+    echo
+    sed -n '/^## In engines/,$p' "$root/docs/results/README.md" # which gives its own commands
 } >>"$runs/README.md"
 cp "$runs"/{README.md,peers.png,vocabulary.png} "$root/docs/results/"

@@ -114,9 +114,16 @@ def _answers(server: Server, path: str) -> bool:
 
 
 def llama_server(
-    prefix: Path, model: Path, *options: Any, tokpick: bool, threads: int = 1
+    prefix: Path,
+    model: Path,
+    *options: Any,
+    tokpick: bool,
+    head: bool = True,
+    trace: bool = True,
+    threads: int = 1,
 ) -> contextlib.AbstractContextManager[Server]:
     """The server that tools/build-llama.sh left in `prefix`, with no cache of earlier prompts."""
     command = [prefix / "bin/llama-server", "--model", model, "--threads", threads, *options]
     command += ["--offline", "--no-ui", "--cache-ram", 0, "--fit", "off"]
-    return serve(command, "/health", TOKPICK=str(int(tokpick)), TOKPICK_TRACE="1")
+    switches = {"TOKPICK": tokpick, "TOKPICK_HEAD": head, "TOKPICK_TRACE": trace}
+    return serve(command, "/health", **{name: str(int(on)) for name, on in switches.items()})

@@ -1,6 +1,7 @@
 """Saved benchmark runs: Google Benchmark's JSON, with "tokpick_format" in its context."""
 
 import json
+import random
 import statistics
 from collections import defaultdict
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ class Result:
     read: float
     reads: float
     spread: float  # half the range of the repetitions' means, as a share of their median
+    each_mean: list[float]
     each_reads: list[float]
     row_count: int  # 0 in runs that did not save it
     megabytes: float  # 0 unless the task measures memory
@@ -45,11 +47,6 @@ class Run:
     @property
     def isa(self) -> str:
         return str(self.context["tokpick_isa"])
-
-    @property
-    def isas(self) -> list[str]:
-        """Those that were timed, the widest first."""
-        return [isa for isa in ISAS if any(case.contender == isa for case in self.results)]
 
     def by(self, contender: str, case: Case) -> Result | None:
         """The same task and rows, by that contender."""
@@ -73,6 +70,24 @@ class Run:
         return min(peers, key=lambda peer: self.results[peer].mean, default=None)
 
 
+def speed_up(of: Result, over: Result) -> str:
+    """To two figures, with a bootstrap's 95% interval if there are repetitions enough."""
+    resample = random.Random(0).choices
+
+    def median(result: Result) -> float:
+        return statistics.median(resample(result.each_mean, k=len(result.each_mean)))
+
+    def text(ratio: float) -> str:
+        rounded = ratio if ratio < 2 else float(f"{ratio:.2g}")
+        return f"{rounded:,.{2 if rounded < 2 else 1 if rounded < 10 else 0}f}"
+
+    ratio = f"{text(over.mean / of.mean)}x"
+    if min(len(of.each_mean), len(over.each_mean)) < 5:
+        return ratio
+    low, *_, high = statistics.quantiles([median(over) / median(of) for _ in range(2000)], n=40)
+    return "level" if low <= 1 <= high else f"{ratio} ({text(low)} to {text(high)})"
+
+
 def _summarise(repetitions: list[dict[str, Any]]) -> Result:
     means = [each["real_time"] * MICROSECONDS[each["time_unit"]] for each in repetitions]
     mean = statistics.median(means)
@@ -83,7 +98,9 @@ def _summarise(repetitions: list[dict[str, Any]]) -> Result:
     spread = (max(means) - min(means)) / 2 / mean
     each_reads = [each["reads"] for each in repetitions]
     row_count, megabytes = (float(repetitions[0].get(key, 0)) for key in ("rows", "MB"))
-    return Result(mean, median, p99, read, reads, spread, each_reads, int(row_count), megabytes)
+    return Result(
+        mean, median, p99, read, reads, spread, means, each_reads, int(row_count), megabytes
+    )
 
 
 def _read(path: Path) -> Run:

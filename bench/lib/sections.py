@@ -7,23 +7,21 @@ from collections.abc import Iterable, Iterator
 
 from . import charts
 from .document import Block, Chart, Heading, Table
-from .runs import AFTER_MODEL, ISAS, RECIPES, USERS_SAMPLER, Case, Run
+from .runs import AFTER_MODEL, ISAS, RECIPES, USERS_SAMPLER, Case, Run, speed_up
 from .tables import number
 
 FACTS = ["cpu", "cpu_generation", "compiler", "tokpick_version", "date"]
-PEERS = ["llama.cpp", "numpy", "onednn", "highway", "sleef"]
+PEERS = ["llama.cpp", "vllm", "onnxruntime", "numpy", "onednn", "highway", "sleef"]
 EVERYDAY_SHAPES = ["zipf", "peaked", "flat"]
 HARD_SHAPES = ["equal", "two-values", "ascending", "descending", "shifted", "banned", "bf16-ties"]
 USUAL_LENGTH = 128256
-OTHER_CALLS = r"softmax|top-1000|chain-.*-logprobs"
-KERNELS = r"argmax|(log-)?softmax|logsumexp|top-1000|(top|min)-p-set"
 
 
 def is_real(case: Case) -> bool:
     return case.rows not in EVERYDAY_SHAPES + HARD_SHAPES
 
 
-def is_recipe(case: Case) -> bool:
+def is_everyday(case: Case) -> bool:
     return case.task.removesuffix(AFTER_MODEL) in RECIPES
 
 
@@ -31,177 +29,119 @@ def column(case: Case) -> str:
     return f"{case.rows} {case.length // 1000}k" if case.length >= 1000 else case.rows
 
 
-def by_task(cases: Iterable[Case]) -> list[Case]:
-    """Keeps the order in which the tasks first come."""
-    cases = list(cases)
-    tasks = list(dict.fromkeys(case.task for case in cases))
-    return sorted(cases, key=lambda case: tasks.index(case.task))
-
-
-def matrix(corner: str, cells: Iterable[tuple[str, Case, object]]) -> Table:
-    """A cell is its line's name, a case on its column's rows, and its value."""
+def matrix(corner: str, cells: Iterable[tuple[str, str, object]]) -> Table:
+    """A cell is its line's name, its column's, and its value."""
     lines: dict[str, dict[str, object]] = {}
-    for name, case, value in cells:
-        lines.setdefault(name, {corner: name})[column(case)] = value
+    for name, heading, value in cells:
+        lines.setdefault(name, {corner: name})[heading] = value
     return Table(list(lines.values()))
 
 
-def glance_at(run: Run, case: Case, contenders: list[str]) -> dict[str, object]:
-    """The instruction sets side by side, then the fastest peer."""
-    task = case.task.removesuffix(AFTER_MODEL)
-    line: dict[str, object] = {"task": task, "rows": case.rows, "tokens": f"{case.length:,}"}
-    for name in contenders:
-        result = run.by(name, case)
-        line[f"{name}, µs"] = result.mean if result else ""
-        line[f"{name}, reads"] = result.reads if result else ""
+def beside_fastest_peer(run: Run, case: Case) -> dict[str, object]:
+    own = run.results[case]
+    line: dict[str, object] = {"task": case.task.removesuffix(AFTER_MODEL), "rows": column(case)}
+    line |= {"µs": own.mean, "p99": own.p99, "reads": own.reads}
     if peer := run.fastest_peer(case):
-        mean = run.results[peer].mean
-        speed_up = f"{number(mean / run.results[case].mean)}x"
-        line |= {"fastest peer": peer.contender, "its µs": mean, "speed-up": speed_up}
+        line |= {"fastest peer": peer.contender, "its µs": run.results[peer].mean}
+        line["speed-up"] = speed_up(own, run.results[peer])
+    if users := run.by(USERS_SAMPLER, case):
+        line["yours, µs"] = users.mean
     return line
 
 
-def glance(run: Run, title: str, cases: Iterable[Case]) -> Iterator[Block]:
-    if cases := by_task(cases):
-        timed = [name for name in [*ISAS, USERS_SAMPLER] if any(run.by(name, c) for c in cases)]
-        yield from (Heading(title, 3), Table([glance_at(run, case, timed) for case in cases]))
-
-
-def real_rows(run: Run) -> Iterator[Block]:
-    """A run without real rows gets the chart all the same."""
-    sets = Counter((is_real(c), c.rows, c.length) for c in run.results if is_recipe(c))
-    if sets:
-        real, rows, length = max(
-            sets, key=lambda each: (each[0], sets[each], each[2] == USUAL_LENGTH)
-        )
-        yield Heading("Real rows" if real else "Beside the peers")
-        if figure := charts.beside_peers(run, rows, length):
-            yield Chart("peers", "tokpick beside its peers", figure)
-    cases = list(filter(is_real, run.own_cases()))
-    if counts := {c.rows: count for c in cases if (count := run.results[c].row_count)}:
+def headline(run: Run) -> Iterator[Block]:
+    """Of the real rows, the set that gets the chart, and the rows that suit the peers best."""
+    sets = Counter((is_real(c), c.rows, c.length) for c in run.results if is_everyday(c))
+    if not sets:
+        return
+    _, rows, length = max(sets, key=lambda each: (each[0], sets[each], each[2] == USUAL_LENGTH))
+    yield Heading("Beside the fastest peer")
+    if figure := charts.beside_peers(run, rows, length):
+        yield Chart("peers", "tokpick beside its peers", figure)
+    invented = [(rows, length), ("peaked", USUAL_LENGTH)]
+    shown = [case for case in run.own_cases() if is_real(case) or case[2:] in invented]
+    shown = [c for c in shown if is_everyday(c) or (c.rows == rows and run.fastest_peer(c))]
+    tasks = list(dict.fromkeys([*RECIPES, *(case.task for case in shown)]))
+    shown.sort(key=lambda case: (tasks.index(case.task), not is_real(case)))
+    if counts := {c.rows: count for c in shown if (count := run.results[c].row_count)}:
         yield f"Rows in each set: {', '.join(f'{rows} {n:,}' for rows, n in counts.items())}."
-    yield from glance(run, "In cache", (case for case in cases if case.task in RECIPES))
-    after = (case for case in cases if case.task.endswith(AFTER_MODEL))
-    yield from glance(run, "After a model: the row is warm, and nothing else is", after)
-    others = (c for c in cases if re.fullmatch(OTHER_CALLS, c.task))
-    yield from glance(run, "Other calls", others)
+    for title, is_cold in [("In cache", False), ("After a model: only the row is warm", True)]:
+        if cases := [case for case in shown if case.task.endswith(AFTER_MODEL) == is_cold]:
+            yield from (Heading(title, 3), Table([beside_fastest_peer(run, c) for c in cases]))
 
 
-def vocabulary(run: Run) -> Iterator[Block]:
+def recipes(run: Run) -> Iterator[Block]:
+    """Of real rows, the headline has the best instruction set, and this has the others."""
+    cells = []
+    for case, result in run.results.items():
+        recipe, _, form = case.task.partition("+")
+        is_best = case.contender == run.isa
+        is_shown = is_best != (is_real(case) and is_everyday(case))
+        if recipe in RECIPES and case.contender in ISAS and is_shown:
+            words = [column(case), form, "" if is_best else case.contender]
+            cells.append((", ".join(filter(None, words)), recipe, result.reads))
+    if cells:
+        yield Heading("The recipes on other rows and instruction sets, in reads")
+        yield matrix("rows", cells)
     for rows in EVERYDAY_SHAPES:
         if figure := charts.against_vocabulary(run, rows):
-            yield Heading("Invented rows, against vocabulary")
             yield Chart("vocabulary", "Time against vocabulary", figure)
-            cases = [c for c in run.own_cases() if c.rows == rows and c.task in RECIPES]
-            cases.sort(key=lambda case: (RECIPES.index(case.task), case.length))
-            yield from glance(run, "In cache", cases)
             return
 
 
-def section_of(case: Case) -> str:
-    if case.task.endswith("+cold"):
-        return "Rows from memory"
-    is_hard_row = case.rows in HARD_SHAPES or case.length > 1 << 20
-    if is_hard_row or re.match(r"top-k-half|top-p-\d", case.task):
-        return "Hard rows and parameters"
-    if case.task in RECIPES or re.fullmatch(KERNELS, case.task):
-        return "Rows in cache"
-    return "Options and decoding, in cache"
-
-
-def in_reads(run: Run) -> Iterator[Block]:
-    """What the tables above leave out. Of the invented everyday rows, it takes two lengths."""
-    isas = [isa for isa in run.isas if isa != "scalar"] or ["scalar"]
-    sections: dict[str, list[tuple[str, Case, str]]] = {}
+def other_calls(run: Run) -> Iterator[Block]:
+    """A task shares its line with its variants, as in "typical / +k40"."""
+    sections: dict[str, dict[tuple[str, str], dict[str, str]]] = {}
     for case in run.own_cases():
-        is_above = is_real(case) and (is_recipe(case) or re.fullmatch(OTHER_CALLS, case.task))
-        is_shown = (
-            case.rows not in EVERYDAY_SHAPES or case.length == USUAL_LENGTH or case.length >= 262144
-        )
-        if is_shown and not is_above and not is_of_sequence(case):
-            found = filter(None, (run.by(isa, case) for isa in isas))
-            reads = " / ".join(number(each.reads) for each in found)
-            sections.setdefault(section_of(case), []).append((case.task, case, reads))
-    if sections:
-        yield Heading("Mean time, in reads of the row")
-        yield f"A cell gives {' / '.join(isas)}."
-    for title, cells in sections.items():
-        yield from (Heading(title, 3), matrix("task", cells))
-
-
-def is_of_sequence(case: Case) -> bool:
-    return case.task.startswith(("sampler-", "step-"))
-
-
-def sequences(run: Run) -> Iterator[Block]:
-    cells = []
-    for case in filter(is_of_sequence, run.own_cases()):
+        task, plus, variant = case.task.partition("+")
         result = run.results[case]
-        cells.append((case.task, case, result.mean))
-        if result.megabytes:
-            cells.append((f"{case.task}, MB for 1,000", case, result.megabytes))
-    if cells:
-        yield from (Heading("Sequences, in µs"), matrix("task", cells))
+        title, text = "Other calls, in reads", number(result.reads)
+        if task.startswith(("sampler-", "step-")):
+            title, text = "Sequences, in µs", number(result.mean)
+            text += f" ({number(result.megabytes)} MB for 1,000)" if result.megabytes else ""
+        elif case.rows in [*HARD_SHAPES, "flat"] or re.match(r"top-k-half|top-p-\d", task):
+            title = "Selection on hard rows, in reads"
+        if task not in RECIPES:
+            cell = sections.setdefault(title, {}).setdefault((task, column(case)), {})
+            cell[plus + variant or task] = text
+    for title, cells in sections.items():
+        joined = ((" / ".join(c), rows, " / ".join(c.values())) for (_, rows), c in cells.items())
+        yield from (Heading(title), matrix("task", joined))
 
 
-def peers(run: Run) -> Iterator[Block]:
-    ratios = {
-        case: run.results[case].mean / own.mean
-        for case in by_task(run.peer_cases())
-        if (own := run.by(run.isa, case))
-    }
-    if not ratios:
-        return
-    yield Heading(f"A peer's mean time over tokpick's on {run.isa}")
-    cells = [
-        (f"{case.task}: {case.contender}", case, f"{number(ratio)}x")
-        for case, ratio in ratios.items()
-        if is_real(case) or case.length == USUAL_LENGTH
+def peers_wins(run: Run) -> Iterator[Block]:
+    wins = [
+        f"{peer.contender} at {case.task} on {column(case)}, {ratio}"
+        for case in run.own_cases()
+        if (peer := run.fastest_peer(case))
+        and run.results[peer].mean < run.results[case].mean
+        and (ratio := speed_up(run.results[peer], run.results[case])) != "level"
     ]
-    if cells:
-        yield matrix("task: peer", cells)
-
-    wins: dict[tuple[str, str], list[float]] = {}
-    for case, ratio in ratios.items():
-        if ratio < 1:
-            wins.setdefault((case.contender, case.task), []).append(1 / ratio)
-    named = [
-        f"{peer} at {task} (cases: {len(by)}, up to {number(max(by))}x)"
-        for (peer, task), by in wins.items()
-    ]
-    yield Heading("Where a peer wins", 3)
-    yield f"Against {run.isa}: {'; '.join(named) or 'nowhere'}."
-
-
-def latency(run: Run, case: Case) -> dict[str, object]:
-    result = run.results[case]
-    times = {name: getattr(result, name) for name in ("read", "median", "mean", "p99")}
-    names = {"task": case.task, "contender": case.contender, "rows": column(case)}
-    return names | times | {"spread": f"±{result.spread:.0%}"}
-
-
-def tails(run: Run) -> Iterator[Block]:
-    recipes = [case for case in run.own_cases() if is_recipe(case) and is_real(case)]
-    if recipes:
-        yield Heading("The recipes' median and tail, in µs")
-        yield Table([latency(run, case) for case in recipes if case.rows == recipes[0].rows])
+    if run.peer_cases():
+        yield from (Heading("Where a peer wins"), f"{'; '.join(wins) or 'Nowhere'}.")
 
 
 def summary(run: Run) -> Iterator[Block]:
     spread = statistics.median(result.spread for result in run.results.values())
     yield Heading("Benchmark results", 1)
     yield (
-        f"tokpick on {run.context.get('cpu', 'an unknown CPU')}, with its peers held to {run.isa}. "
-        "Times are means for one row. A read is the time to load the f32 row and do nothing with "
-        f"it. Repetitions differ by ±{spread:.0%} in the median case."
+        f"tokpick on {run.context.get('cpu', 'an unknown CPU')}, with {run.isa} for it and its "
+        "peers. Times are means for one row. A read is the time of one pass that loads the f32 "
+        f"row and does nothing with it. Repetitions differ by ±{spread:.0%} in the median case. "
+        'A speed-up has its 95% interval, and is "level" if that holds 1.'
     )
     yield from str(run.context.get("engine_check", "")).splitlines()
-    for section in (real_rows, vocabulary, in_reads, sequences, peers, tails):
+    for section in (headline, peers_wins, recipes, other_calls):
         yield from section(run)
     yield Heading("The run")
     yield Table([{"run": k, "": run.context[k]} for k in FACTS + PEERS if k in run.context])
 
 
 def every_case(run: Run, level: int) -> Iterator[Block]:
-    yield Heading("Every case, in µs", level)
-    yield Table([latency(run, case) for case in run.results], is_folded=True)
+    lines = [
+        {"task": case.task, "contender": case.contender, "rows": column(case)}
+        | {name: getattr(result, name) for name in ("read", "median", "mean", "p99")}
+        | {"spread": f"±{result.spread:.0%}"}
+        for case, result in run.results.items()
+    ]
+    yield from (Heading("Every case, in µs", level), Table(lines, is_folded=True))

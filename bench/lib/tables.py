@@ -25,7 +25,7 @@ def table(
     headings = dict.fromkeys(heading for line in lines for heading in line)
     columns = {text(each): [text(line.get(each, "")) for line in lines] for each in headings}
     sides = [
-        "right" if all(re.match(r"[\d±]|$", cell) for cell in cells) else "left"
+        "right" if all(re.match(r"[\d±]|level$|$", cell) for cell in cells) else "left"
         for cells in columns.values()
     ]
     return tabulate(columns, "keys", form, colalign=sides, disable_numparse=True)

@@ -53,7 +53,7 @@ static void print_help(const flag_group *group) {
          "  --benchmark_out=run.json             --benchmark_format=json\n\n"
          "tools/bench.sh adds two options:\n"
          "  --html FILE   also write the report, with charts, as one HTML file\n"
-         "  --peers       install llama.cpp, NumPy, oneDNN and Highway, and time them too");
+         "  --peers       install llama.cpp, NumPy and other peers, and time them too");
 }
 
 static bool starts_with(const char *text, const char *prefix) {

@@ -60,7 +60,7 @@ static void warm_up(void) {
         take(now.steps->prepare);
         take(now.steps->run);
         if (now.c->who)
-            peer_check(&now.work);
+            peer_check(now.c->who, &now.work);
     } while (now.c->calls < CHECKED_ROWS);
 }
 

@@ -47,7 +47,8 @@ class Reports(InFolder):
             {("top-p", "sort"), ("beam-step", "scalar"), ("top-1000", "heap")}, cases
         )
         self.assertLessEqual({("step-dry+long", "scalar"), ("sampler-restore", "scalar")}, cases)
-        self.assertEqual(("greedy", "numpy") in cases, "numpy" in saved["context"])
+        for task, peer in [("greedy", "numpy"), ("top-p", "vllm"), ("top-p", "onnxruntime")]:
+            self.assertEqual((task, peer) in cases, peer in saved["context"])
         for case in saved["benchmarks"]:
             self.assertGreaterEqual(case["p99_us"], case["median_us"])
             self.assertAlmostEqual(case["reads"] * case["read_us"] / case["real_time"], 1, 3)

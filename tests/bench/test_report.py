@@ -53,13 +53,13 @@ def test_a_saved_run_opens_whole(path, tmp_path):
     reads = statistics.median(
         c["reads"] for c in cases if "greedy/avx512/peaked/128256" in c["name"]
     )
-    assert f"| greedy | {reads:.2f} |" in summary(tmp_path)
+    assert f"| peaked 128k | {reads:.2f} |" in summary(tmp_path)
     assert sorted(chart.name for chart in tmp_path.glob("*.png")) == ["peers.png", "vocabulary.png"]
 
 
 def test_a_winning_peer_is_named(tmp_path):
     run("report.py", edited(tmp_path, scale("sort", 1e-3)), "-o", tmp_path)
-    assert "Against avx512: sort at greedy (cases: 2" in summary(tmp_path)
+    assert summary(tmp_path).count("sort at greedy on peaked") == 2
 
 
 def test_text_stays_text(tmp_path):
@@ -98,21 +98,36 @@ def test_the_html_is_one_file_with_its_charts_and_every_case(tmp_path):
     assert sum(line[-1].startswith("±") for line in page.lines if line) == 5
 
 
-def test_real_rows_come_first_beside_the_fastest_whole_peer(tmp_path):
+def test_real_rows_stand_beside_the_fastest_whole_peer(tmp_path):
     def add_real_rows(saved):
         times = {"avx512": 2, "sort": 90, "llama.cpp": 50, "llama.cpp-nofill": 10, "yours": 4}
         for contender, time in times.items():
             for task, factor in [("top-p", 1), ("top-p+after-model", 3)]:
                 name = f"{task}/{contender}/my-model/50000/manual_time"
                 measured = {"name": name, "real_time": time * factor, "reads": time * factor / 2}
-                saved["benchmarks"].append(saved["benchmarks"][0] | measured)
+                saved["benchmarks"].append(saved["benchmarks"][0] | measured | {"p99_us": 9.0})
 
     run("report.py", edited(tmp_path, add_real_rows), "-o", tmp_path)
-    lines = [line for line in summary(tmp_path).splitlines() if "x |" in line]
-    assert lines[:2] == [
-        "| top-p | my-model | 50,000 | 2.00 | 1.00 | 4.00 | 2.00 | llama.cpp | 50.0 | 25.0x |",
-        "| top-p | my-model | 50,000 | 6.00 | 3.00 | 12.0 | 6.00 | llama.cpp | 150 | 25.0x |",
+    lines = [line for line in summary(tmp_path).splitlines() if "| my-model" in line]
+    assert lines == [
+        "| top-p | my-model 50k | 2.00 | 9.00 | 1.00 | llama.cpp | 50.0 | 25x | 4.00 |",
+        "| top-p | my-model 50k | 6.00 | 9.00 | 3.00 | llama.cpp | 150 | 25x | 12.0 |",
     ]
+
+
+@pytest.mark.parametrize(
+    ("peers_times", "told"), [(range(30, 37), "2.5x (2.1 to 3.1)"), (range(11, 18), "level")]
+)
+def test_a_speed_up_has_an_interval_and_noise_is_no_speed_up(peers_times, told, tmp_path):
+    def change(saved):
+        saved["benchmarks"] = [
+            saved["benchmarks"][0] | {"name": f"top-p/{contender}/mine/9", "real_time": time}
+            for contender, times in [("avx512", range(10, 17)), ("vllm", peers_times)]
+            for time in times
+        ]
+
+    run("report.py", edited(tmp_path, change), "-o", tmp_path)
+    assert f"| {told} |" in summary(tmp_path)
 
 
 @pytest.mark.parametrize(

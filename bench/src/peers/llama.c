@@ -56,9 +56,7 @@ static void add_samplers(chain *self, const tokpick_params *p, int32_t history, 
 
 static void open_chain(job *work, const char *path) {
     chain *self = work->state = job_allocate(sizeof *self);
-    self->library = dlopen(path, RTLD_LAZY);
-    if (!self->library)
-        bench_fail("%s; run tools/install-peers.sh", dlerror());
+    self->library = peer_library(path);
     self->apply = FROM(self, llama_sampler_apply);
     self->data = job_allocate(work->rows->length * sizeof *self->data);
     self->sampler = FROM(self, llama_sampler_chain_init)((llama_sampler_chain_params){true});
@@ -73,12 +71,7 @@ static void open_chain(job *work, const char *path) {
 
 static void open_stock(job *work) { open_chain(work, BENCH_PEERS "/lib/libllama.so"); }
 
-/* The native build is held to tokpick's instruction set. */
-static void open_native(job *work) {
-    bool is_held = work->isa == TOKPICK_ISA_AVX2 && tokpick_isa_supported(TOKPICK_ISA_AVX512);
-    open_chain(work, is_held ? BENCH_PEERS "/lib/libllama-native-avx2.so"
-                             : BENCH_PEERS "/lib/libllama-native.so");
-}
+static void open_native(job *work) { open_chain(work, NATIVE_BUILD("llama", work->isa)); }
 
 /* As llama_sampler_sample does it. */
 static void fill(job *work) {

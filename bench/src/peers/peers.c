@@ -1,7 +1,9 @@
 #include "peers.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static peer *first, **end = &first;
 
@@ -14,15 +16,26 @@ peer *peer_add(const char *name, bool (*supports)(const task *what), procedure s
 
 peer *peers_list(void) { return first; }
 
+bool peer_is_installed(const char *path) { return access(path, F_OK) == 0; }
+
+void *peer_library(const char *path) {
+    void *library = dlopen(path, RTLD_LAZY);
+    if (!library)
+        bench_fail("%s; run tools/install-peers.sh", dlerror());
+    return library;
+}
+
 bool is_plain(const task *what, task_result result) {
     return what->result == result && what->form == AS_F32 && what->allowed_share == 0 &&
            what->caches != ROW_COLD;
 }
 
 /* The token must be one that tokpick keeps, allowing for a peer's rounding at top-p's line. */
-static bool token_agrees(const job *work, float *probs) {
+static bool token_agrees(const peer *who, const job *work, float *probs) {
     tokpick_params params = work->params;
     params.top_p = fmin(1, params.top_p + TOP_P_LEEWAY);
+    if (who->widen)
+        who->widen(work, &params);
     params.mirostat_tau = 0; /* mu has moved since the first call */
     tokpick_sampler *sampler = job_sampler(work, &params);
     bench_require(tokpick_sampler_filter(sampler, work->ws, &work->row, probs));
@@ -55,11 +68,11 @@ static bool top_k_agrees(const job *work, float *best) {
     return true;
 }
 
-void peer_check(const job *work) {
+void peer_check(const peer *who, const job *work) {
     float *expected = bench_allocate(work->row.length * sizeof(float));
     bool agrees = work->what->result == THE_SOFTMAX ? softmax_agrees(work, expected)
                   : work->what->result == THE_TOP_K ? top_k_agrees(work, expected)
-                                                    : token_agrees(work, expected);
+                                                    : token_agrees(who, work, expected);
     free(expected);
     if (!agrees)
         bench_fail("it disagrees with tokpick");

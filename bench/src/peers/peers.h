@@ -22,6 +22,8 @@ typedef struct peer {
     const char *version; /* for a saved run; or NULL */
     /* Optional. Holds it to an instruction set, once for the process, and may set its version. */
     void (*start)(struct peer *self, tokpick_isa isa);
+    /* For one that is inexact by design: changes `kept` to describe the set that it keeps. */
+    void (*widen)(const job *work, tokpick_params *kept);
     struct peer *next;
 } peer;
 
@@ -29,10 +31,20 @@ peer *peer_add(const char *name, bool (*supports)(const task *what), procedure s
 /* The first of them. */
 peer *peers_list(void);
 
+/* The path of a library that tools/install-peers.sh compiled, held to tokpick's instruction set. */
+#define NATIVE_BUILD(name, isa)                                                                    \
+    ((isa) == TOKPICK_ISA_AVX2 && tokpick_isa_supported(TOKPICK_ISA_AVX512)                        \
+         ? BENCH_PEERS "/lib/lib" name "-native-avx2.so"                                           \
+         : BENCH_PEERS "/lib/lib" name "-native.so")
+
+bool peer_is_installed(const char *path);
+/* Opens a shared library, or fails. */
+void *peer_library(const char *path);
+
 /* Whether the task is for this result, from a plain f32 row in cache: all that peers take. */
 bool is_plain(const task *what, task_result result);
 
 /* A peer's time counts only if its result for work->row agrees with tokpick's. Fails otherwise. */
-void peer_check(const job *work);
+void peer_check(const peer *who, const job *work);
 
 #endif

@@ -56,14 +56,27 @@ static void sample_then_logprobs(job *work) {
                                    TOP_LOGPROBS, work->ids, work->values, &count));
 }
 
-static void sample_with_logprobs(job *work) {
-    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
+/* The token, its logprob, and whatever else `outputs` asks for. */
+static void step(job *work, tokpick_outputs outputs) {
+    outputs.size = sizeof outputs;
     outputs.tokens = &work->token;
     outputs.logprobs = &(float){0};
-    outputs.top_n = TOP_LOGPROBS;
-    outputs.top_ids = work->ids;
-    outputs.top_logprobs = work->values;
     bench_require(tokpick_step(work->ws, &work->row, &work->params, 0, &outputs));
+}
+
+static void sample_with_logprobs(job *work) {
+    step(work, (tokpick_outputs){
+                   .top_n = TOP_LOGPROBS, .top_ids = work->ids, .top_logprobs = work->values});
+}
+
+static void sample_with_logprob(job *work) { step(work, (tokpick_outputs){0}); }
+
+static void sample_with_entropy(job *work) {
+    step(work, (tokpick_outputs){.entropies = work->values});
+}
+
+static void sample_with_unfiltered(job *work) {
+    step(work, (tokpick_outputs){.scores = TOKPICK_UNFILTERED_LOGPROBS});
 }
 
 static void change_seed(job *work) {
@@ -179,4 +192,7 @@ void add_row_tasks(void) {
     unsigned real = ON_FEATURES | ON_REAL, reported = real | ON_HEADLINE;
     with_chain(add_call("chain-then-logprobs", real, sample_then_logprobs, FOR_NO_PEER));
     with_chain(add_call("chain-with-logprobs", reported, sample_with_logprobs, FOR_NO_PEER));
+    with_chain(add_call("chain-with-unfiltered", real, sample_with_unfiltered, FOR_NO_PEER));
+    add_call("greedy-with-logprob", real, sample_with_logprob, FOR_NO_PEER)->params.temperature = 0;
+    add_call("greedy-with-entropy", real, sample_with_entropy, FOR_NO_PEER)->params.temperature = 0;
 }
