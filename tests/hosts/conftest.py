@@ -5,7 +5,7 @@ import os
 import shutil
 
 import pytest
-from hosts import ANSWERS_C, ROOT, run
+from hosts import ANSWERS_C, ROOT, block, run
 
 
 @pytest.fixture(scope="session")
@@ -61,3 +61,17 @@ def host(source, tmp_path):
     """A folder with the two files."""
     run("tools/amalgamate.py", tmp_path, cwd=source)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def prefix(build_once, source):
+    def install(folder):
+        checkout = shutil.copytree(source, folder / "checkout")
+        commands = block("docs/vendoring.md", "meson install").replace(
+            "/usr/local", f"{folder} --libdir=lib"
+        )
+        run(f"env PKG_CONFIG_PATH={folder}/lib/pkgconfig bash -ec", commands, cwd=checkout)
+        assert len(run(f"env LD_LIBRARY_PATH={folder}/lib ./minimal", cwd=checkout).split()) == 8
+        shutil.rmtree(checkout)
+
+    return build_once("installed", install)

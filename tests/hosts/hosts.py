@@ -27,10 +27,14 @@ def run(command, *arguments, cwd=None):
     return result.stdout
 
 
+def blocks(page, language=r"\w+"):
+    text = (ROOT / page).read_text()
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", text, re.MULTILINE | re.DOTALL)
+
+
 def block(page, words):
     """The one fenced block of a page that has these words."""
-    blocks = re.findall(r"^```\w+\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
-    (found,) = [text for text in blocks if words in text]
+    (found,) = [text for text in blocks(page) if words in text]
     return found
 
 
