@@ -125,6 +125,10 @@ bool projection::is_that_of(const node_list &nodes) const {
 
 /* ---- Exact logits ---- */
 
+const char *projection::weights_of(size_t id) const {
+    return static_cast<const char *>(weights->data) + id * token_bytes;
+}
+
 /* Returns the products of the state and `count` tokens. More rows than that are read, so that ggml
  * meets the remainder that the whole vocabulary has: up to a tile more, but never past its end. */
 const float *projection::multiply(const char *rows, size_t count) {
@@ -146,6 +150,12 @@ const float *projection::multiply(const char *rows, size_t count) {
     return own.floats.data() + place.row * padded;
 }
 
+/* The products of the tokens from `first` to `end`. ggml has to begin at the start of a tile. */
+const float *projection::multiply_in_place(size_t first, size_t end) {
+    const size_t start = first - first % TOKEN_TILE;
+    return multiply(weights_of(start), end - start) + (first - start);
+}
+
 float projection::logit_of(float product, size_t id) const {
     float logit = product;
     for (const logit_op &step : ops)
@@ -155,20 +165,9 @@ float projection::logit_of(float product, size_t id) const {
     return logit;
 }
 
-void projection::compute_range(size_t first, size_t end, float *logits) {
-    const size_t start = first / TOKEN_TILE * TOKEN_TILE;
-    const float *products =
-        multiply(static_cast<const char *>(weights->data) + start * token_bytes, end - start);
-    for (size_t id = first; id < end; id++)
-        logits[id] = logit_of(products[id - start], id);
-}
-
 void projection::compute_scattered(const int32_t *ids, size_t count, float *logits) {
     const size_t group_bytes = interleaved * token_bytes;
-    const auto group_of = [&](size_t i) {
-        return static_cast<const char *>(weights->data) +
-               size_t(ids[i]) / interleaved * group_bytes;
-    };
+    const auto group_of = [&](size_t i) { return weights_of(ids[i] / interleaved * interleaved); };
     const size_t most = std::min(GATHERED_BYTES / group_bytes + 1, vocab / interleaved);
     std::vector<char> &gathered = threads.own().bytes;
     gathered.resize(std::max(gathered.size(), most * group_bytes + TOKEN_TILE * token_bytes));
@@ -191,13 +190,12 @@ void projection::compute_scattered(const int32_t *ids, size_t count, float *logi
 /* Tokens that fill half of their range are quicker to multiply where they lie. */
 void projection::compute(const int32_t *ids, size_t count, float *logits) {
     const auto [lowest, highest] = std::minmax_element(ids, ids + count);
-    const size_t start = size_t(*lowest) / TOKEN_TILE * TOKEN_TILE, end = size_t(*highest) + 1;
-    if (2 * count * interleaved < end - start)
+    const size_t first = size_t(*lowest), end = size_t(*highest) + 1;
+    if (2 * count * interleaved < end - first + first % TOKEN_TILE)
         return compute_scattered(ids, count, logits);
-    const float *products =
-        multiply(static_cast<const char *>(weights->data) + start * token_bytes, end - start);
+    const float *products = multiply_in_place(first, end);
     for (size_t i = 0; i < count; i++)
-        logits[i] = logit_of(products[size_t(ids[i]) - start], size_t(ids[i]));
+        logits[i] = logit_of(products[size_t(ids[i]) - first], size_t(ids[i]));
 }
 
 void projection::compute_all(float *logits) {
@@ -205,8 +203,11 @@ void projection::compute_all(float *logits) {
     threads.run(
         [](void *context, size_t thread, size_t thread_count) {
             const auto [self, all] = *static_cast<decltype(job) *>(context);
-            self->compute_range(self->vocab * thread / thread_count,
-                                self->vocab * (thread + 1) / thread_count, all);
+            const size_t first = self->vocab * thread / thread_count;
+            const size_t end = self->vocab * (thread + 1) / thread_count;
+            const float *products = self->multiply_in_place(first, end);
+            for (size_t id = first; id < end; id++)
+                all[id] = self->logit_of(products[id - first], id);
         },
         &job);
 }
@@ -294,7 +295,7 @@ void projection::read_weights(size_t id, float *out) const {
 tokpick_head *projection::create_head(const std::vector<float> &examples, const std::string &file) {
     const bool is_repacked = !ggml_backend_buffer_is_host(weights->buffer);
     const std::vector<char> stored = is_repacked ? read_tensor(weights, file) : std::vector<char>();
-    plain_weights = is_repacked ? stored.data() : static_cast<const char *>(weights->data);
+    plain_weights = is_repacked ? stored.data() : weights_of(0);
     if (is_repacked && stored.empty())
         throw std::domain_error("its repacked weights cannot be read from the model's file");
 

@@ -50,8 +50,9 @@ class projection {
     };
 
     bool gives(const float *expected);
+    const char *weights_of(size_t id) const;
     const float *multiply(const char *rows, size_t count);
-    void compute_range(size_t first, size_t end, float *logits);
+    const float *multiply_in_place(size_t first, size_t end);
     void compute_scattered(const int32_t *ids, size_t count, float *logits);
     void compute(const int32_t *ids, size_t count, float *logits);
     float logit_of(float product, size_t id) const;
