@@ -8,6 +8,10 @@ program=$1
 generate --speed -n 6 | grep "tokpick, direct"
 generate --help | grep -e "-t and -p"
 
+refusal=$(generate -n 1 --mirostat-ent 3 2>&1) && exit 1
+[[ $refusal == *"--mirostat-ent needs --mirostat 2" ]]
+generate -n 1 --mirostat-ent 3 --mirostat 2
+
 hot() { generate -n 12 -t 2 --min-p 0 "$@"; }
 [[ $(hot --seed -1) != "$(hot --seed -1)" ]]
 
