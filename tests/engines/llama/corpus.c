@@ -1,6 +1,6 @@
 #include "corpus.h"
 
-#include <stdio.h>
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -26,48 +26,40 @@ static const char passage[] =
     "la la la la la la la la la la la la la la la la la, until the keeper of the lighthouse "
     "climbed the stairs and the lamp was lit.";
 
-static void require(bool condition, const char *message) {
-    if (!condition) {
-        fprintf(stderr, "%s\n", message);
-        exit(EXIT_FAILURE);
-    }
-}
-
 corpus text;
 
 void corpus_compute_rows(void) {
-    if (text.logits)
+    if (text.row_count > 0)
         return;
     int8_t wanted[MODEL_MAX_CONTEXT];
     memset(wanted, 1, sizeof wanted);
     text.row_count = text.llm.prompt_length;
     llama_batch batch = llama_batch_get_one(text.llm.prompt, (int32_t)text.row_count);
     batch.logits = wanted;
-    require(llama_decode(text.llm.context, batch) == 0, "the model failed");
-
-    size_t bytes = text.row_count * text.vocab * sizeof(float);
-    text.logits = malloc(bytes);
-    require(text.logits, "out of memory");
-    memcpy(text.logits, llama_get_logits(text.llm.context), bytes);
+    assert_int_equal(llama_decode(text.llm.context, batch), 0);
 }
 
-const float *corpus_row(size_t row) { return text.logits + row * text.vocab; }
+tokpick_row corpus_row(size_t row) {
+    return tokpick_row_f32(llama_get_logits_ith(text.llm.context, (int32_t)row), text.vocab);
+}
 
-llama_token_data_array candidates_of(const float *logits, size_t length) {
+llama_token_data_array candidates_of(const tokpick_row *row) {
     static llama_token_data storage[TEST_MAX_VOCAB];
-    for (size_t id = 0; id < length; id++)
+    const float *logits = row->logits;
+    for (size_t id = 0; id < row->length; id++)
         storage[id] = (llama_token_data){(llama_token)id, logits[id], 0};
-    return (llama_token_data_array){storage, length, -1, false};
+    return (llama_token_data_array){storage, row->length, -1, false};
 }
 
 int main(int argc, char **argv) {
     const char *path = getenv("TOKPICK_GGUF");
-    require(path, "set TOKPICK_GGUF to a model's absolute path; see docs/llama-cpp.md");
+    if (!path)
+        errx(EXIT_FAILURE, "set TOKPICK_GGUF to a model's absolute path; see docs/llama-cpp.md");
     const char *error = model_open(&text.llm, path, passage, 1);
-    require(!error, error);
+    if (error)
+        errx(EXIT_FAILURE, "%s", error);
     text.vocab = (size_t)llama_vocab_n_tokens(text.llm.vocab);
     int status = run_program(argc, argv);
-    free(text.logits);
     model_close(&text.llm);
     return status;
 }

@@ -10,17 +10,20 @@ typedef struct corpus {
     model llm;
     size_t vocab;
     size_t row_count;
-    float *logits;
 } corpus;
 
 /* corpus.c's main opens the model, and does not run it. */
 extern corpus text;
 
-/* A test calls this before it reads rows. */
+/* A test calls this before it reads rows. They lie in the context, until that decodes again. */
 void corpus_compute_rows(void);
-const float *corpus_row(size_t row);
+tokpick_row corpus_row(size_t row);
 
 /* The whole row, as llama.cpp lists it before it applies a chain. Valid until the next call. */
-llama_token_data_array candidates_of(const float *logits, size_t length);
+llama_token_data_array candidates_of(const tokpick_row *row);
+
+/* `scoped_llama *sampler` is freed at the end of its block. */
+#define scoped_llama __attribute__((cleanup(free_llama), unused)) struct llama_sampler
+static inline void free_llama(struct llama_sampler **sampler) { llama_sampler_free(*sampler); }
 
 #endif

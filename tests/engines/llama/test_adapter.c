@@ -10,10 +10,6 @@ static tokpick_params usual_params(void) {
     return params;
 }
 
-/* `scoped_llama *sampler` is freed at the end of its block. */
-#define scoped_llama __attribute__((cleanup(free_llama), unused)) struct llama_sampler
-static void free_llama(struct llama_sampler **sampler) { llama_sampler_free(*sampler); }
-
 static struct llama_sampler *sampler_with(tokpick_params params, size_t max_history) {
     struct llama_sampler *sampler;
     assert_ok(tokpick_llama_create(&params, text.llm.vocab, max_history, &sampler));
@@ -42,15 +38,14 @@ TEST(chain_clone_and_direct_call_agree) {
     llama_sampler_chain_add(chain, llama_sampler_init_top_k(200));
     llama_sampler_chain_add(chain, make_sampler(MODEL_MAX_CONTEXT));
     llama_token first_run[16];
-    text.llm.prompt_length = 10;
     for (int run = 0; run < 2; run++) {
-        assert_true(model_restart(&text.llm));
+        fresh_row();
         model_prime(&text.llm, direct);
         model_prime(&text.llm, chain);
         for (size_t step = 0; step < COUNT(first_run); step++) {
             scoped_llama *original = chain;
             chain = llama_sampler_clone(original);
-            llama_token token = tokpick_llama_sample(direct, text.llm.context, -1);
+            llama_token token = next_token(direct);
             assert_int_equal(llama_sampler_sample(chain, text.llm.context, -1), token);
             assert_true(run == 0 || token == first_run[step]);
             assert_true(model_advance(&text.llm, first_run[step] = token));
@@ -76,7 +71,7 @@ TEST(kept_candidates_are_written_back) {
         assert_ok(tokpick_sampler_filter(tokpick_llama_sequence(sampler), ws, &row, probs));
         llama_token token = sampler_draw(tokpick_llama_sequence(sampler), ws, &row);
 
-        llama_token_data_array kept = candidates_of(row.logits, row.length);
+        llama_token_data_array kept = candidates_of(&row);
         llama_sampler_apply(sampler, &kept);
         assert_int_equal(kept.size, sizes[s]);
         assert_int_equal(kept.data[kept.selected].id, token);
@@ -191,7 +186,7 @@ TEST(the_direct_step_takes_a_mask_and_a_grammar) {
     do {
         assert_ok(tokpick_llama_step(direct, text.llm.context, -1, mask, words, direct_grammar,
                                      &outputs));
-        llama_token_data_array kept = candidates_of(row.logits, row.length);
+        llama_token_data_array kept = candidates_of(&row);
         for (size_t id = 0; id < text.vocab; id++)
             if (!(mask[id / 32] >> id % 32 & 1))
                 kept.data[id].logit = -INFINITY;

@@ -11,22 +11,27 @@ typedef struct difference {
     double distance; /* half the summed difference between the two distributions */
     size_t disputed; /* tokens that only one side keeps */
     double depth; /* how far the logit of one of them lies inside the ends of all that are kept */
+    llama_token drawn; /* by llama.cpp */
 } difference;
 
-static difference compare(const llama_token_data_array *candidates, const float *ours,
-                          const float *logits) {
+/* Applies llama.cpp's chain to a row, and holds what it leaves against tokpick's probabilities. */
+static difference compare(struct llama_sampler *stock, const tokpick_row *row, const float *ours) {
+    llama_token_data_array candidates = candidates_of(row);
+    llama_sampler_apply(stock, &candidates);
+
+    const float *logits = row->logits;
     static float theirs[TEST_MAX_VOCAB];
     double total = 0, highest = -INFINITY, lowest = INFINITY;
     memset(theirs, 0, sizeof theirs);
-    for (size_t i = 0; i < candidates->size; i++)
-        total += theirs[candidates->data[i].id] = candidates->data[i].p;
+    for (size_t i = 0; i < candidates.size; i++)
+        total += theirs[candidates.data[i].id] = candidates.data[i].p;
     for (size_t id = 0; id < text.vocab; id++) {
         if (ours[id] + theirs[id] > 0) {
             highest = fmax(highest, logits[id]);
             lowest = fmin(lowest, logits[id]);
         }
     }
-    difference found = {0, 0, 0};
+    difference found = {.drawn = candidates.data[candidates.selected].id};
     for (size_t id = 0; id < text.vocab; id++) {
         found.distance += fabs(theirs[id] / total - ours[id]) / 2;
         if ((ours[id] > 0) != (theirs[id] > 0) && ours[id] + theirs[id] > 1e-30) {
@@ -37,17 +42,10 @@ static difference compare(const llama_token_data_array *candidates, const float 
     return found;
 }
 
-/* What llama.cpp's chain leaves of a row. */
-static llama_token_data_array stock_candidates(struct llama_sampler *stock, size_t row) {
-    llama_token_data_array candidates = candidates_of(corpus_row(row), text.vocab);
-    llama_sampler_apply(stock, &candidates);
-    return candidates;
-}
-
 static void check_setting(tokpick_workspace *ws, size_t index, tokpick_params params) {
     static float probs[TEST_MAX_VOCAB];
     scoped_sampler *ours = create_sampler(&params, text.vocab, MODEL_MAX_CONTEXT);
-    struct llama_sampler *stock =
+    scoped_llama *stock =
         stock_chain(&params, text.llm.vocab, MODEL_MAX_CONTEXT, breakers, COUNT(breakers));
 
     size_t differing = 0;
@@ -55,14 +53,13 @@ static void check_setting(tokpick_workspace *ws, size_t index, tokpick_params pa
     for (size_t r = 0; r < text.row_count; r++) {
         llama_sampler_accept(stock, text.llm.prompt[r]);
         assert_ok(tokpick_sampler_prompt(ours, &text.llm.prompt[r], 1));
-        tokpick_row row = tokpick_row_f32(corpus_row(r), text.vocab);
+        tokpick_row row = corpus_row(r);
         assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
-        llama_token_data_array candidates = stock_candidates(stock, r);
+        difference found = compare(stock, &row, probs);
         if (params.mirostat_tau > 0) /* it has learnt from its own draw */
             llama_sampler_reset(stock);
 
         /* llama.cpp's float32 sums over a whole row move its lines a little. */
-        difference found = compare(&candidates, probs, row.logits);
         differing += found.disputed > 0;
         depth = fmax(depth, params.top_k ? 0 : found.depth); /* those may have edited logits */
         worst = fmax(worst, found.disputed ? 0 : found.distance);
@@ -74,7 +71,6 @@ static void check_setting(tokpick_workspace *ws, size_t index, tokpick_params pa
         "setting %zu: %zu of %zu sets differ, within %.3f of an end; the others by %.1e\n", index,
         differing, text.row_count, depth, worst);
     assert_true(differing <= (params.top_k ? 2 : text.row_count / 4));
-    llama_sampler_free(stock);
 }
 
 TEST(kept_sets_are_llama_cpps) {
@@ -149,15 +145,12 @@ TEST(filters_in_any_order_are_llama_cpps) {
         params.typical_p = lists(&params, TOKPICK_STAGE_TYPICAL) ? 0.9 : 1;
         params.top_n_sigma = lists(&params, TOKPICK_STAGE_TOP_N_SIGMA) ? 2 : 0;
         params.xtc_probability = lists(&params, TOKPICK_STAGE_XTC);
-        struct llama_sampler *stock = stock_chain(&params, text.llm.vocab, 64, NULL, 0);
+        scoped_llama *stock = stock_chain(&params, text.llm.vocab, 64, NULL, 0);
         for (size_t r = order % 40; r < text.row_count; r += 40, compared++) {
-            tokpick_row row = tokpick_row_f32(corpus_row(r), text.vocab);
+            tokpick_row row = corpus_row(r);
             assert_ok(tokpick_filter(ws, &row, &params, probs));
-            llama_token_data_array candidates = stock_candidates(stock, r);
-            difference found = compare(&candidates, probs, row.logits);
-            differing += found.distance > 2e-3;
+            differing += compare(stock, &row, probs).distance > 2e-3;
         }
-        llama_sampler_free(stock);
     }
     /* A line that float32 moves past one token changes what every later filter sees. */
     print_message("%zu of %zu distributions differ\n", differing, compared);
@@ -168,22 +161,21 @@ TEST(filters_in_any_order_are_llama_cpps) {
 static void follow_the_text(tokpick_workspace *ws, const tokpick_params *params) {
     float *probs = scratch(text.vocab, sizeof *probs);
     scoped_sampler *ours = create_sampler(params, text.vocab, MODEL_MAX_CONTEXT);
-    struct llama_sampler *stock = stock_chain(params, text.llm.vocab, 64, NULL, 0);
+    scoped_llama *stock = stock_chain(params, text.llm.vocab, 64, NULL, 0);
     for (size_t r = 0; r < 100; r++) {
-        tokpick_row row = tokpick_row_f32(corpus_row(r), text.vocab);
+        tokpick_row row = corpus_row(r);
         assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
-        llama_token_data_array candidates = stock_candidates(stock, r);
-        assert_near(compare(&candidates, probs, row.logits).distance, 0, 1e-4);
+        difference found = compare(stock, &row, probs);
+        assert_near(found.distance, 0, 1e-4);
 
-        llama_token theirs = candidates.data[candidates.selected].id, token = -1;
-        for (uint64_t seed = 0; token != theirs; seed++) {
+        llama_token token = -1;
+        for (uint64_t seed = 0; token != found.drawn; seed++) {
             tokpick_sampler_reseed(ours, seed, r);
             assert_ok(tokpick_sampler_sample(ours, ws, &row, &token));
         }
         assert_ok(tokpick_sampler_accept(ours, token));
         llama_sampler_accept(stock, token);
     }
-    llama_sampler_free(stock);
 }
 
 TEST(adaptive_p_and_mirostat_learn_as_llama_cpps) {
