@@ -38,7 +38,7 @@ pub enum Stage {
 
 /// How to sample. It starts greedy with everything off, and has a method for each field of
 /// `tokpick_params`. Values are checked where they are used, or earlier by [`Params::check`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Params {
     /// Its pointers stay null. `raw` points a copy at the lists.
@@ -74,26 +74,7 @@ macro_rules! setters {
 impl Params {
     /// Greedy, with everything off.
     pub fn new() -> Self {
-        let mut numbers = MaybeUninit::uninit();
-        // SAFETY: the struct goes with its size.
-        check(unsafe {
-            ffi::tokpick_params_init(numbers.as_mut_ptr(), mem::size_of_val(&numbers))
-        })
-        .expect("the crate's struct is the library's");
-        Self {
-            // SAFETY: the call wrote every field.
-            numbers: unsafe { numbers.assume_init() },
-            bias_ids: Vec::new(),
-            bias_values: Vec::new(),
-            dry_breakers: Vec::new(),
-            end_tokens: Vec::new(),
-            bad_words: Vec::new(),
-            allowed_ids: None,
-            stages: None,
-            seed: None,
-            temperature: None,
-            has_filter: false,
-        }
+        Self::default()
     }
 
     /// Without a seed, every call and every sampler has fresh noise.
@@ -250,9 +231,14 @@ impl Params {
     }
 }
 
-impl Default for Params {
+impl Default for ffi::Params {
     fn default() -> Self {
-        Self::new()
+        let mut raw = MaybeUninit::uninit();
+        // SAFETY: the struct goes with its size.
+        check(unsafe { ffi::tokpick_params_init(raw.as_mut_ptr(), mem::size_of::<Self>()) })
+            .expect("the crate's struct is the library's");
+        // SAFETY: the call wrote every field.
+        unsafe { raw.assume_init() }
     }
 }
 
