@@ -1,5 +1,6 @@
 //! What the crate adds to the C library: lengths, errors, ownership and threads.
 
+use std::fmt::Debug;
 use std::thread;
 
 use tokpick::{
@@ -85,68 +86,46 @@ fn a_step_gives_each_kind_of_logprobs_and_the_entropy() -> Result<()> {
     Ok(())
 }
 
+#[track_caller]
+fn assert_refused<T: Debug>(result: Result<T>, kind: ErrorKind, word: &str) {
+    let error = result.unwrap_err();
+    assert_eq!(error.kind(), kind, "{error}");
+    assert!(error.to_string().contains(word), "{error}");
+}
+
 #[test]
 fn a_refusal_has_its_kind_and_names_its_cause() -> Result<()> {
     use ErrorKind::{BadArgument, NanLogit, NoCandidate, TooLarge};
-    let (mut ws, params) = (Workspace::new(5)?, warm());
-    let refusals = [
-        (warm().top_p(1.5).check(5).err(), BadArgument, "top_p"),
-        (
-            warm().bias([(u32::MAX, 1.0)]).check(5).err(),
-            BadArgument,
-            "bias",
-        ),
-        (
-            warm().bad_words(&[vec![1], vec![]]).check(5).err(),
-            BadArgument,
-            "bad_words",
-        ),
-        (ws.sample(&[], &params, 0).err(), BadArgument, "row"),
-        (
-            ws.sample(&[0.0; 6], &params, 0).err(),
-            TooLarge,
-            "workspace",
-        ),
-        (
-            ws.sample(&[0.0, f32::NAN], &params, 0).err(),
-            NanLogit,
-            "NaN",
-        ),
-        (
-            ws.sample(Row::f32(&LOGITS).mask(&[]), &params, 0).err(),
-            NoCandidate,
-            "masked",
-        ),
-        (
-            ws.filter(&LOGITS, &params, &mut [0.0; 4]).err(),
-            BadArgument,
-            "probs",
-        ),
-        (
-            ws.logprobs(&LOGITS, None, u32::MAX, 0).err(),
-            BadArgument,
-            "token",
-        ),
-        (kept(warm().allowed_ids(&[])).err(), NoCandidate, "masked"),
-        (
-            ws.sample(Row::f32(&LOGITS).mask(&[0, 4]), &params, 0).err(),
-            BadArgument,
-            "allowed_ids",
-        ),
-        (mask_allow(&[32], &mut [0]).err(), BadArgument, "mask"),
-        (Workspace::new(usize::MAX).err(), TooLarge, "vocab"),
-        (
-            Sampler::new(&params, 5, 8)?.rewind(1).err(),
-            BadArgument,
-            "",
-        ),
-        (Sampler::restore(b"no sampler").err(), BadArgument, ""),
+    let invalid = [
+        (warm().top_p(1.5), "top_p"),
+        (warm().bias([(u32::MAX, 1.0)]), "bias"),
+        (warm().bad_words(&[vec![1], vec![]]), "bad_words"),
     ];
-    for (index, (error, kind, word)) in refusals.into_iter().enumerate() {
-        let error = error.unwrap_or_else(|| panic!("call {index} was not refused"));
-        assert_eq!(error.kind(), kind, "call {index}: {error}");
-        assert!(error.to_string().contains(word), "call {index}: {error}");
+    for (params, word) in invalid {
+        assert_refused(params.check(5), BadArgument, word);
     }
+
+    let (mut ws, params) = (Workspace::new(5)?, warm());
+    let rows = [
+        (Row::from(&[]), BadArgument, "row"),
+        (Row::from(&[0.0; 6]), TooLarge, "workspace"),
+        (Row::from(&[0.0, f32::NAN]), NanLogit, "NaN"),
+        (Row::f32(&LOGITS).mask(&[]), NoCandidate, "masked"),
+        (Row::f32(&LOGITS).mask(&[0, 4]), BadArgument, "allowed_ids"),
+    ];
+    for (row, kind, word) in rows {
+        assert_refused(ws.sample(row, &params, 0), kind, word);
+    }
+
+    let too_short = ws.filter(&LOGITS, &params, &mut [0.0; 4]);
+    assert_refused(too_short, BadArgument, "probs");
+    let no_such_token = ws.logprobs(&LOGITS, None, u32::MAX, 0);
+    assert_refused(no_such_token, BadArgument, "token");
+    assert_refused(kept(warm().allowed_ids(&[])), NoCandidate, "masked");
+    assert_refused(mask_allow(&[32], &mut [0]), BadArgument, "mask");
+    assert_refused(Workspace::new(usize::MAX), TooLarge, "vocab");
+    assert_refused(Sampler::new(&params, 5, 8)?.rewind(1), BadArgument, "");
+    assert_refused(Sampler::restore(b"no sampler"), BadArgument, "");
     Ok(())
 }
 
@@ -193,7 +172,7 @@ fn a_sampler_follows_its_text_and_outlives_its_parameters() -> Result<()> {
     resumed.reseed(7, FOLLOW_TEXT);
     assert_eq!(generate(&mut resumed, 24)?, tokens[8..]);
     assert!(tokens.contains(&0) && !tokens.contains(&1));
-    assert_eq!(sampler.accept(0).unwrap_err().kind(), ErrorKind::TooLarge);
+    assert_refused(sampler.accept(0), ErrorKind::TooLarge, "");
     Ok(())
 }
 

@@ -75,15 +75,9 @@ fn with_word(params: Params, (&name, &text): (&&str, &&str)) -> Params {
 fn check_vector(line: &str, logits: &[f32], workspace: &mut Workspace) -> tokpick::Result<()> {
     let words = line.split(' ').map(|word| word.split_once('=').unwrap());
     let mut words: HashMap<_, _> = words.collect();
-    let [dtype, allow_every, prompt, kept, logprob, tokens] = [
-        "dtype",
-        "allow_every",
-        "prompt",
-        "kept",
-        "logprob",
-        "tokens",
-    ]
-    .map(|name| words.remove(name).unwrap_or(""));
+    let mut take = |name| words.remove(name).unwrap_or("");
+    let (dtype, allow_every, prompt) = (take("dtype"), take("allow_every"), take("prompt"));
+    let (kept, logprob, tokens) = (take("kept"), take("logprob"), ids(take("tokens")));
 
     let halves: Vec<u16> = logits.iter().map(|&logit| cut_to(dtype, logit)).collect();
     let mut row = match dtype {
@@ -100,7 +94,6 @@ fn check_vector(line: &str, logits: &[f32], workspace: &mut Workspace) -> tokpic
 
     let mut sampler = Sampler::new(&words.iter().fold(Params::new(), with_word), VOCAB, 64)?;
     sampler.prompt(&ids(prompt))?;
-    let tokens = ids(tokens);
     assert_eq!(
         sampler.shortlist(workspace, row, usize::MAX)?.len(),
         number(kept),
