@@ -1,9 +1,6 @@
 // The installed package and the example page, in headless Chromium.
-// TOKPICK_SCREENSHOTS names a folder for pictures of the page.
 import assert from "node:assert/strict";
-import { readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import process from "node:process";
+import { readFileSync } from "node:fs";
 import { after, before, test } from "node:test";
 
 import { init, sample, shortlist } from "tokpick";
@@ -49,13 +46,6 @@ const use = (controls) =>
     }
     await new Promise(requestAnimationFrame);
   }, controls);
-
-async function screenshot(name) {
-  const folder = process.env.TOKPICK_SCREENSHOTS;
-  if (!folder) return;
-  const { data } = await page.send("Page.captureScreenshot", { captureBeyondViewport: true });
-  writeFileSync(join(folder, `${name}.png`), data, "base64");
-}
 
 async function assertShows(logits, params) {
   const kept = shortlist(logits, logits.length, params).ids.length;
@@ -104,7 +94,6 @@ test("the page shows what node keeps and draws, as its controls move", async () 
 
   await use({ "#row": 9, "#typical_p": 0.5, "#next-seed": null });
   await assertShows(realRow("xlm-roberta", 250002, 1), { ...hot, typical_p: 0.5, seed: 2 });
-  await screenshot("moved");
 
   await use({ "[type=reset]": null });
   await assertShows(gpt2, { ...DEFAULTS, seed: 2 });
@@ -117,7 +106,6 @@ test("the page times three ways, until the settings change", async () => {
   const times = await texts("#times .bar");
   assert.equal(times.length, 3);
   for (const time of times) assert.match(time, /^\d+\.\d µs$/);
-  await screenshot("timed");
   await use({ "#top_p": 0.5 });
   assert.deepEqual(await texts("#times .bar"), []);
 });
@@ -125,7 +113,6 @@ test("the page times three ways, until the settings change", async () => {
 test("the page fits a phone", async () => {
   await openExample(360, "dark");
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= 360));
-  await screenshot("phone");
 });
 
 test("the page says how to build the library if it is missing", async () => {
