@@ -52,14 +52,16 @@ def csv(table, header=False, index=False, separator=","):
 
 class Command(unittest.TestCase):
     def assert_probs(self, arguments, data, *expected):
-        got = [row["probs"] for row in rows(f"filter - {arguments}", data)]
-        self.assertEqual([[round(p, 6) for p in row] for row in got], list(expected))
+        with self.subTest(arguments=arguments, data=data[:60]):
+            got = [row["probs"] for row in rows(f"filter - {arguments}", data)]
+            self.assertEqual([[round(p, 6) for p in row] for row in got], list(expected))
 
     def assert_refused(self, arguments, data, words):
-        result = run(arguments, data)
-        self.assertIn(result.returncode, (1, 2))
-        self.assertEqual((result.stdout, result.stderr.count(b"\n")), (b"", 1), result.stderr)
-        self.assertIn(words, result.stderr.decode())
+        with self.subTest(arguments=arguments, data=data[:60]):
+            result = run(arguments, data)
+            self.assertIn(result.returncode, (1, 2))
+            self.assertEqual((result.stdout, result.stderr.count(b"\n")), (b"", 1), result.stderr)
+            self.assertIn(words, result.stderr.decode())
 
     def test_a_row_however_it_is_written(self):
         forms = [
@@ -100,8 +102,7 @@ class Command(unittest.TestCase):
             npy([1e9 + 2, 1e9 + 1, 1e9], (3,), "<f8"),
         ]
         for form in forms:
-            with self.subTest(form):
-                self.assert_probs("-t 0.5 -p 0.9", form, NUCLEUS)
+            self.assert_probs("-t 0.5 -p 0.9", form, NUCLEUS)
 
     def test_many_rows(self):
         forms = [
@@ -111,8 +112,7 @@ class Command(unittest.TestCase):
             npy([2, 0, 1, 1, 0, 2], (2, 3), fortran=True),
         ]
         for form in forms:
-            with self.subTest(form):
-                self.assert_probs("-t 0.5 -p 0.9", form, NUCLEUS, NUCLEUS[::-1])
+            self.assert_probs("-t 0.5 -p 0.9", form, NUCLEUS, NUCLEUS[::-1])
 
     def test_ids_are_not_logits(self):
         frame = [[(7 * r + 3 * c) % 11 / 4 + 1 for c in range(9)] for r in range(8)]
@@ -142,6 +142,7 @@ class Command(unittest.TestCase):
             "2 1 0\n0.5 1.5 2.5": (2, 3),
             "[[0, 1], [0.5, 2]]": (2, 2),
             str([list(range(8)), list(range(8, 16))]): (2, 8),
+            str([[i, i, 5] for i in range(8)]): (8, 3),
         }
         for text, shape in shapes.items():
             with self.subTest(text):
@@ -179,6 +180,7 @@ class Command(unittest.TestCase):
             ("ids", csv(whole, header=True)),
             ("ids", csv(pairs, header=True, index=True)),
             ("ids", csv([[i, i, logit] for i, logit in by_logit(pairs)])),
+            ("ids", csv([[i, logit, i] for i, logit in by_logit(pairs)])),
             ("ids", "7: 2.5\n2: 1.5"),
             ("logits", csv([[0, *logits[1:]]])),
         ]
@@ -193,6 +195,8 @@ class Command(unittest.TestCase):
         self.assert_probs("-t 1 --labels ids", "3,0.5\n1,0.5", [0, 0.5, 0, 0.5])
         self.assert_refused("sample - --labels skip", "2.5 1.5", "--labels needs")
         self.assert_refused("sample - --labels ids", "0\n2.5\n1.5", "one id for each")
+        two_sets = csv([[9 - i, 20 - i, i / 2] for i in range(8)])
+        self.assert_refused("sample - --labels ids", two_sets, "two sets of labels")
         self.assert_refused("sample - --labels ids", npy([2, 1, 0], (3,)), "is for text")
         self.assert_refused("sample - --labels ids --raw float16", "ab", "is for text")
         self.assert_refused("filter - -n 2", "2 1 0", "--num")
@@ -221,8 +225,7 @@ class Command(unittest.TestCase):
         edits = ["-l 0-inf", "-l 0-2e300", "--bad-word 0", "--min-tokens 1 --end-tokens 0"]
         for large in ("1e9", "1e300"):
             for flags in edits[:: 1 if large == "1e9" else 2]:
-                with self.subTest(f"{large} {flags}"):
-                    self.assert_probs(f"-t 1 {flags}", f"{large} .1 .2", [0, 0.475021, 0.524979])
+                self.assert_probs(f"-t 1 {flags}", f"{large} .1 .2", [0, 0.475021, 0.524979])
         self.assertEqual(rows("sample - -l 0-1e9", "1e9 .1 .2")[0]["token"], 2)
         (row,) = rows("sample - -n 4 --no-repeat-ngram 1", "1e9 .1 .2 1e300")
         self.assertEqual(row["tokens"], [3, 0, 2, 1])
@@ -264,8 +267,7 @@ class Command(unittest.TestCase):
             (struct.pack("<Q", 2) + b"{}", "st.load_file("),
         ]
         for data, words in files:
-            with self.subTest(data):
-                self.assert_refused("sample -", data, words)
+            self.assert_refused("sample -", data, words)
         self.assert_refused("sample absent.npy", "", "absent.npy: No such file")
 
     def test_bad_flags_are_named(self):
@@ -292,8 +294,7 @@ class Command(unittest.TestCase):
             ("extra", "one FILE"),
         ]
         for flag, words in flags:
-            with self.subTest(flag):
-                self.assert_refused(f"sample - {flag}", "2 1 0", words)
+            self.assert_refused(f"sample - {flag}", "2 1 0", words)
         self.assert_refused("draw -", "", "sample, filter or info")
 
     def test_each_flag_reaches_its_parameter(self):

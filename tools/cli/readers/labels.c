@@ -121,19 +121,14 @@ static edge longest_edge(body whole, bool (*qualifies)(body, edge)) {
 }
 
 static bool has_id_column(body body) {
-    return body.columns > 1 && body.rows >= MANY && can_be_ids(body, edge_of(body, FIRST_COLUMN));
+    return body.rows >= MANY && can_be_ids(body, edge_of(body, FIRST_COLUMN));
 }
 
-/* pandas' index often repeats a column of ids. */
-static bool has_id_column_twice(body body) {
-    if (body.columns < 3)
-        return false;
-    edge first = edge_of(body, FIRST_COLUMN);
-    edge second = edge_of(without(body, FIRST_COLUMN), FIRST_COLUMN);
-    for (size_t i = 0; i < body.rows; i++)
-        if (value_at(first, i) != value_at(second, i))
-            return false;
-    return has_id_column(body);
+static bool are_equal(edge a, edge b) {
+    size_t same = 0;
+    while (same < a.count && same < b.count && value_at(a, same) == value_at(b, same))
+        same++;
+    return same == a.count && same == b.count;
 }
 
 /* ---- Dropping the ids ---- */
@@ -151,8 +146,6 @@ static bool drop_sure_ids(body *body) {
         *body = without(*body, FIRST_COLUMN); /* whatever stands under the corner names the rows */
         return true;
     }
-    if (has_id_column_twice(*body))
-        *body = without(*body, FIRST_COLUMN);
     for (side side = FIRST_COLUMN; side < SIDE_COUNT; side++)
         while (is_surely_ids(*body, edge_of(*body, side)))
             *body = without(*body, side);
@@ -163,7 +156,7 @@ static bool drop_sure_ids(body *body) {
 static edge doubtful_edge(body body, bool is_under_ids) {
     if (!is_under_ids)
         return longest_edge(body, may_well_be_ids);
-    return has_id_column(body) ? edge_of(body, FIRST_COLUMN) : (edge){0};
+    return body.columns > 1 && has_id_column(body) ? edge_of(body, FIRST_COLUMN) : (edge){0};
 }
 
 static bool refuse_edge(edge edge, logits_error *error) {
@@ -193,9 +186,11 @@ static bool drop_ids(body *body, logits_labels labels, edge *labelled, logits_er
                            "of distinct whole numbers from 0 up");
     *body = without(*body, labelled->side);
     edge another = doubtful_edge(*body, is_under_ids);
-    if (another.count >= MANY && another.side != FIRST_LINE)
-        return FAIL(error, "it may have two sets of labels; save it with only the ids");
-    return true;
+    if (another.count < MANY || another.side == FIRST_LINE)
+        return true;
+    *body = without(*body, another.side); /* pandas' index often repeats a column of ids */
+    return are_equal(*labelled, another) ||
+           FAIL(error, "it may have two sets of labels; save it with only the ids");
 }
 
 /* Whether the columns that are left are what the header announces. A column without ids has no
@@ -211,8 +206,7 @@ static bool check_header(body body, logits_labels labels, logits_error *error) {
     if (!fits)
         return FAIL(error, "its labels fit neither columns headed 0, 1, 2, ... nor one "
                            "column of logits; if it has a title, begin that with '# '");
-    if (!labels && grid->length == 1 && body.rows >= MANY &&
-        can_be_ids(body, edge_of(body, FIRST_COLUMN)))
+    if (!labels && grid->length == 1 && has_id_column(body))
         return FAIL(error, "its one column may be ids; give --labels logits if it is not");
     return true;
 }
