@@ -28,7 +28,7 @@ static const char *flag_suite(const char *text, void *field) {
 static const flag bench_flags[] = {
     {0, "logits", NULL, "FILE", flag_texts, offsetof(options, logits),
      "time your own rows, from .npy; repeatable"},
-    {0, "labels", NULL, "WHAT", logits_labels_flag, offsetof(options, labels), LOGITS_LABELS_HELP},
+    {0, "labels", NULL, "WHAT", flag_labels, offsetof(options, labels), LABELS_HELP},
     {0, "engine", NULL, "LIBRARY", flag_text, offsetof(options, users_library),
      "check and time your own sampler; see tokpick_engine.h"},
     {0, "isa", NULL, "NAME", flag_isa, offsetof(options, isa),

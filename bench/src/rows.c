@@ -75,7 +75,7 @@ static row_set rows_of_file(const char *path, logits_labels labels, const row_se
     logits_table table;
     logits_error error;
     bench_subject(path);
-    if (!logits_read(path, labels, &table, &error))
+    if (!logits_read(path, (logits_hints){.labels = labels}, &table, &error))
         bench_fail("%s", error.message);
     char stem[48];
     name_of_file(path, stem, sizeof stem);

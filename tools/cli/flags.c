@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "readers/logits.h"
 #include "tokpick.h"
 
 enum { MAX_NAMES = 128, FIRST_LONG_CODE = 256, HELP_COLUMN = 30, HELP_WIDTH = 100 };
@@ -39,6 +40,25 @@ const char *flag_choices(const char *const *names) {
         used += (size_t)snprintf(text + used, sizeof text - used, "%s%s", joint, names[i]);
     }
     return text;
+}
+
+int flag_index_of(const char *word, size_t length, const char *const *names) {
+    for (int i = 0; names[i]; i++) {
+        size_t same = 0;
+        while (same < length &&
+               (word[same] == names[i][same] || (word[same] == '-' && names[i][same] == '_')))
+            same++;
+        if (same == length && !names[i][same])
+            return i;
+    }
+    return -1;
+}
+
+const char *flag_labels(const char *text, void *field) {
+    static const char *const names[] = {"ids", "skip", "logits", NULL};
+    int index = flag_index_of(text, strlen(text), names);
+    *(logits_labels *)field = (logits_labels)(LOGITS_LABELS_IDS + index);
+    return index < 0 ? flag_choices(names) : NULL;
 }
 
 const char *flag_isa(const char *text, void *field) {

@@ -46,9 +46,15 @@ void id_list_append(id_list *list, int32_t id);
 /* Names, ended by NULL, as "a, b or c"; valid until the next call. */
 const char *flag_choices(const char *const *names);
 
+/* The index in such names of the one that a word spells, with - and _ alike; or -1. */
+int flag_index_of(const char *word, size_t length, const char *const *names);
+
+#define LABELS_HELP "what whole numbers at a text's edge are: ids, skip or logits"
+
 flag_reader flag_switch;   /* bool */
 flag_reader flag_text;     /* const char * */
 flag_reader flag_texts;    /* text_list: appends */
+flag_reader flag_labels;   /* logits_labels */
 flag_reader flag_isa;      /* tokpick_isa */
 flag_reader flag_number;   /* double */
 flag_reader flag_integer;  /* int64_t */

@@ -22,14 +22,10 @@ typedef struct options {
 static options opts = {.draws = 1, .show = 5};
 
 static const char *read_raw_type(const char *text, void *field) {
-    static const char *const names[] = {"float16", "float32", "float64"};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *(logits_type *)field = (logits_type)(LOGITS_F16 << i);
-            return NULL;
-        }
-    }
-    return "float16, float32 or float64";
+    static const char *const names[] = {"float16", "float32", "float64", NULL};
+    int index = flag_index_of(text, strlen(text), names);
+    *(logits_type *)field = index < 0 ? 0 : (logits_type)(LOGITS_F16 << index);
+    return index < 0 ? flag_choices(names) : NULL;
 }
 
 static const flag program_flags[] = {
@@ -40,7 +36,7 @@ static const flag program_flags[] = {
      "the prompt's token ids, such as 15,7,42"},
     {0, "answer", "answer-ids", "IDS", flag_ids, offsetof(options, generated),
      "the ids generated so far"},
-    {0, "labels", NULL, "WHAT", logits_labels_flag, offsetof(options, labels), LOGITS_LABELS_HELP},
+    {0, "labels", NULL, "WHAT", flag_labels, offsetof(options, labels), LABELS_HELP},
     {0, "raw", NULL, "TYPE", read_raw_type, offsetof(options, raw),
      "FILE is bare float16, float32 or float64"},
     {0, "length", NULL, "N", flag_unsigned, offsetof(options, length),
@@ -155,8 +151,7 @@ static void try_file(const char *path, bool samples, const tokpick_params *param
     static trial t;
     t.file_name = strcmp(path, "-") == 0 ? "standard input" : path;
     logits_error error;
-    if (!(opts.raw ? logits_read_raw(path, opts.raw, (size_t)opts.length, &t.table, &error)
-                   : logits_read(path, opts.labels, &t.table, &error)))
+    if (!logits_read(path, (logits_hints){opts.labels, opts.raw, opts.length}, &t.table, &error))
         errx(EXIT_FAILURE, "%s: %s", t.file_name, error.message);
     try_rows(&t, params, samples ? (size_t)opts.draws : 0);
 }

@@ -33,35 +33,18 @@ static const char *const *names_of(tokpick_param_type type) {
     return tokpick_param_at(i)->names;
 }
 
-/* Whether a word is `name`, with - and _ alike. */
-static bool spells(const char *word, size_t length, const char *name) {
-    size_t same = 0;
-    while (same < length && (word[same] == name[same] || (word[same] == '-' && name[same] == '_')))
-        same++;
-    return same == length && !name[same];
-}
-
-static int32_t index_of(const char *word, size_t length, const char *const *names) {
-    for (int32_t i = 0; names[i]; i++)
-        if (spells(word, length, names[i]))
-            return i;
-    return -1;
-}
-
 static const char *read_order(const char *text, void *field) {
     const char *const *names = names_of(TOKPICK_PARAM_ORDER);
-    int32_t order = index_of(text, strlen(text), names);
-    if (order < 0)
-        return flag_choices(names);
-    *(tokpick_order *)field = (tokpick_order)order;
-    return NULL;
+    int index = flag_index_of(text, strlen(text), names);
+    *(tokpick_order *)field = (tokpick_order)index;
+    return index < 0 ? flag_choices(names) : NULL;
 }
 
 static const char *read_stages(const char *text, void *field) {
     const char *const *names = names_of(TOKPICK_PARAM_STAGES);
     do {
         size_t length = strcspn(text, ",; ");
-        int32_t stage = index_of(text, length, names);
+        int32_t stage = flag_index_of(text, length, names);
         if (stage < 0)
             return flag_choices(names);
         id_list_append(field, stage);
@@ -210,8 +193,9 @@ flag_group sampling_flags(tokpick_params defaults) {
 const char *sampling_flag_of(const char *field, size_t length) {
     if (strncmp(field, "bias_", strlen("bias_")) == 0)
         length = strlen("bias");
-    for (size_t i = 0; i < MAX_PARAMS && tokpick_param_at(i); i++)
-        if (spells(field, length, tokpick_param_at(i)->name))
+    const tokpick_param_info *param;
+    for (size_t i = 0; i < MAX_PARAMS && (param = tokpick_param_at(i)); i++)
+        if (strncmp(param->name, field, length) == 0 && !param->name[length])
             return flags[i].name;
     return NULL;
 }

@@ -80,15 +80,6 @@ static bool read_file(const char *path, char **bytes, size_t *size, logits_error
     return ok;
 }
 
-bool logits_read(const char *path, logits_labels labels, logits_table *table, logits_error *error) {
-    char *bytes = NULL;
-    size_t size = 0;
-    bool ok = read_file(path, &bytes, &size, error) &&
-              logits_parse(bytes ? bytes : "", size, labels, table, error);
-    free(bytes);
-    return ok;
-}
-
 static bool adopt_raw(char *bytes, size_t size, logits_type type, size_t length,
                       logits_table *table, logits_error *error) {
     size_t count = size / type;
@@ -106,23 +97,13 @@ static bool adopt_raw(char *bytes, size_t size, logits_type type, size_t length,
     return true;
 }
 
-bool logits_read_raw(const char *path, logits_type type, size_t length, logits_table *table,
-                     logits_error *error) {
+bool logits_read(const char *path, logits_hints hints, logits_table *table, logits_error *error) {
     char *bytes = NULL;
     size_t size = 0;
-    if (read_file(path, &bytes, &size, error) && adopt_raw(bytes, size, type, length, table, error))
-        return true;
-    free(bytes);
-    return false;
-}
-
-const char *logits_labels_flag(const char *text, void *field) {
-    static const char *const names[] = {"ids", "skip", "logits", NULL};
-    for (size_t i = 0; names[i]; i++) {
-        if (strcmp(text, names[i]) == 0) {
-            *(logits_labels *)field = (logits_labels)(LOGITS_LABELS_IDS + i);
-            return NULL;
-        }
-    }
-    return "ids, skip or logits";
+    bool ok = read_file(path, &bytes, &size, error) &&
+              (hints.raw ? adopt_raw(bytes, size, hints.raw, hints.length, table, error)
+                         : logits_parse(bytes ? bytes : "", size, hints.labels, table, error));
+    if (!ok || !hints.raw)
+        free(bytes);
+    return ok;
 }

@@ -24,23 +24,22 @@ typedef enum logits_labels {
     LOGITS_LABELS_LOGITS
 } logits_labels;
 
-/* Reads the value of --labels into a logits_labels, or returns what it should have been. */
-const char *logits_labels_flag(const char *text, void *field);
-#define LOGITS_LABELS_HELP "what whole numbers at a text's edge are: ids, skip or logits"
+/* What a file cannot say of itself. */
+typedef struct logits_hints {
+    logits_labels labels;
+    logits_type raw; /* of bare values in this machine's byte order; at 0 the content tells */
+    size_t length;   /* of each raw row; at 0 they are one row */
+} logits_hints;
 
 /* One line that names the cause and its place in the file, but not the file. */
 typedef struct logits_error {
     char message[256];
 } logits_error;
 
-/* The content tells the format, and "-" is standard input. A failure leaves *table untouched. */
-bool logits_read(const char *path, logits_labels labels, logits_table *table, logits_error *error);
+/* "-" is standard input. A failure leaves *table untouched. */
+bool logits_read(const char *path, logits_hints hints, logits_table *table, logits_error *error);
 bool logits_parse(const void *bytes, size_t size, logits_labels labels, logits_table *table,
                   logits_error *error);
-
-/* Bare values in this machine's byte order, in rows of `length`, or in one row if that is 0. */
-bool logits_read_raw(const char *path, logits_type type, size_t length, logits_table *table,
-                     logits_error *error);
 
 void logits_free(logits_table *table);
 
