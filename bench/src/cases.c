@@ -1,9 +1,9 @@
 #include "cases.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "flags.h"
 #include "print.h"
 
 const suite suites[] = {
@@ -42,9 +42,7 @@ static size_t fixed_calls(const task *what, const peer *who, const row_set *rows
 
 static void add_case(case_list *list, const task *what, const peer *who, tokpick_isa isa,
                      row_set *rows) {
-    list->cases = realloc(list->cases, (list->count + 1) * sizeof *list->cases);
-    if (!list->cases)
-        bench_fail("out of memory");
+    list->cases = resized(list->cases, list->count + 1, sizeof *list->cases);
     bench_case *c = &list->cases[list->count++];
     *c = (bench_case){.what = what, .who = who, .isa = isa, .rows = rows};
     c->fixed_calls = fixed_calls(what, who, rows);

@@ -49,22 +49,13 @@ void print_list(const case_list *list, const case_choice *choice) {
     puts("\nreads: the mean time as a multiple of one bare vector read of the same row.");
 }
 
-/* The first case of a matrix's column. */
-static const bench_case *first_on(const case_list *list, const row_set *rows) {
-    FOR_TIMED(c, list) {
-        if (c->rows == rows)
-            return c;
-    }
-    return NULL;
-}
-
 static int column_width(const row_set *rows) {
     return strlen(rows->name) > 8 ? (int)strlen(rows->name) : 8;
 }
 
 typedef struct matrix {
     const case_list *list;
-    const bench_case **columns;
+    const bench_case **columns; /* the first case on each set of rows */
     size_t column_count;
     bool in_reads;
 } matrix;
@@ -114,9 +105,10 @@ static void print_line(const matrix *m, const bench_case *first) {
 
 static void print_matrix(const case_list *list, const case_choice *choice, bool in_reads) {
     matrix m = {list, bench_allocate(choice->set_count * sizeof(void *)), 0, in_reads};
-    for (size_t s = 0; s < choice->set_count; s++)
-        if ((m.columns[m.column_count] = first_on(list, &choice->sets[s])))
-            m.column_count++;
+    FOR_TIMED(c, list) {
+        if (m.column_count == 0 || m.columns[m.column_count - 1]->rows != c->rows)
+            m.columns[m.column_count++] = c;
+    }
     print_heading(&m);
     for (const task *what = tasks_list(); what; what = what->next) {
         FOR_TIMED(c, list) {
