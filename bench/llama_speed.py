@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Times llama-server and llama-cpp-python with their own samplers and with tokpick, as Markdown.
 
 The sides take turns token by token, and every round starts new servers and models.

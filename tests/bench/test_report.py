@@ -1,6 +1,7 @@
 """The benchmark's report and comparison. Every file in runs/ must open in every later release."""
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -11,11 +12,12 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
+BENCH = HERE.parents[1] / "bench"
 SAVED = HERE / "runs/format-1.json"
 
 
 def run(script, *arguments):
-    command = [sys.executable, HERE.parents[1] / "bench" / script, *arguments]
+    command = [sys.executable, BENCH / script, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
@@ -55,6 +57,11 @@ def test_a_saved_run_opens_whole(path, tmp_path):
     )
     assert f"| peaked 128k | {reads:.2f} |" in summary(tmp_path)
     assert sorted(chart.name for chart in tmp_path.glob("*.png")) == ["peers.png", "vocabulary.png"]
+
+
+@pytest.mark.parametrize("path", sorted(BENCH.glob("*.py")), ids=lambda path: path.name)
+def test_each_script_runs_by_its_name(path):
+    assert path.read_text().startswith("#!") and os.access(path, os.X_OK)
 
 
 def test_a_winning_peer_is_named(tmp_path):
