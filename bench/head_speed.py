@@ -9,22 +9,20 @@ import argparse
 import ctypes
 import itertools
 import runpy
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tokpick
 import torch
+from lib.in_c import RECIPES, ROOT, build
 from lib.tables import table
 from lib.timer import Slice, Timer, count, cpu_name, timed
 from threadpoolctl import threadpool_limits
 
-ROOT = Path(__file__).resolve().parents[1]
 MODELS = [
     "google/flan-t5-small",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -35,24 +33,16 @@ EXAMPLES, STATES_IN_ROUND = 16, 16
 OTHER_DATA = np.ones(24 << 20, np.uint32)  # reading it empties the caches
 GGML_TYPES = {"f32": 0, "bf16": 30, "Q8_0": 8}
 
-# temperature, top-k, top-p and min-p, as in tokpick-bench
-RECIPES = {
-    "greedy": (0, 0, 1, 0),
-    "temperature": (0.8, 0, 1, 0),
-    "min-p": (1, 0, 1, 0.05),
-    "top-k chain": (0.8, 40, 0.95, 0.05),
-    "top-p": (0.9, 0, 0.95, 0),
-}
-
 # From a hidden state, a recipe and a position to a token.
 Step = Callable[[Any, str, int], int]
 
 
-class Weights:
+class Weights(NamedTuple):
     """One type's contenders: a head, the same made to compute every logit, and whole products."""
 
-    def __init__(self, head: Step, whole_head: Step, peers: dict[str, Step]) -> None:
-        self.head, self.whole_head, self.peers = head, whole_head, peers
+    head: Step
+    whole_head: Step
+    peers: dict[str, Step]
 
 
 def capture_head(name: str, state_count: int) -> tuple[Any, Any, Any, Any]:
@@ -71,13 +61,7 @@ def capture_head(name: str, state_count: int) -> tuple[Any, Any, Any, Any]:
 
 def sampling(logits_of: Callable[[Any], Any]) -> Step:
     def step(state: Any, recipe: str, position: int) -> int:
-        t, k, p, m = RECIPES[recipe]
-        logits: Any = logits_of(state)
-        return int(
-            tokpick.sample(
-                logits, temperature=t, top_k=k, top_p=p, min_p=m, seed=0, position=position
-            )
-        )
+        return int(tokpick.sample(logits_of(state), **RECIPES[recipe], seed=0, position=position))
 
     return step
 
@@ -92,25 +76,14 @@ def dense_weights(weight: Any, bias: Any, head: tokpick.Head) -> Weights:
     return Weights(sampling(head), sampling(lambda state: np.asarray(head(state))), peers)
 
 
-def build_ggml(prefix: Path, folder: str) -> Any:
-    subprocess.run([sys.executable, ROOT / "tools/amalgamate.py", folder], check=True)
+def build_ggml(prefix: Path) -> Any:
     headers = prefix / "llama-cpp-python/vendor/llama.cpp/ggml/include"
-    command = ["cc", "-O3", "-fPIC", "-shared", "-DTOKPICK_HEAD", f"-I{folder}", f"-I{headers}"]
-    command += [f"{ROOT}/bench/lib/ggml_head.c", f"{folder}/tokpick.c", f"-o{folder}/head.so"]
-    command += [f"-L{prefix}/bin", f"-Wl,-rpath,{prefix}/bin,-Bsymbolic"]
-    subprocess.run([*command, "-lggml-cpu", "-lggml-base", "-lm"], check=True)
-    ggml = ctypes.CDLL(f"{folder}/head.so")
+    link = [f"-L{prefix}/bin", f"-Wl,-rpath,{prefix}/bin,-Bsymbolic", "-lggml-cpu", "-lggml-base"]
+    ggml = build("ggml_head.c", "-DTOKPICK_HEAD", f"-I{headers}", *link)
     address, number = ctypes.c_void_p, ctypes.c_int64
+    weights, examples = (ctypes.c_int, address, number, number), (address, number)
+    ggml.open_projection.argtypes = [*weights, *examples, ctypes.c_char_p]
     ggml.open_projection.restype = address
-    ggml.open_projection.argtypes = [
-        ctypes.c_int,
-        address,
-        number,
-        number,
-        address,
-        number,
-        address,
-    ]
     ggml.sample.argtypes = [address, address, address, number, ctypes.c_int]
     return ggml
 
@@ -123,7 +96,7 @@ def ggml_steps(ggml: Any, kind: str, weight: Any, examples: Any) -> list[Step]:
     )
     if not projection:
         sys.exit("head_speed.py: the head over ggml's weights could not be made")
-    recipes = {name: (ctypes.c_double * 4)(*numbers) for name, numbers in RECIPES.items()}
+    recipes = {name: (ctypes.c_double * 4)(*each.values()) for name, each in RECIPES.items()}
 
     def step(how: int, state: Any, recipe: str, position: int) -> int:
         return int(ggml.sample(projection, state.ctypes.data, recipes[recipe], position, how))
@@ -192,7 +165,7 @@ def measure(name: str, rounds: int, ggml: Any) -> tuple[dict[str, object], list[
     for recipe in RECIPES:
         rows = [head(state) for state in states]
         for position, row in enumerate(rows):
-            sampling(lambda same: same)(row, recipe, position)
+            tokpick.sample(row, **RECIPES[recipe], seed=0, position=position)
         share = sum(row.computed for row in rows) / len(rows) / head.vocab
         sketch[f"{recipe.capitalize()}, % computed"] = 100 * share
     return sketch, lines
@@ -209,8 +182,7 @@ def main() -> None:
     torch.set_num_threads(1)
     threadpool_limits(1)
 
-    with tempfile.TemporaryDirectory() as folder:
-        ggml = build_ggml(args.llama.resolve(), folder) if args.llama else None
+    ggml = build_ggml(args.llama.resolve()) if args.llama else None
     sketches, lines = zip(*(measure(name, args.rounds, ggml) for name in args.models), strict=True)
     print(f"Times sooner than the fastest whole product, on {cpu_name()} ({tokpick.isa()}).\n")
     print(table(list(itertools.chain(*lines))), table(sketches), sep="\n\n")
