@@ -12,7 +12,7 @@ scored_row scored_row_create(void) {
 
 void scored_row_fill(scored_row *self, size_t length, float logit) {
     self->row = tokpick_row_f32(self->logits, length);
-    self->asks_grammar = false;
+    self->grammar = NULL;
     for (size_t id = 0; id < length; id++)
         self->logits[id] = logit;
 }
@@ -28,11 +28,6 @@ void scored_row_score(scored_row *self, const tokpick_params *params) {
     }
 }
 
-static void answer_from_mask(void *mask, const int32_t *ids, size_t count, uint8_t *legal) {
-    for (size_t i = 0; i < count; i++)
-        legal[i] = ((const uint32_t *)mask)[ids[i] / 32] >> ids[i] % 32 & 1;
-}
-
 int32_t checked_draw(tokpick_workspace *ws, scored_row *self, const tokpick_params *params) {
     int32_t best = -1, token;
     assert_ok(tokpick_filter(ws, &self->row, params, self->probs));
@@ -40,13 +35,13 @@ int32_t checked_draw(tokpick_workspace *ws, scored_row *self, const tokpick_para
         if (self->probs[id] > 0 && (best < 0 || self->scores[id] > self->scores[best]))
             best = id;
     tokpick_row row = self->row;
-    if (self->asks_grammar) {
+    if (self->grammar) {
         static float probs[TEST_MAX_VOCAB];
-        row = tokpick_row_f32(self->logits, row.length);
-        row.grammar = answer_from_mask;
-        row.grammar_context = (void *)self->row.mask;
+        const tokpick_row unmasked = tokpick_row_f32(self->logits, row.length);
+        row = with_grammar(unmasked, self->grammar);
         assert_ok(tokpick_filter(ws, &row, params, probs));
         assert_true(memcmp(probs, self->probs, row.length * sizeof *probs) == 0);
+        row = with_grammar(unmasked, self->grammar);
     }
     assert_ok(tokpick_sample(ws, &row, params, 0, &token));
     assert_int_equal(token, best);

@@ -3,17 +3,14 @@
 #ifndef TOKPICK_TESTS_BOUNDS_ORACLE_H
 #define TOKPICK_TESTS_BOUNDS_ORACLE_H
 
-#include <stdbool.h>
-
-#include "harness.h"
+#include "mask_grammar.h"
 
 /* A row with no edits but bans, and its tokens' scores under one seed and temperature. */
 typedef struct scored_row {
     tokpick_row row;
     float *logits, *probs;
     double *scores;
-    bool
-        asks_grammar; /* the draw gets the row's mask as a grammar, and only the oracle as a mask */
+    mask_grammar *grammar; /* if set, the draw gets this in place of the row's mask */
 } scored_row;
 
 /* Room for the longest row, in the test's scratch memory. */

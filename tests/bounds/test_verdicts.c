@@ -1,10 +1,9 @@
 /* A draw may judge only its winner, from bounds, instead of finding a filter's kept set. A loose
  * bound shows just where the winner crosses the filter's threshold. So these tests bisect a
  * parameter for that crossing and check every draw on the way, from both sides, at any scale. */
-#include <string.h>
-
 #include "oracle.h"
 #include "reference.h"
+#include "shorthand.h"
 
 enum { BLOCK = 128, LONGEST = 30000, BISECTIONS = 28 };
 
@@ -136,14 +135,15 @@ ISA_TEST(loose_maxima_misjudge_no_winner) {
     bisect_invented_rows(ws, 5 + scaled(50), ban_block_maxima);
 }
 
+static mask_grammar grammar;
+
 /* From nearly everything to a handful of tokens. */
 static void add_mask(rng *random, scored_row *row, tokpick_params *params) {
     (void)params;
-    static uint32_t mask[LONGEST / 32 + 5];
     static const double shares[] = {0.001, 0.02, 0.5, 0.9};
     double share = shares[rng_below(random, COUNT(shares))];
-    row->row.mask = memset(mask, 0, sizeof mask);
-    row->row.mask_words = COUNT(mask);
+    uint32_t *mask = memset(grammar.legal, 0, sizeof grammar.legal);
+    row->row = with_mask(row->row, mask, LONGEST / 32 + 5);
     for (size_t id = 0; id < row->row.length; id++)
         mask[id / 32] |= (uint32_t)(id < 2 || rng_uniform(random, 0, 1) < share) << id % 32;
 }
@@ -152,7 +152,7 @@ ISA_TEST(masks_misjudge_no_winner) { bisect_invented_rows(ws, 5 + scaled(50), ad
 
 static void add_grammar(rng *random, scored_row *row, tokpick_params *params) {
     add_mask(random, row, params);
-    row->asks_grammar = true;
+    row->grammar = &grammar;
 }
 
 TEST(a_grammar_gives_what_its_mask_does) { bisect_invented_rows(ws, 10 + scaled(60), add_grammar); }

@@ -1,9 +1,10 @@
 /* Beam search against a plain one, which sorts every continuation of every beam. */
 #include "beam_reference.h"
+#include "mask_grammar.h"
 #include "shorthand.h"
 
 /* Ids this far apart are each a block's maximum, so the bound that skips beams is tight. */
-enum { SPREAD = 128 };
+enum { SPREAD = 128, WORDS = VOCAB * SPREAD / 32 };
 
 /* How the invented model's rows reach the library. */
 typedef struct host {
@@ -15,36 +16,21 @@ typedef struct host {
 
 typedef struct host_row {
     float logits[VOCAB * SPREAD];
-    uint32_t mask[VOCAB * SPREAD / 32];
-    bool was_asked[VOCAB * SPREAD];
+    mask_grammar grammar;
 } host_row;
-
-static void answer_from_mask(void *context, const int32_t *ids, size_t count, uint8_t *legal) {
-    host_row *row = context;
-    for (size_t i = 0; i < count; i++) {
-        assert_false(row->was_asked[ids[i]]);
-        row->was_asked[ids[i]] = true;
-        legal[i] = row->mask[ids[i] / 32] >> ids[i] % 32 & 1;
-    }
-}
 
 static tokpick_row row_for(const host *h, const sequence *beam, host_row *own) {
     float dense[VOCAB];
     uint32_t allowed = predict(h->seed, beam, dense);
-    memset(own, 0, sizeof *own);
+    uint32_t *mask = memset(own->grammar.legal, 0, sizeof(uint32_t[WORDS]));
     for (int32_t id = 0; id < VOCAB * h->spread; id++) {
         own->logits[id] = id % h->spread ? -INFINITY : dense[id / h->spread];
-        own->mask[id / 32] |= (allowed >> id / h->spread & 1) << id % 32;
+        mask[id / 32] |= (allowed >> id / h->spread & 1) << id % 32;
     }
     tokpick_row row = tokpick_row_f32(own->logits, VOCAB * (size_t)h->spread);
-    if (allowed != ~0u && h->asks_grammar) {
-        row.grammar = answer_from_mask;
-        row.grammar_context = own;
-    } else if (allowed != ~0u) {
-        row.mask = own->mask;
-        row.mask_words = COUNT(own->mask);
-    }
-    return row;
+    if (allowed == ~0u)
+        return row;
+    return h->asks_grammar ? with_grammar(row, &own->grammar) : with_mask(row, mask, WORDS);
 }
 
 static void save_and_restore_beams(tokpick_beams **beams) {

@@ -1,36 +1,11 @@
 /* A grammar that is asked gives what its full mask gives, and is asked little. */
+#include "mask_grammar.h"
 #include "scenario.h"
 #include "shorthand.h"
 
-typedef struct oracle {
-    uint32_t legal[TEST_MAX_VOCAB / 32], asked[TEST_MAX_VOCAB / 32];
-    size_t length, questions;
-} oracle;
-
-static void answer(void *context, const int32_t *ids, size_t count, uint8_t *legal) {
-    oracle *self = context;
-    assert_true(count > 0);
-    for (size_t i = 0; i < count; i++) {
-        size_t id = (size_t)ids[i];
-        assert_true(id < self->length && !(self->asked[id / 32] >> id % 32 & 1));
-        self->asked[id / 32] |= 1u << id % 32;
-        legal[i] = self->legal[id / 32] >> id % 32 & 1;
-    }
-    self->questions += count;
-}
-
-/* The row for a new call. */
-static tokpick_row asking(tokpick_row row, oracle *grammar) {
-    memset(grammar->asked, 0, (row.length + 31) / 32 * 4);
-    grammar->length = row.length;
-    row.grammar = answer;
-    row.grammar_context = grammar;
-    return row;
-}
-
 enum { LONGEST = 3000 };
 
-static void check_against_mask(tokpick_workspace *ws, const scenario *step, oracle *grammar) {
+static void check_against_mask(tokpick_workspace *ws, const scenario *step, mask_grammar *grammar) {
     static float probs[2][LONGEST];
     uint32_t both[LONGEST / 32 + 1] = {0};
     tokpick_row masked = with_mask(step->row, both, (step->row.length + 31) / 32);
@@ -42,13 +17,13 @@ static void check_against_mask(tokpick_workspace *ws, const scenario *step, orac
     scoped_sampler *sampler = scenario_sampler(step);
     for (uint64_t position = 0; position < 6; position++) {
         int32_t token, expected;
-        tokpick_row row = asking(step->row, grammar);
+        tokpick_row row = with_grammar(step->row, grammar);
         tokpick_sampler_reseed(sampler, step->params.seed, position);
         tokpick_status status = tokpick_sampler_sample(sampler, ws, &masked, &expected);
         assert_status(tokpick_sampler_sample(sampler, ws, &row, &token), status);
         assert_int_equal(token, expected);
     }
-    tokpick_row row = asking(step->row, grammar);
+    tokpick_row row = with_grammar(step->row, grammar);
     tokpick_status status = tokpick_sampler_filter(sampler, ws, &masked, probs[0]);
     assert_status(tokpick_sampler_filter(sampler, ws, &row, probs[1]), status);
     if (status == TOKPICK_OK)
@@ -56,7 +31,7 @@ static void check_against_mask(tokpick_workspace *ws, const scenario *step, orac
 }
 
 ISA_TEST(every_filter_gives_the_full_masks_answer) {
-    oracle *grammar = scratch(1, sizeof *grammar);
+    mask_grammar *grammar = scratch(1, sizeof *grammar);
     float logits[LONGEST];
     uint32_t mask[LONGEST / 32 + 1] = {0};
     rng random = {81};
@@ -81,7 +56,7 @@ ISA_TEST(every_filter_gives_the_full_masks_answer) {
 
 /* The hard case: too few tokens are legal to fill top-k, so its mass can only be bounded. */
 ISA_TEST(few_legal_tokens_need_few_questions) {
-    oracle *grammar = scratch(1, sizeof *grammar);
+    mask_grammar *grammar = scratch(1, sizeof *grammar);
     float *logits = scratch(TEST_MAX_VOCAB, sizeof(float));
     tokpick_params params = PARAMS(.order = TOKPICK_ORDER_LLAMA_CPP, .temperature = 0.8,
                                    .top_k = 40, .top_p = 0.95, .min_p = 0.05);
@@ -92,7 +67,7 @@ ISA_TEST(few_legal_tokens_need_few_questions) {
         for (size_t round = 0; round < 8 * table.row_count; round++) {
             logits_narrow(&table, round % table.row_count, logits);
             tokpick_row masked = tokpick_row_f32(logits, table.length),
-                        row = asking(masked, grammar);
+                        row = with_grammar(masked, grammar);
             int32_t best[16], legal[6];
             size_t count;
             assert_ok(tokpick_top_k(ws, &masked, COUNT(best), best, NULL, &count));
@@ -106,20 +81,20 @@ ISA_TEST(few_legal_tokens_need_few_questions) {
         }
         logits_free(&table);
     }
-    assert_true(grammar->questions < offered / 100);
+    assert_true(grammar->checks < offered / 100);
 }
 
 ISA_TEST(kernels_ask_and_raw_logprobs_do_not) {
     const float logits[] = {3, 2, 1};
-    oracle *grammar = scratch(1, sizeof *grammar);
+    mask_grammar *grammar = scratch(1, sizeof *grammar);
     grammar->legal[0] = 6;
-    tokpick_row row = asking(tokpick_row_f32(logits, 3), grammar);
+    tokpick_row row = with_grammar(tokpick_row_f32(logits, 3), grammar);
     int32_t token;
     float logprob;
     size_t count;
     assert_ok(tokpick_logprobs(ws, &row, NULL, 0, &logprob, 0, NULL, NULL, &count));
     assert_near(logprob, -0.407606, 1e-5);
-    assert_int_equal(grammar->questions, 0);
+    assert_int_equal(grammar->checks, 0);
     assert_ok(tokpick_argmax(ws, &row, &token));
     assert_int_equal(token, 1);
 }

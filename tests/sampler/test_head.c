@@ -1,29 +1,15 @@
 /* A head's row gives what its full row of logits gives, and computes few of them. */
 #include "made_head.h"
+#include "mask_grammar.h"
 #include "scenario.h"
 
 enum { VOCAB = 3001, WIDTH = 100, WORDS = VOCAB / 32 + 1 };
-
-typedef struct oracle {
-    uint32_t legal[WORDS], checked[WORDS];
-} oracle;
-
-static void check_tokens(void *context, const int32_t *ids, size_t count, uint8_t *legal) {
-    oracle *self = context;
-    for (size_t i = 0; i < count; i++) {
-        assert_false(self->checked[ids[i] / 32] >> ids[i] % 32 & 1);
-        self->checked[ids[i] / 32] |= 1u << ids[i] % 32;
-        legal[i] = self->legal[ids[i] / 32] >> ids[i] % 32 & 1;
-    }
-}
 
 /* `row`, with the logits of `source`, for a new call. */
 static tokpick_row with_logits(tokpick_row row, tokpick_row source) {
     row.dtype = source.dtype;
     row.logits = source.logits;
-    if (row.grammar)
-        memset(((oracle *)row.grammar_context)->checked, 0, sizeof(uint32_t[WORDS]));
-    return row;
+    return row.grammar ? with_grammar(row, row.grammar_context) : row;
 }
 
 typedef struct reported {
@@ -73,7 +59,7 @@ static bool check_scenario(tokpick_workspace *ws, const scenario *step, tokpick_
 
 ISA_TEST(every_setting_gives_the_full_rows_result) {
     rng random = {91};
-    oracle grammar;
+    mask_grammar grammar = {0};
     uint32_t mask[WORDS];
     float bias[VOCAB];
     size_t rounds = scaled(tokpick_workspace_isa(ws) == TOKPICK_ISA_SCALAR ? 40 : 250), lazy = 0;
@@ -97,8 +83,7 @@ ISA_TEST(every_setting_gives_the_full_rows_result) {
                 scenario_fill_mask(&random, mask, step.row.mask_words);
             }
             if (rng_one_in(&random, 4)) {
-                step.row.grammar = check_tokens;
-                step.row.grammar_context = &grammar;
+                step.row = with_grammar(step.row, &grammar);
                 scenario_fill_mask(&random, grammar.legal, WORDS);
             }
             lazy += check_scenario(ws, &step, head, made.hidden, &random);

@@ -1,9 +1,11 @@
 /* A step's outputs, in a batch and for one row, against each other and against plain sums. */
 #include "made_head.h"
+#include "mask_grammar.h"
 #include "reference.h"
 #include "shorthand.h"
 
-enum { VOCAB = 700, ROWS = 6, TOP = 4, KINDS = TOKPICK_UNFILTERED_LOGITS + 1 };
+enum { VOCAB = 700, WORDS = VOCAB / 32 + 1, ROWS = 6, TOP = 4 };
+enum { KINDS = TOKPICK_UNFILTERED_LOGITS + 1 };
 
 typedef struct results {
     int32_t tokens[ROWS], ranks[ROWS], top_ids[ROWS][TOP];
@@ -81,14 +83,14 @@ static void check_scores(const results *got, size_t r, const float *logits, bool
 
 ISA_TEST(each_kind_of_score_is_right) {
     float logits[ROWS][VOCAB], seen[VOCAB], probs[VOCAB];
-    uint32_t mask[VOCAB / 32 + 1];
+    uint32_t mask[WORDS];
     scenario *steps = scratch(ROWS, sizeof *steps);
     rng random = {101};
     for (size_t round = 0; round < scaled(400); round++) {
         tokpick_row rows[ROWS];
         uint64_t seeds[ROWS], positions[ROWS] = {0};
         int32_t given[ROWS];
-        scenario_fill_mask(&random, mask, COUNT(mask));
+        scenario_fill_mask(&random, mask, WORDS);
         mask[0] |= 7;
         for (size_t r = 0; r < ROWS; r++) {
             static const int32_t biased[] = {0};
@@ -96,7 +98,7 @@ ISA_TEST(each_kind_of_score_is_right) {
             shape_fill(r % 2 ? SHAPE_BF16_TIES : SHAPE_ZIPF, &random, logits[r], VOCAB);
             rows[r] = tokpick_row_f32(logits[r], VOCAB);
             if (rng_one_in(&random, 3))
-                rows[r] = with_mask(rows[r], mask, COUNT(mask));
+                rows[r] = with_mask(rows[r], mask, WORDS);
             scenario_start(&steps[r], rows[r], logits[r]);
             steps[r].params = PARAMS(.order = r == 0 ? TOKPICK_ORDER_VLLM : TOKPICK_ORDER_DEFAULT,
                                      .temperature = r < 2 ? 0 : 0.8, .top_p = r % 2 ? 0.9 : 1,
@@ -160,24 +162,10 @@ TEST(unfiltered_logprobs_have_the_temperature_but_no_filter) {
     assert_bad(tokpick_step(ws, &row, &cases[0].params, 0, &outputs), "scores");
 }
 
-typedef struct oracle {
-    const uint32_t *legal;
-    bool checked[VOCAB];
-} oracle;
-
-static void check_ids(void *context, const int32_t *ids, size_t count, uint8_t *legal) {
-    oracle *self = context;
-    for (size_t i = 0; i < count; i++) {
-        assert_false(self->checked[ids[i]]);
-        self->checked[ids[i]] = true;
-        legal[i] = self->legal[ids[i] / 32] >> ids[i] % 32 & 1;
-    }
-}
-
 /* Any row, of any type, with any edits and filters. Half of the masks come as grammars. */
 ISA_TEST(unfiltered_scores_and_entropies_match_long_double) {
     float logits[VOCAB], stored[VOCAB], edited[VOCAB];
-    uint32_t mask[VOCAB / 32 + 1];
+    mask_grammar grammar = {0};
     rng random = {104};
     size_t rounds = 60 + scaled(1000), tokens = 0;
     for (size_t round = 0; round < rounds; round++) {
@@ -185,13 +173,11 @@ ISA_TEST(unfiltered_scores_and_entropies_match_long_double) {
         scenario step;
         scenario_fill_row(&random, logits, VOCAB);
         shape_store(row.dtype, logits, VOCAB, stored);
-        scenario_fill_mask(&random, mask, COUNT(mask));
-        scenario_start(&step, round % 2 ? with_mask(row, mask, COUNT(mask)) : row, logits);
+        scenario_fill_mask(&random, grammar.legal, WORDS);
+        scenario_start(&step, round % 2 ? with_mask(row, grammar.legal, WORDS) : row, logits);
         scenario_add_filters(&step, &random);
         scenario_add_edits(&step, &random);
-        oracle grammar = {.legal = mask};
-        row.grammar = check_ids;
-        row.grammar_context = &grammar;
+        row = round % 4 == 1 ? with_grammar(row, &grammar) : step.row;
 
         scoped_sampler *sampler = scenario_sampler(&step);
         results got, without_entropy;
@@ -200,8 +186,7 @@ ISA_TEST(unfiltered_scores_and_entropies_match_long_double) {
         fewer.entropies = NULL;
         int32_t token;
         tokpick_status status = tokpick_sampler_sample(sampler, ws, &step.row, &token);
-        assert_status(
-            tokpick_sampler_step(sampler, ws, round % 4 == 1 ? &row : &step.row, &outputs), status);
+        assert_status(tokpick_sampler_step(sampler, ws, &row, &outputs), status);
         assert_status(tokpick_sampler_step(sampler, ws, &step.row, &fewer), status);
         assert_true(got.tokens[0] == token && got.logprobs[0] == without_entropy.logprobs[0]);
         if (status) {
