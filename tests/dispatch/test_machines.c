@@ -2,7 +2,6 @@
 #include <float.h>
 
 #include "dispatch/cpu.h"
-#include "guard.h"
 #include "scenario.h"
 #include "shorthand.h"
 
@@ -133,7 +132,7 @@ ISA_TEST(flush_to_zero_changes_nothing) {
 /* A workspace of just the row's length, in dirty memory that ends at a guard page. */
 ISA_TEST(a_placed_workspace_needs_no_more_than_it_says) {
     float logits[LONGEST], stored[LONGEST];
-    guarded memory = guarded_create(tokpick_workspace_size(LONGEST) + 64);
+    guarded memory = guarded_scratch(tokpick_workspace_size(LONGEST) + 64);
     rng random = {52};
     for (size_t round = 0; round < scaled(4000); round++) {
         size_t length = round % 2 ? 128 * (1 + round % 7) : 1 + rng_below(&random, LONGEST);
@@ -150,7 +149,6 @@ ISA_TEST(a_placed_workspace_needs_no_more_than_it_says) {
         assert_memory_equal(&roomy, &tight, sizeof roomy);
         tokpick_workspace_destroy(placed);
     }
-    guarded_destroy(memory);
 }
 
 ISA_TEST(the_longest_row_works) {

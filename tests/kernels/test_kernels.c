@@ -2,7 +2,6 @@
 #include <float.h>
 #include <stdlib.h>
 
-#include "guard.h"
 #include "reference.h"
 #include "shorthand.h"
 
@@ -81,13 +80,13 @@ static void check_top_k(tokpick_workspace *ws, const tokpick_row *row, size_t k,
         assert_true(ids[i] == ranking[i].id && logits[i] == ranking[i].logit);
 }
 
-static void check_kernels(tokpick_workspace *ws, size_t length, rng *random) {
+static void check_kernels(tokpick_workspace *ws, guarded input, guarded output, size_t length,
+                          rng *random) {
     static const double temperatures[] = {1, 1, 1, 0.7, 0.05, 3, 0, 1e-300, 1e-38, 1e38, 1e300};
     static float logits[TEST_MAX_VOCAB], edited[TEST_MAX_VOCAB];
     static double logprobs[TEST_MAX_VOCAB];
     static ranked_token ranking[TEST_MAX_VOCAB];
     static uint32_t mask[TEST_MAX_VOCAB / 32];
-    guarded input = guarded_create(4 * length), output = guarded_create(8 * length);
     tokpick_dtype dtype = (tokpick_dtype)rng_below(random, 3);
     void *stored = input.end - length * (dtype == TOKPICK_F32 ? 4 : 2);
     scenario_fill_row(random, logits, length);
@@ -125,24 +124,25 @@ static void check_kernels(tokpick_workspace *ws, size_t length, rng *random) {
         assert_ok(tokpick_softmax(ws, &step.row, temperature, stored));
         check_probs(stored, logprobs, length, 2e-5);
     }
-    guarded_destroy(input);
-    guarded_destroy(output);
 }
 
 ISA_TEST(every_length_to_300) {
+    guarded input = guarded_scratch(4 * 300), output = guarded_scratch(8 * 300);
     rng random = {11};
     for (size_t round = 0; round < scaled(8); round++)
         for (size_t length = 1; length <= 300; length++)
-            check_kernels(ws, length, &random);
+            check_kernels(ws, input, output, length, &random);
 }
 
 ISA_TEST(long_rows) {
     static const size_t sizes[] = {32000, 50257, 128256, 151936, 262144};
+    guarded input = guarded_scratch(4 * TEST_MAX_VOCAB),
+            output = guarded_scratch(8 * TEST_MAX_VOCAB);
     rng random = {12};
     for (size_t round = 0; round < scaled(2) * COUNT(sizes); round++)
-        check_kernels(ws, sizes[round % COUNT(sizes)], &random);
+        check_kernels(ws, input, output, sizes[round % COUNT(sizes)], &random);
     for (size_t round = 0; round < scaled(150); round++)
-        check_kernels(ws, 500 + rng_below(&random, 9000), &random);
+        check_kernels(ws, input, output, 500 + rng_below(&random, 9000), &random);
 }
 
 ISA_TEST(many_light_tokens_keep_their_mass) {
@@ -244,7 +244,7 @@ ISA_TEST(selection_survives_its_worst_case) {
     float *logits = scratch(LENGTH, sizeof(float));
     size_t *left = scratch(LENGTH, sizeof(size_t));
     ranked_token *ranking = scratch(LENGTH, sizeof *ranking);
-    guarded output = guarded_create(8 * LENGTH);
+    guarded output = guarded_scratch(8 * LENGTH);
     rng random = {13};
     for (int kind = 0; kind < 4; kind++) {
         size_t samples = kind % 2 ? 16 : 32, count = LENGTH;
@@ -265,5 +265,4 @@ ISA_TEST(selection_survives_its_worst_case) {
         for (size_t k = LENGTH / 4; k < LENGTH; k += LENGTH / 10)
             check_top_k(ws, &row, k, ranking, allowed, output);
     }
-    guarded_destroy(output);
 }

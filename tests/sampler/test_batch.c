@@ -1,12 +1,10 @@
 /* A row's token is the same alone and in any batch. */
-#include "guard.h"
 #include "reference.h"
 #include "shorthand.h"
 
 enum { ROWS = 6, LENGTH = 700, STRIDE = 777, WORDS = (LENGTH + 31) / 32 };
 
 typedef struct fixture {
-    guarded memory;
     float *logits; /* NaN between the rows, and a guard page after the last */
     uint32_t masks[ROWS][WORDS];
     tokpick_row first;
@@ -16,9 +14,8 @@ typedef struct fixture {
 
 static fixture *open_fixture(void) {
     fixture *f = scratch(1, sizeof *f);
-    size_t floats = (ROWS - 1) * STRIDE + LENGTH;
-    f->memory = guarded_create(floats * sizeof(float));
-    f->logits = memset((float *)f->memory.end - floats, 0xff, floats * sizeof(float));
+    size_t bytes = ((ROWS - 1) * STRIDE + LENGTH) * sizeof(float);
+    f->logits = memset(guarded_scratch(bytes).end - bytes, 0xff, bytes);
     rng random = {41};
     for (size_t r = 0; r < ROWS; r++) {
         shape_fill(SHAPE_FLAT, &random, f->logits + r * STRIDE, LENGTH);
@@ -50,7 +47,6 @@ ISA_TEST(rows_with_their_own_parameters) {
     assert_ok(step_rows(ws, &f->batch, 0, 2, tokens, NULL));
     for (size_t r = 0; r < ROWS; r++)
         assert_int_equal(tokens[r], alone(f, ws, r, &f->params[r], positions[r]));
-    guarded_destroy(f->memory);
 }
 
 ISA_TEST(shared_parameters_give_each_row_a_stream) {
@@ -63,7 +59,6 @@ ISA_TEST(shared_parameters_give_each_row_a_stream) {
         own.seed = tokpick_stream_seed(own.seed, r);
         assert_int_equal(tokens[r], alone(f, ws, r, &own, 0));
     }
-    guarded_destroy(f->memory);
 }
 
 ISA_TEST(rows_with_samplers) {
@@ -83,7 +78,6 @@ ISA_TEST(rows_with_samplers) {
                          alone(f, ws, r, &f->params[r], reference_position((int32_t[]){0}, 1)));
         tokpick_sampler_destroy(samplers[r]);
     }
-    guarded_destroy(f->memory);
 }
 
 ISA_TEST(a_bad_row_spoils_no_other) {
@@ -106,5 +100,4 @@ ISA_TEST(a_bad_row_spoils_no_other) {
     assert_status(step_rows(ws, &f->batch, 0, ROWS, tokens, statuses), TOKPICK_BAD_ARGUMENT);
     assert_true(tokens[0] == -1 && statuses[ROWS - 1] == TOKPICK_BAD_ARGUMENT);
     assert_status(step_rows(ws, &f->batch, 0, ROWS + 1, tokens, NULL), TOKPICK_BAD_ARGUMENT);
-    guarded_destroy(f->memory);
 }

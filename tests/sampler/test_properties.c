@@ -1,5 +1,4 @@
 /* Seeded scenarios against the reference, on rows that touch a guard page. */
-#include "guard.h"
 #include "scenario.h"
 #include "shorthand.h"
 
@@ -12,8 +11,8 @@ typedef struct test_rig {
 
 static test_rig open_rig(tokpick_workspace *ws) {
     test_rig rig = {.ws = ws,
-                    .row_memory = guarded_create(4 * TEST_MAX_VOCAB + 4),
-                    .mask_memory = guarded_create(TEST_MAX_VOCAB / 8 + 8),
+                    .row_memory = guarded_scratch(4 * TEST_MAX_VOCAB + 4),
+                    .mask_memory = guarded_scratch(TEST_MAX_VOCAB / 8 + 8),
                     .logits = scratch(TEST_MAX_VOCAB, 4)};
     size_t bytes = tokpick_workspace_size(TEST_MAX_VOCAB);
     void *dirty = memset(scratch(bytes, 1), 0xff, bytes);
@@ -24,8 +23,6 @@ static test_rig open_rig(tokpick_workspace *ws) {
 
 #define scoped_rig __attribute__((cleanup(close_rig))) test_rig
 static void close_rig(test_rig *rig) {
-    guarded_destroy(rig->row_memory);
-    guarded_destroy(rig->mask_memory);
     if (rig->checked >= 100) /* or the reference would be excusing too much */
         assert_true(rig->judged > rig->checked * 3 / 4);
 }

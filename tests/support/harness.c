@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { EXIT_SKIPPED = 77, MAX_TESTS = 256, MAX_SCRATCH_BLOCKS = 4096 };
+enum { EXIT_SKIPPED = 77, MAX_TESTS = 256 };
 
 typedef struct test {
     const char *name;
@@ -17,15 +17,6 @@ static test tests[MAX_TESTS];
 static size_t test_count;
 static tokpick_isa isa_under_test;
 static tokpick_workspace *workspace;
-static void *scratch_blocks[MAX_SCRATCH_BLOCKS];
-static size_t scratch_count;
-
-void *scratch(size_t count, size_t size) {
-    assert_in_range(scratch_count, 0, MAX_SCRATCH_BLOCKS - 1);
-    void *block = calloc(count ? count : 1, size);
-    assert_non_null(block);
-    return scratch_blocks[scratch_count++] = block;
-}
 
 void add_test(const char *name, void (*run)(tokpick_workspace *ws), bool on_every_isa) {
     if (isa_under_test) /* WASI runs the constructors again at each call from JavaScript */
@@ -43,8 +34,7 @@ static int clean_up(void **state) {
     (void)state;
     tokpick_workspace_destroy(workspace);
     workspace = NULL;
-    while (scratch_count > 0)
-        free(scratch_blocks[--scratch_count]);
+    release_scratch();
     return 0;
 }
 

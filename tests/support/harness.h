@@ -46,6 +46,14 @@ size_t scaled(size_t count);
 
 /* Zeroed memory that is released when the test ends, even if it fails. */
 void *scratch(size_t count, size_t size);
+void release_scratch(void);
+
+/* Scratch between two pages that fault when touched, so that a stray lane crashes the test. Its
+ * size is rounded up to whole pages, and its last `n` bytes start at `end - n`. */
+typedef struct guarded {
+    unsigned char *begin, *end;
+} guarded;
+guarded guarded_scratch(size_t bytes);
 
 #define assert_ok(call) assert_status(call, TOKPICK_OK)
 #define assert_status(call, expected) check_status(call, expected, #call, __FILE__, __LINE__)

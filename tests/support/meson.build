@@ -1,6 +1,6 @@
 # These take the public header but no library, so that a test can link any build of it.
 harness_dep = declare_dependency(
-  link_with: static_library('harness', 'harness.c', 'guard.c',
+  link_with: static_library('harness', 'harness.c', 'scratch.c',
     include_directories: public_include,
     dependencies: cmocka,
   ),
