@@ -79,22 +79,13 @@ size_t scaled(size_t count) {
     return scale ? (size_t)fmax(1, (double)count * strtod(scale, NULL)) : count;
 }
 
-void check_status(tokpick_status actual, tokpick_status expected, const char *call,
-                  const char *file, int line) {
-    if (actual == expected)
+void check_status(tokpick_status actual, tokpick_status expected, const char *words,
+                  const char *call, const char *file, int line) {
+    if (actual == expected && strstr(tokpick_last_error(), words))
         return;
-    print_error("%s\n  gave \"%s\", not \"%s\" (latest error: %s)\n", call,
-                tokpick_status_message(actual), tokpick_status_message(expected),
-                tokpick_last_error());
-    _fail(file, line);
-}
-
-void check_refusal(tokpick_status actual, tokpick_status expected, const char *words,
-                   const char *call, const char *file, int line) {
-    check_status(actual, expected, call, file, line);
-    if (strstr(tokpick_last_error(), words))
-        return;
-    print_error("%s\n  says \"%s\", which lacks \"%s\"\n", call, tokpick_last_error(), words);
+    print_error("%s\n  gave \"%s\" (latest error: %s),\n  not \"%s\" (%s)\n", call,
+                tokpick_status_message(actual), tokpick_last_error(),
+                tokpick_status_message(expected), words);
     _fail(file, line);
 }
 

@@ -56,11 +56,11 @@ typedef struct guarded {
 guarded guarded_scratch(size_t bytes);
 
 #define assert_ok(call) assert_status(call, TOKPICK_OK)
-#define assert_status(call, expected) check_status(call, expected, #call, __FILE__, __LINE__)
+#define assert_status(call, expected) check_status(call, expected, "", #call, __FILE__, __LINE__)
 
 /* The call fails with `expected`, and tokpick_last_error() contains `words`. */
 #define assert_refused(call, expected, words)                                                      \
-    check_refusal(call, expected, words, #call, __FILE__, __LINE__)
+    check_status(call, expected, words, #call, __FILE__, __LINE__)
 #define assert_bad(call, words) assert_refused(call, TOKPICK_BAD_ARGUMENT, words)
 #define assert_too_large(call, words) assert_refused(call, TOKPICK_TOO_LARGE, words)
 
@@ -68,10 +68,8 @@ guarded guarded_scratch(size_t bytes);
 #define assert_near(actual, expected, tolerance)                                                   \
     check_near(actual, expected, tolerance, #actual, __FILE__, __LINE__)
 
-void check_status(tokpick_status actual, tokpick_status expected, const char *call,
-                  const char *file, int line);
-void check_refusal(tokpick_status actual, tokpick_status expected, const char *words,
-                   const char *call, const char *file, int line);
+void check_status(tokpick_status actual, tokpick_status expected, const char *words,
+                  const char *call, const char *file, int line);
 void check_near(double actual, double expected, double tolerance, const char *expression,
                 const char *file, int line);
 
