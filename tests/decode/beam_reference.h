@@ -2,13 +2,10 @@
 #ifndef TOKPICK_TESTS_BEAM_REFERENCE_H
 #define TOKPICK_TESTS_BEAM_REFERENCE_H
 
-#include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "shapes.h"
-#include "tokpick.h"
+#include "reference.h"
+#include "shorthand.h"
 
 enum { VOCAB = 12, WIDEST = 5, LONGEST = 7, LONGEST_PROMPT = 4 };
 
@@ -43,64 +40,37 @@ static void normalise(double *logprobs) {
         logprobs[id] -= log(total);
 }
 
-static void apply_mask(uint32_t mask, double *logprobs) {
+/* A beam's logprobs get the mask and the edits that a sampler gives to logits. */
+static void apply_edits(const tokpick_beam_params *p, const sequence *beam, uint32_t mask,
+                        double *logprobs) {
+    float before[VOCAB], after[VOCAB];
     for (size_t id = 0; id < VOCAB; id++)
-        logprobs[id] = mask >> id & 1 ? logprobs[id] : -INFINITY;
-}
-
-static bool ends_with(const int32_t *text, size_t length, const int32_t *run, size_t count) {
-    return count <= length && memcmp(text + length - count, run, count * sizeof *run) == 0;
-}
-
-/* Whether the last token of `text` completes a bad word, or an n-gram for the second time. */
-static bool is_banned(const tokpick_beam_params *p, const int32_t *text, size_t length) {
-    size_t n = (size_t)p->no_repeat_ngram;
-    for (size_t first = 0; n > 0 && first + n < length; first++)
-        if (ends_with(text, length, text + first, n))
-            return true;
-    for (size_t first = 0, end = 0; end < p->bad_words_length; end++) {
-        if (p->bad_words[end] == -1 && ends_with(text, length, p->bad_words + first, end - first))
-            return true;
-        first = p->bad_words[end] == -1 ? end + 1 : first;
-    }
-    return false;
-}
-
-static void apply_edits(const tokpick_beam_params *p, const sequence *beam, double *logprobs) {
-    int32_t text[LONGEST_PROMPT + LONGEST];
-    size_t length = p->prompt_length + beam->length;
-    for (size_t i = 0; i < length; i++)
-        text[i] = i < p->prompt_length ? p->prompt[i] : beam->tokens[i - p->prompt_length];
-    for (int32_t id = 0; id < VOCAB; id++) {
-        size_t first = 0;
-        for (text[length] = id; text[first] != id;)
-            first++;
-        logprobs[id] *= first < length ? p->repetition_penalty : 1;
-        logprobs[id] = is_banned(p, text, length + 1) ? -INFINITY : logprobs[id];
-    }
-}
-
-/* The minimum length yields to a mask that leaves nothing but end tokens. */
-static void ban_early_ends(const tokpick_beam_params *p, uint32_t mask, double *logprobs) {
-    bool may_go_on = mask == ~0u;
-    for (size_t id = p->end_token_count; id < VOCAB; id++)
-        may_go_on = may_go_on || logprobs[id] > -INFINITY;
-    apply_mask(may_go_on ? ~0u << p->end_token_count : ~0u, logprobs);
+        before[id] = (float)logprobs[id];
+    tokpick_row row = tokpick_row_f32(before, VOCAB);
+    scenario step;
+    scenario_start(&step, mask == ~0u ? row : with_mask(row, &mask, 1), before);
+    step.params = PARAMS(.repetition_penalty = p->repetition_penalty,
+                         .no_repeat_ngram = p->no_repeat_ngram, .bad_words = p->bad_words,
+                         .bad_words_length = p->bad_words_length, .min_tokens = p->min_tokens,
+                         .end_tokens = p->end_tokens, .end_token_count = p->end_token_count);
+    step.prompt_length = p->prompt_length;
+    step.history_length = p->prompt_length + beam->length;
+    for (size_t i = 0; i < step.history_length; i++)
+        step.history[i] = i < p->prompt_length ? p->prompt[i] : beam->tokens[i - p->prompt_length];
+    reference_edit(&step, after);
+    for (size_t id = 0; id < VOCAB; id++)
+        logprobs[id] = after[id];
 }
 
 static void next_logprobs(uint64_t seed, const tokpick_beam_params *p, const sequence *beam,
                           double *logprobs) {
     float logits[VOCAB];
     uint32_t mask = predict(seed, beam, logits);
+    bool masks_first = p->renormalize == TOKPICK_RENORMALIZE_MASK;
     for (size_t id = 0; id < VOCAB; id++)
-        logprobs[id] = logits[id];
-    if (p->renormalize == TOKPICK_RENORMALIZE_MASK)
-        apply_mask(mask, logprobs);
+        logprobs[id] = masks_first && !(mask >> id & 1) ? -INFINITY : logits[id];
     normalise(logprobs);
-    apply_mask(mask, logprobs);
-    apply_edits(p, beam, logprobs);
-    if ((int64_t)beam->length < p->min_tokens)
-        ban_early_ends(p, mask, logprobs);
+    apply_edits(p, beam, mask, logprobs);
     if (p->renormalize == TOKPICK_RENORMALIZE_ALWAYS)
         normalise(logprobs);
 }
@@ -122,7 +92,7 @@ static size_t extend_all(uint64_t seed, const tokpick_beam_params *p, const sequ
     return count;
 }
 
-/* The end tokens are the lowest ids, and every bad word ends in -1. */
+/* The end tokens are the lowest ids. */
 static size_t plain_search(uint64_t seed, const tokpick_beam_params *p, sequence *pool) {
     sequence live[WIDEST] = {{{0}, 0, 0}}, next[WIDEST * VOCAB + 1];
     size_t live_count = 1, pooled = 0;
