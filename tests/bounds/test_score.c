@@ -10,8 +10,7 @@ ISA_TEST(draws_have_the_best_score) {
     for (size_t round = 0; round < scaled(600); round++) {
         scored_row_fill(&row, 1 + rng_below(&random, round % 16 ? 3000 : 60000), 0);
         shape_fill((row_shape)(round % SHAPE_COUNT), &random, row.logits, row.row.length);
-        scenario step;
-        scenario_start(&step, row.row, row.logits);
+        scenario step = scenario_of(row.row, row.logits);
         scenario_add_filters(&step, &random);
         step.params.temperature = exp(rng_uniform(&random, -3, 2));
         /* These would hide the temperature or the logits from the oracle. */

@@ -47,8 +47,7 @@ static void apply_edits(const tokpick_beam_params *p, const sequence *beam, uint
     for (size_t id = 0; id < VOCAB; id++)
         before[id] = (float)logprobs[id];
     tokpick_row row = tokpick_row_f32(before, VOCAB);
-    scenario step;
-    scenario_start(&step, mask == ~0u ? row : with_mask(row, &mask, 1), before);
+    scenario step = scenario_of(mask == ~0u ? row : with_mask(row, &mask, 1), before);
     step.params = PARAMS(.repetition_penalty = p->repetition_penalty,
                          .no_repeat_ngram = p->no_repeat_ngram, .bad_words = p->bad_words,
                          .bad_words_length = p->bad_words_length, .min_tokens = p->min_tokens,

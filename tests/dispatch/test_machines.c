@@ -103,7 +103,7 @@ static void invent_step(scenario *step, rng *random, float *logits, void *stored
     for (size_t id = 0; tiny && id < length; id++)
         logits[id] *= dtype == TOKPICK_F16 ? 1e-5f : 6e-39f;
     shape_store(dtype, logits, length, stored);
-    scenario_start(step, tokpick_row_of(dtype, stored, length), logits);
+    *step = scenario_of(tokpick_row_of(dtype, stored, length), logits);
     scenario_add_filters(step, random);
     step->params.temperature *= !tiny || step->params.stages ? 1
                                 : rng_one_in(random, 4)      ? 1e-320

@@ -73,8 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     scenario_fill_row(&random, logits, length);
     scenario_fill_mask(&random, mask, LONGEST / 32 + 1);
 
-    scenario step;
-    scenario_start(&step, tokpick_row_of(dtype, stored, length), logits);
+    scenario step = scenario_of(tokpick_row_of(dtype, stored, length), logits);
     step.params.temperature = 1;
     if (head.kind & 1)
         scenario_add_filters(&step, &random);

@@ -59,8 +59,7 @@ ISA_TEST(seeds_give_the_pinned_tokens) {
     float *logits = scratch(VOCAB, sizeof(float));
     golden_fill_row(logits);
     for (const golden *g = goldens; g < goldens + COUNT(goldens); g++) {
-        scenario step;
-        scenario_start(&step, tokpick_row_f32(logits, VOCAB), logits);
+        scenario step = scenario_of(tokpick_row_f32(logits, VOCAB), logits);
         step.params = g->params;
         step.params.seed = 0x0123456789abcdef + (uint64_t)(g - goldens);
 

@@ -95,8 +95,7 @@ static void check_kernels(tokpick_workspace *ws, guarded input, guarded output, 
     logits[0] = logits[0] == -INFINITY ? -1 : logits[0];
     shape_store(dtype, logits, length, stored);
 
-    scenario step;
-    scenario_start(&step, tokpick_row_of(dtype, stored, length), logits);
+    scenario step = scenario_of(tokpick_row_of(dtype, stored, length), logits);
     if (rng_one_in(random, 4)) {
         step.row = with_mask(step.row, mask, 1 + rng_below(random, (length + 31) / 32));
         scenario_fill_mask(random, mask, step.row.mask_words);

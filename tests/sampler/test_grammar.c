@@ -37,9 +37,8 @@ ISA_TEST(every_filter_gives_the_full_masks_answer) {
     rng random = {81};
     for (size_t round = 0; round < scaled(8000); round++) {
         size_t length = 1 + rng_below(&random, round % 2 ? LONGEST : 200);
-        scenario step;
         scenario_fill_row(&random, logits, length);
-        scenario_start(&step, tokpick_row_f32(logits, length), logits);
+        scenario step = scenario_of(tokpick_row_f32(logits, length), logits);
         scenario_add_filters(&step, &random);
         if (rng_one_in(&random, 12) && step.params.mirostat_tau == 0 && !step.params.stages)
             step.params.adaptive_target = 0.3;

@@ -73,8 +73,7 @@ ISA_TEST(every_setting_gives_the_full_rows_result) {
             made_state(&made, &random, rng_uniform(&random, 3, 12), made.hidden);
             tokpick_row row = full_row(whole, made.hidden);
             row.length -= rng_one_in(&random, 4) * rng_below(&random, 200);
-            scenario step;
-            scenario_start(&step, row, row.logits);
+            scenario step = scenario_of(row, row.logits);
             scenario_add_filters(&step, &random);
             if (rng_one_in(&random, 2))
                 scenario_add_edits(&step, &random);

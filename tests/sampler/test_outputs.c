@@ -99,7 +99,7 @@ ISA_TEST(each_kind_of_score_is_right) {
             rows[r] = tokpick_row_f32(logits[r], VOCAB);
             if (rng_one_in(&random, 3))
                 rows[r] = with_mask(rows[r], mask, WORDS);
-            scenario_start(&steps[r], rows[r], logits[r]);
+            steps[r] = scenario_of(rows[r], logits[r]);
             steps[r].params = PARAMS(.order = r == 0 ? TOKPICK_ORDER_VLLM : TOKPICK_ORDER_DEFAULT,
                                      .temperature = r < 2 ? 0 : 0.8, .top_p = r % 2 ? 0.9 : 1,
                                      .top_k = r == 4 ? 3 : 0, .bias_ids = biased,
@@ -170,11 +170,10 @@ ISA_TEST(unfiltered_scores_and_entropies_match_long_double) {
     size_t rounds = 60 + scaled(1000), tokens = 0;
     for (size_t round = 0; round < rounds; round++) {
         tokpick_row row = tokpick_row_of((tokpick_dtype)(round % 3), stored, VOCAB);
-        scenario step;
         scenario_fill_row(&random, logits, VOCAB);
         shape_store(row.dtype, logits, VOCAB, stored);
         scenario_fill_mask(&random, grammar.legal, WORDS);
-        scenario_start(&step, round % 2 ? with_mask(row, grammar.legal, WORDS) : row, logits);
+        scenario step = scenario_of(round % 2 ? with_mask(row, grammar.legal, WORDS) : row, logits);
         scenario_add_filters(&step, &random);
         scenario_add_edits(&step, &random);
         row = round % 4 == 1 ? with_grammar(row, &grammar) : step.row;
@@ -258,9 +257,8 @@ ISA_TEST(one_rows_step_is_a_batch_of_one) {
     size_t rounds = 60 + scaled(600), tokens = 0;
     for (uint64_t round = 0; round < rounds; round++) {
         bool has_sampler = round % 3 > 0, accepts = round % 3 == 2;
-        scenario step;
         scenario_fill_row(&random, logits, VOCAB);
-        scenario_start(&step, tokpick_row_f32(logits, VOCAB), logits);
+        scenario step = scenario_of(tokpick_row_f32(logits, VOCAB), logits);
         scenario_add_filters(&step, &random);
         if (has_sampler)
             scenario_add_edits(&step, &random);

@@ -37,8 +37,7 @@ static void check_row(test_rig *rig, size_t length, rng *random, size_t draws) {
                                                   : rig->row_memory.end - bytes - misalignment;
     shape_store(dtype, rig->logits, length, stored);
 
-    scenario step;
-    scenario_start(&step, tokpick_row_of(dtype, stored, length), rig->logits);
+    scenario step = scenario_of(tokpick_row_of(dtype, stored, length), rig->logits);
     if (rng_one_in(random, 4)) {
         size_t words = (length + 31) / 32;
         words = rng_one_in(random, 4) ? rng_below(random, words + 2) : words;
@@ -107,8 +106,7 @@ ISA_TEST(top_p_draws_equal_the_brute_force_draw) {
     rng random = {5};
     for (size_t round = 0; round < SHAPE_COUNT * COUNT(shares); round++) {
         shape_fill((row_shape)(round % SHAPE_COUNT), &random, logits, COUNT(logits));
-        scenario step;
-        scenario_start(&step, tokpick_row_f32(logits, COUNT(logits)), logits);
+        scenario step = scenario_of(tokpick_row_f32(logits, COUNT(logits)), logits);
         step.params = PARAMS(.temperature = round % 3 ? 0.9 : 2.5,
                              .top_p = shares[round / SHAPE_COUNT], .seed = rng_next(&random));
         const char *fault = scenario_check(&step, ws, scaled(1500)).fault;

@@ -150,9 +150,8 @@ ISA_TEST(many_biases_agree_with_the_reference) {
     double *biases = scratch(BIASES, sizeof *biases);
     rng random = {93};
     for (size_t round = 0; round < scaled(60); round++) {
-        scenario step;
         scenario_fill_row(&random, logits, LENGTH);
-        scenario_start(&step, tokpick_row_f32(logits, LENGTH), logits);
+        scenario step = scenario_of(tokpick_row_f32(logits, LENGTH), logits);
         scenario_add_filters(&step, &random);
         if (round % 2)
             scenario_add_edits(&step, &random);

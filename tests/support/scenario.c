@@ -10,8 +10,8 @@
     ((const double[]){                                                                             \
         __VA_ARGS__})[rng_below(random, sizeof((double[]){__VA_ARGS__}) / sizeof(double))]
 
-void scenario_start(scenario *self, tokpick_row row, const float *logits) {
-    *self = (scenario){.row = row, .logits = logits, .params = TOKPICK_PARAMS_INIT};
+scenario scenario_of(tokpick_row row, const float *logits) {
+    return (scenario){.row = row, .logits = logits, .params = TOKPICK_PARAMS_INIT};
 }
 
 static void turn_off(tokpick_params *params, int32_t stage) {

@@ -24,7 +24,7 @@ typedef struct scenario {
 } scenario;
 
 /* Default parameters, and no history. */
-void scenario_start(scenario *self, tokpick_row row, const float *logits);
+scenario scenario_of(tokpick_row row, const float *logits);
 
 /* Each turns on a few options at random. The first also takes a number from the table of parameters
  * at times, so a new parameter is tried without being named here. */
