@@ -12,25 +12,21 @@ typedef struct sequence {
 /* Runs a search whose rows move on by `advance` after each step. */
 static sequence best_of(tokpick_workspace *ws, const tokpick_beam_params *params,
                         const tokpick_row *rows, size_t advance) {
-    tokpick_beams *beams;
-    assert_ok(tokpick_beams_create(params, &beams));
+    scoped_beams *beams = create_beams(params);
     int32_t parents[2], tokens[2];
     for (size_t live = 1; live > 0; rows += advance)
         assert_ok(tokpick_beams_step(beams, ws, rows, sizeof *rows, live, parents, tokens, &live));
     sequence best;
     assert_ok(tokpick_beams_result(beams, 0, params->max_tokens <= LONGEST ? best.tokens : NULL,
                                    &best.length, &best.value));
-    tokpick_beams_destroy(beams);
     return best;
 }
 
 ISA_TEST(a_mask_renormalizes_only_if_told_to) {
-    const float first[] = {logf(.6f), logf(.4f)}, rising[] = {logf(.1f), logf(.9f)},
-                falling[] = {logf(.9f), logf(.1f)};
     const uint32_t only_0 = 1;
-    tokpick_row rows[] = {tokpick_row_f32(first, 2), tokpick_row_f32(rising, 2),
-                          tokpick_row_f32(falling, 2)};
-    rows[1] = with_mask(rows[1], &only_0, 1);
+    tokpick_row rows[] = {ROW(logf(.6f), logf(.4f)),
+                          with_mask(ROW(logf(.1f), logf(.9f)), &only_0, 1),
+                          ROW(logf(.9f), logf(.1f))};
     tokpick_beam_params params = BEAM_PARAMS(.width = 2, .max_tokens = 2);
     assert_memory_equal(best_of(ws, &params, rows, 1).tokens, ((int32_t[]){1, 0}), 8);
     params.renormalize = TOKPICK_RENORMALIZE_MASK;
@@ -38,8 +34,7 @@ ISA_TEST(a_mask_renormalizes_only_if_told_to) {
 }
 
 ISA_TEST(a_ban_on_all_but_a_trace_loses_no_precision) {
-    const float logits[] = {90, 1, 0, NAN};
-    tokpick_row row = tokpick_row_f32(logits, 4);
+    tokpick_row row = ROW(90, 1, 0, NAN);
     tokpick_beam_params params =
         BEAM_PARAMS(.width = 1, .max_tokens = 1, .bad_words = (const int32_t[]){0, -1, 3},
                     .bad_words_length = 3);
@@ -49,8 +44,7 @@ ISA_TEST(a_ban_on_all_but_a_trace_loses_no_precision) {
 }
 
 ISA_TEST(infinite_logits_share_all_the_probability) {
-    const float logits[] = {INFINITY, 1, INFINITY};
-    tokpick_row row = tokpick_row_f32(logits, 3);
+    tokpick_row row = ROW(INFINITY, 1, INFINITY);
     tokpick_beam_params params =
         BEAM_PARAMS(.width = 1, .max_tokens = 1, .prompt_length = 1, .prompt = (const int32_t[]){2},
                     .repetition_penalty = 0.5);
@@ -60,8 +54,7 @@ ISA_TEST(infinite_logits_share_all_the_probability) {
 }
 
 ISA_TEST(scores_have_the_same_bits_on_every_host) {
-    const float logits[] = {0, 0};
-    tokpick_row row = tokpick_row_f32(logits, 2);
+    tokpick_row row = ROW(0, 0);
     tokpick_beam_params params = BEAM_PARAMS(.width = 1, .max_tokens = 112);
     assert_near(best_of(ws, &params, &row, 0).value, -0x1.62e43p-1, 0);
     params.length_penalty = 1.5;
@@ -85,16 +78,13 @@ TEST(bad_parameters_are_refused) {
 }
 
 ISA_TEST(end_tokens_crowd_out_no_live_beam) {
-    const float logits[] = {5, 5, 5, 5, 1, 0}, with_nan[] = {NAN}, banned[] = {-INFINITY};
     const int32_t ends[] = {0, 1, 2, 3};
     tokpick_beam_params params = BEAM_PARAMS(.early_stopping = TOKPICK_EARLY_STOPPING_NEVER,
                                              .width = 2, .end_tokens = ends, .end_token_count = 4);
-    tokpick_row rows[] = {tokpick_row_f32(logits, 6), tokpick_row_f32(with_nan, 1),
-                          tokpick_row_f32(banned, 1)};
-    tokpick_beams *beams;
+    tokpick_row rows[] = {ROW(5, 5, 5, 5, 1, 0), ROW(NAN), ROW(-INFINITY)};
+    scoped_beams *beams = create_beams(&params);
     int32_t parents[2], tokens[2];
     size_t live;
-    assert_ok(tokpick_beams_create(&params, &beams));
     assert_bad(tokpick_beams_step(beams, ws, rows, sizeof *rows, 2, parents, tokens, &live),
                "row_count");
     assert_status(tokpick_beams_step(beams, ws, rows + 1, 0, 1, parents, tokens, &live),
@@ -104,5 +94,4 @@ ISA_TEST(end_tokens_crowd_out_no_live_beam) {
     assert_ok(tokpick_beams_step(beams, ws, rows, 0, 1, parents, tokens, &live));
     assert_true(live == 2 && tokens[0] == 4 && tokens[1] == 5 && parents[0] == 0 &&
                 parents[1] == 0);
-    tokpick_beams_destroy(beams);
 }

@@ -106,11 +106,10 @@ static void compare_with_a_plain_search(tokpick_workspace *ws, bool edits, bool 
         sequence expected[2 * WIDEST], got;
         size_t count = plain_search(seed, &params, expected);
 
-        tokpick_beams *beams;
         params = invent_params(random, edits, h.spread, &ids);
         params.bad_words_length -=
             seed % 2 && params.bad_words_length; /* the last -1 is optional */
-        assert_ok(tokpick_beams_create(&params, &beams));
+        scoped_beams *beams = create_beams(&params);
         memset(&ids, 0, sizeof ids);
         run_search(&h, &beams, ws);
         tokpick_beams_reset(beams);
@@ -126,7 +125,6 @@ static void compare_with_a_plain_search(tokpick_workspace *ws, bool edits, bool 
         }
         assert_bad(tokpick_beams_result(beams, count, NULL, &got.length, NULL), "rank");
         assert_string_equal(tokpick_last_error_of(beams), tokpick_last_error());
-        tokpick_beams_destroy(beams);
     }
 }
 

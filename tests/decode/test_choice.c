@@ -77,7 +77,7 @@ ISA_TEST(sampling_under_the_mask_spells_a_label) {
                     break;
                 assert_bad(tokpick_choice_accept(choice, 5, &label), "mask");
                 shape_fill(SHAPE_FLAT, &random, logits, VOCAB);
-                assert_ok(tokpick_sample(ws, &row, &params, depth, &path[depth]));
+                path[depth] = draw(ws, &row, &params, depth);
                 assert_ok(tokpick_choice_accept(choice, path[depth], &label));
             }
             assert_bad(tokpick_choice_accept(choice, END, &label), "already");

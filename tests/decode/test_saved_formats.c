@@ -1,9 +1,6 @@
 /* Stoppers, choices and beams that a release has saved go on from where they were. */
-#include <math.h>
-#include <string.h>
-
-#include "harness.h"
 #include "saved_samples.h"
+#include "shorthand.h"
 
 TEST(a_saved_stopper_goes_on) {
     tokpick_stopper *stopper;
@@ -27,9 +24,8 @@ TEST(a_saved_choice_goes_on) {
 }
 
 ISA_TEST(a_saved_search_goes_on) {
-    const float logits[] = {-INFINITY, -INFINITY, 0, 0};
-    tokpick_row rows[] = {tokpick_row_f32(logits, 4), tokpick_row_f32(logits, 4)};
-    tokpick_beams *beams;
+    tokpick_row row = ROW(-INFINITY, -INFINITY, 0, 0), rows[] = {row, row};
+    scoped_beams *beams = NULL;
     int32_t parents[2], tokens[3];
     size_t count;
     double score;
@@ -40,7 +36,6 @@ ISA_TEST(a_saved_search_goes_on) {
     assert_ok(tokpick_beams_result(beams, 1, tokens, &count, &score));
     assert_true(count == 3 && tokens[0] == 2 && tokens[1] == 1 && tokens[2] == 2);
     assert_near(score, (-1 + 2 * log(0.5)) / 3, 1e-6);
-    tokpick_beams_destroy(beams);
 }
 
 TEST(other_bytes_are_refused_with_the_cause) {

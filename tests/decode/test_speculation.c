@@ -5,22 +5,11 @@
 
 enum { VOCAB = 700, DRAFTED = 3 };
 
-#define RATIO_DRAFT(...) SIZED(tokpick_draft, .acceptance = TOKPICK_ACCEPT_RATIO, __VA_ARGS__)
-
-/* Returns the number of tokens. */
-static size_t verify(tokpick_sampler *sampler, tokpick_workspace *ws, const tokpick_row *rows,
-                     tokpick_draft draft, int32_t *tokens) {
-    size_t count;
-    assert_ok(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
-    return count;
-}
-
 ISA_TEST(ratio_is_distributed_as_the_target) {
     const double p[] = {0.1, 0.45, 0.45};
-    const float target[] = {logf(0.1f), logf(0.45f), logf(0.45f)}, q[] = {0.6f, 0.35f, 0.05f};
-    const float drafter[] = {logf(q[0]), logf(q[1]), logf(q[2])};
-    tokpick_row rows[] = {tokpick_row_f32(target, 3), tokpick_row_f32(target, 3)};
-    tokpick_row draft_row = tokpick_row_f32(drafter, 3);
+    const float q[] = {0.6f, 0.35f, 0.05f};
+    tokpick_row target = ROW(logf(0.1f), logf(0.45f), logf(0.45f)), rows[] = {target, target};
+    tokpick_row draft_row = ROW(logf(q[0]), logf(q[1]), logf(q[2]));
     tokpick_params params = PARAMS(.temperature = 1);
     for (int greedy = 0; greedy < 2; greedy++) {
         size_t counts[3] = {0}, draws = scaled(40000), passed = 0;
@@ -153,10 +142,9 @@ ISA_TEST(failures_change_nothing) {
 }
 
 ISA_TEST(a_draft_ends_at_an_end_token) {
-    const float logits[2][4] = {{0, 9, 0, 0}, {0, 0, 0, 9}};
     const int32_t drafted[] = {1, 3, 2};
     const uint32_t nothing = 0;
-    tokpick_row rows[4] = {tokpick_row_f32(logits[0], 4), tokpick_row_f32(logits[1], 4)};
+    tokpick_row rows[4] = {ROW(0, 9, 0, 0), ROW(0, 0, 0, 9)};
     rows[2] = with_mask(rows[1], &nothing, 1);
     tokpick_params params = PARAMS(.end_tokens = &drafted[1], .end_token_count = 1);
     for (int acceptance = 0; acceptance <= TOKPICK_ACCEPT_RATIO; acceptance++) {
@@ -172,9 +160,8 @@ ISA_TEST(a_draft_ends_at_an_end_token) {
 /* Each case must leave the first token distributed as the target: evenly over three. */
 ISA_TEST(drafts_from_another_vocabulary_are_redrawn) {
     enum { DRAWS = 3000 };
-    const float logits[3] = {0}, halves[] = {0.5f, 0, 0, 0.5f};
-    const tokpick_row rows[] = {tokpick_row_f32(logits, 3), tokpick_row_f32(logits, 3)};
-    const float sure = 1;
+    const float halves[] = {0.5f, 0, 0, 0.5f}, sure = 1;
+    const tokpick_row rows[] = {ROW(0, 0, 0), ROW(0, 0, 0)};
     const struct {
         int32_t tokens[2];
         const float *probs;
@@ -198,7 +185,6 @@ ISA_TEST(drafts_from_another_vocabulary_are_redrawn) {
 }
 
 ISA_TEST(a_draft_that_is_not_kept_makes_nothing_forgotten) {
-    const float three[] = {2, 1, 0}, with_nan[] = {NAN, 1, 0};
     const int32_t drafted[5] = {0};
     const uint8_t follows[] = {0, 1, 1, 1, 1};
     tokpick_params params = PARAMS(.endless = 1);
@@ -206,9 +192,7 @@ ISA_TEST(a_draft_that_is_not_kept_makes_nothing_forgotten) {
     for (size_t i = 0; i < 5; i++)
         assert_ok(tokpick_sampler_accept(sampler, 1));
 
-    tokpick_row rows[5];
-    for (size_t r = 0; r < COUNT(rows); r++)
-        rows[r] = tokpick_row_f32(three, 3);
+    tokpick_row row = ROW(2, 1, 0), rows[] = {row, row, row, row, row};
     tokpick_draft draft = SIZED(tokpick_draft, .tokens = drafted, .count = COUNT(rows));
     tokpick_batch batch = SIZED(
         tokpick_batch, .row_count = COUNT(rows), .first_row = rows, .row_stride = sizeof *rows,
@@ -220,7 +204,7 @@ ISA_TEST(a_draft_that_is_not_kept_makes_nothing_forgotten) {
 
     size_t count;
     draft.count = 4;
-    rows[4].logits = with_nan;
+    rows[4] = ROW(NAN, 1, 0);
     assert_status(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count),
                   TOKPICK_NAN_LOGIT);
     assert_ok(tokpick_sampler_rewind(sampler, 5));

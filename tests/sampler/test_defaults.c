@@ -1,8 +1,6 @@
 /* No setting is ignored, no constraint fails open, and a call that fails leaves no trace. */
 #include "shorthand.h"
 
-static const float three[] = {2, 1, 0};
-
 ISA_TEST(what_cannot_act_is_refused) {
     const int32_t word[] = {0, 1}, only_top_p = TOKPICK_STAGE_TOP_P;
     const struct {
@@ -20,7 +18,7 @@ ISA_TEST(what_cannot_act_is_refused) {
         {PARAMS(.top_k = 2, .stages = &only_top_p, .stage_count = 1), "top_k is set", false},
         {PARAMS(.temperature = 0.5, .stages = &only_top_p, .stage_count = 1), "temperature is set",
          false}};
-    tokpick_row row = tokpick_row_f32(three, 3);
+    tokpick_row row = ROW(2, 1, 0);
     for (size_t i = 0; i < COUNT(cases); i++) {
         int32_t token;
         scoped_sampler *sampler = NULL;
@@ -31,7 +29,7 @@ ISA_TEST(what_cannot_act_is_refused) {
 }
 
 ISA_TEST(no_allowed_id_is_no_candidate) {
-    tokpick_row row = tokpick_row_f32(three, 3);
+    tokpick_row row = ROW(2, 1, 0);
     int32_t token = 0;
     tokpick_params params = PARAMS(.allowed_ids = &token, .allowed_count = 0);
     assert_status(tokpick_sample(ws, &row, &params, 0, &token), TOKPICK_NO_CANDIDATE);
@@ -56,8 +54,7 @@ TEST(ids_are_told_from_the_words_of_a_mask) {
 }
 
 ISA_TEST(xtc_lets_a_reply_end) {
-    const float logits[] = {logf(.85f), logf(.12f), logf(.03f)};
-    tokpick_row row = tokpick_row_f32(logits, 3);
+    tokpick_row row = ROW(logf(.85f), logf(.12f), logf(.03f));
     tokpick_params params = PARAMS(.temperature = 1, .xtc_probability = 1, .end_token_count = 1);
     float probs[3];
     for (int32_t end = 0; end < 2; end++) {
@@ -115,11 +112,10 @@ ISA_TEST(mirostat_learns_the_same_under_a_grammar) {
 }
 
 ISA_TEST(a_row_that_fails_has_no_token) {
-    const float with_nan[] = {NAN, 1, 0};
     /* These hide the NaN from all but raw scores. */
     tokpick_params params = PARAMS(.allowed_ids = (const int32_t[]){1}, .allowed_count = 1);
     scoped_sampler *sampler = create_sampler(&params, 3, 1);
-    tokpick_row row = tokpick_row_f32(with_nan, 3);
+    tokpick_row row = ROW(NAN, 1, 0);
     tokpick_batch batch =
         SIZED(tokpick_batch, .row_count = 1, .first_row = &row, .samplers = &sampler);
     int32_t token = 9;

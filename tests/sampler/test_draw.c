@@ -184,12 +184,9 @@ TEST(ids_are_independent) {
 TEST(neighbours_are_independent) {
     static const uint64_t steps[][2] = {
         {1, 0}, {0, 1}, {1, UINT64_MAX}, {1ull << 32, 0}, {0, 1ull << 32}};
-    static const float logits[8];
-    tokpick_row row = tokpick_row_f32(logits, 8);
+    tokpick_row row = ROW([0 ... 7] = 0);
     tokpick_params params = PARAMS(.temperature = 1);
-    double even[64];
-    for (size_t i = 0; i < 64; i++)
-        even[i] = 1.0 / 64;
+    const double even[] = {[0 ... 63] = 1.0 / 64};
     for (size_t s = 0; s < COUNT(steps); s++) {
         size_t counts[64] = {0}, pairs = scaled(60000);
         for (uint64_t i = 0; i < pairs; i++) {

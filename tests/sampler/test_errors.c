@@ -89,7 +89,6 @@ static void assert_every_call_fails(tokpick_workspace *ws, const tokpick_row *ro
 }
 
 ISA_TEST(bad_rows_change_no_output) {
-    const float with_nan[] = {1, NAN};
     const uint32_t none[] = {0xfffffff0};
     const tokpick_row good = tokpick_row_f32(four, 4);
     assert_every_call_fails(NULL, &good, TOKPICK_BAD_ARGUMENT, "ws");
@@ -107,7 +106,7 @@ ISA_TEST(bad_rows_change_no_output) {
                 {with_mask(good, NULL, 1), TOKPICK_BAD_ARGUMENT, "mask"},
                 {with_mask(good, none, 1), TOKPICK_NO_CANDIDATE, "masked"},
                 {with_mask(good, none, 0), TOKPICK_NO_CANDIDATE, "masked"},
-                {tokpick_row_f32(with_nan, 2), TOKPICK_NAN_LOGIT, "NaN"},
+                {ROW(1, NAN), TOKPICK_NAN_LOGIT, "NaN"},
                 {tokpick_row_f32(four, TEST_MAX_VOCAB + 1), TOKPICK_TOO_LARGE, "max_vocab"}};
     for (size_t i = 0; i < COUNT(rows); i++)
         assert_every_call_fails(ws, &rows[i].row, rows[i].status, rows[i].words);

@@ -84,10 +84,9 @@ ISA_TEST(few_legal_tokens_need_few_questions) {
 }
 
 ISA_TEST(kernels_ask_and_raw_logprobs_do_not) {
-    const float logits[] = {3, 2, 1};
     mask_grammar *grammar = scratch(1, sizeof *grammar);
     grammar->legal[0] = 6;
-    tokpick_row row = with_grammar(tokpick_row_f32(logits, 3), grammar);
+    tokpick_row row = with_grammar(ROW(3, 2, 1), grammar);
     int32_t token;
     float logprob;
     size_t count;
@@ -99,10 +98,9 @@ ISA_TEST(kernels_ask_and_raw_logprobs_do_not) {
 }
 
 ISA_TEST(a_finished_grammar_beats_the_minimum_length) {
-    const float logits[] = {3, 2, 1};
     const int32_t end = 2;
     uint32_t mask = 4;
-    tokpick_row row = with_mask(tokpick_row_f32(logits, 3), &mask, 1);
+    tokpick_row row = with_mask(ROW(3, 2, 1), &mask, 1);
     tokpick_params params = PARAMS(.min_tokens = 5, .end_tokens = &end, .end_token_count = 1);
     int32_t token = draw(ws, &row, &params, 0);
     assert_int_equal(token, 2);

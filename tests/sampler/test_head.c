@@ -304,19 +304,14 @@ TEST(kernels_drafts_and_beams_take_a_heads_row) {
         assert_ok(tokpick_top_k(ws, rows, 5, got[lazy].best, got[lazy].logits, &counts[0]));
 
         scoped_sampler *sampler = create_sampler(&recipes[4], VOCAB, 8);
-        tokpick_draft draft = SIZED(tokpick_draft, .acceptance = TOKPICK_ACCEPT_RATIO,
-                                    .tokens = got[lazy].best, .count = 1);
-        assert_ok(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft,
-                                         got[lazy].verified, &counts[1]));
+        tokpick_draft draft = RATIO_DRAFT(.tokens = got[lazy].best, .count = 1);
+        counts[1] = verify(sampler, ws, rows, draft, got[lazy].verified);
         assert_int_equal(counts[1], 2);
 
-        tokpick_beams *beams;
-        assert_ok(tokpick_beams_create(
-            &BEAM_PARAMS(.prompt = got[lazy].best, .prompt_length = 2, .repetition_penalty = 2),
-            &beams));
+        scoped_beams *beams = create_beams(
+            &BEAM_PARAMS(.prompt = got[lazy].best, .prompt_length = 2, .repetition_penalty = 2));
         assert_ok(tokpick_beams_step(beams, ws, rows, 0, 1, got[lazy].parents, got[lazy].tokens,
                                      &counts[2]));
-        tokpick_beams_destroy(beams);
         assert_ok(tokpick_logsumexp(ws, &rows[1], &got[lazy].total));
     }
     assert_memory_equal(&got[0], &got[1], sizeof *got);

@@ -132,8 +132,7 @@ ISA_TEST(a_million_steps_allocate_nothing) {
         tokens[0] = generate(o.sampler, ws, rows, 1);
         assert_ok(tokpick_stopper_push(o.stopper, tokens[0], "sto", 3, &text, &count, &reason));
     }
-    tokpick_draft draft = {sizeof draft, TOKPICK_ACCEPT_RATIO, some_ids, 1, NULL, 0, 0};
-    assert_ok(tokpick_sampler_verify(o.sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
+    verify(o.sampler, ws, rows, RATIO_DRAFT(.tokens = some_ids, .count = 1), tokens);
     assert_ok(tokpick_sampler_copy(o.clone, o.sampler));
     assert_ok(tokpick_sampler_filter(o.sampler, ws, rows, probs));
     assert_ok(tokpick_top_k(ws, rows, 64, tokens, probs, &count));

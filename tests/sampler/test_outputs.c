@@ -149,7 +149,7 @@ TEST(unfiltered_logprobs_have_the_temperature_but_no_filter) {
         {PARAMS(.temperature = 1, .top_p = 0.1, .stages = &top_p_alone, .stage_count = 1),
          -0.407606},
     };
-    tokpick_row row = tokpick_row_f32((float[]){2, 1, 0}, 3);
+    tokpick_row row = ROW(2, 1, 0);
     results got;
     tokpick_outputs outputs = outputs_into(&got);
     outputs.scores = TOKPICK_UNFILTERED_LOGPROBS;
@@ -288,10 +288,8 @@ ISA_TEST(one_rows_step_is_a_batch_of_one) {
 }
 
 ISA_TEST(rows_fail_or_are_skipped_alone) {
-    const float good[] = {1, 2}, with_nan[] = {1, NAN};
-    tokpick_row rows[ROWS] = {{0}, tokpick_row_f32(with_nan, 2)};
-    rows[2] = rows[3] = rows[4] = rows[5] = tokpick_row_f32(good, 2);
-    rows[0].size = sizeof rows[0];
+    tokpick_row good = ROW(1, 2), empty = {.size = sizeof empty};
+    tokpick_row rows[ROWS] = {empty, ROW(1, NAN), good, good, good, good};
     const int32_t given[] = {TOKPICK_SKIP, TOKPICK_DRAW, 2, TOKPICK_DRAW, TOKPICK_DRAW, 0};
     const int32_t wanted[] = {0, 0, 0, -1, 1, 9};
     tokpick_params params = TOKPICK_PARAMS_INIT;
@@ -352,13 +350,12 @@ ISA_TEST(drafts_in_a_batch_are_verified_as_alone) {
         assert_memory_equal(&tried, &got, sizeof got);
 
         for (size_t s = 0; s < 2; s++) {
-            size_t first = firsts[s], count;
+            size_t first = firsts[s];
             int32_t tokens[ROWS];
             draft.tokens = drafted + first;
             draft.probs = round % 2 ? q[first] : NULL;
             draft.count = firsts[s + 1] - first - 1;
-            assert_ok(tokpick_sampler_verify(alone[first], ws, rows + first, sizeof *rows, &draft,
-                                             tokens, &count));
+            size_t count = verify(alone[first], ws, rows + first, draft, tokens);
             assert_memory_equal(got.tokens + first, tokens, count * sizeof *tokens);
             for (size_t r = first; r < first + count; r++) {
                 for (size_t earlier = first; earlier < r; earlier++)

@@ -5,9 +5,9 @@
 enum { VOCAB = 40, ROOM = 200 };
 
 ISA_TEST(the_worked_penalty) {
-    const float logits[] = {2, -2, 1, 0}, expected[] = {1, 1, 0, -4};
+    const float expected[] = {1, 1, 0, -4};
     const int32_t history[] = {-1, 0, 0, 1, 4}, ranked[] = {0, 2, 3, 1};
-    tokpick_row row = tokpick_row_f32(logits, 4);
+    tokpick_row row = ROW(2, -2, 1, 0);
     tokpick_params params = PARAMS(.temperature = 1, .repetition_penalty = 2);
     params.presence_penalty = params.frequency_penalty = 5; /* which skip the prompt */
     scoped_sampler *sampler = create_sampler(&params, 4, 5);
@@ -84,10 +84,9 @@ ISA_TEST(mirostat_follows_its_formula) {
 }
 
 ISA_TEST(parameters_are_copied) {
-    const float logits[] = {4, 3, 2, 1};
     int32_t ids[] = {0, 1, 2};
     double bias = -INFINITY;
-    tokpick_row row = tokpick_row_f32(logits, 4);
+    tokpick_row row = ROW(4, 3, 2, 1);
     tokpick_params params = PARAMS(.bias_ids = &ids[0], .bias_values = &bias, .bad_words = &ids[1],
                                    .end_tokens = &ids[2], .bias_count = 1, .bad_words_length = 1,
                                    .end_token_count = 1, .min_tokens = 1);
@@ -103,8 +102,7 @@ ISA_TEST(parameters_are_copied) {
 
 /* The repeat is 32,767 long, so the penalty is the capped one: 0.8 * 1.75^158. */
 ISA_TEST(dry_on_one_token_repeated) {
-    const float logits[] = {0, 0};
-    tokpick_row row = tokpick_row_f32(logits, 2);
+    tokpick_row row = ROW(0, 0);
     tokpick_params params = PARAMS(.temperature = 1, .dry_multiplier = 0.8);
     scoped_sampler *sampler = create_sampler(&params, 2, 32768);
     assert_ok(tokpick_sampler_prompt(sampler, scratch(32768, sizeof(int32_t)), 32768));
@@ -145,8 +143,7 @@ ISA_TEST(a_history_of_the_whole_vocabulary) {
 }
 
 ISA_TEST(logprobs_raw_and_processed) {
-    const float logits[] = {logf(0.2f), logf(0.5f), logf(0.3f)};
-    tokpick_row row = tokpick_row_f32(logits, 3);
+    tokpick_row row = ROW(logf(0.2f), logf(0.5f), logf(0.3f));
     tokpick_params params = PARAMS(.temperature = 1, .top_k = 2);
     int32_t ids[3];
     float own, top[3];
@@ -162,9 +159,8 @@ ISA_TEST(logprobs_raw_and_processed) {
 }
 
 ISA_TEST(vllm_matches_bad_words_within_the_answer) {
-    const float logits[] = {0, 1};
     const int32_t word[] = {0, 1};
-    tokpick_row row = tokpick_row_f32(logits, 2);
+    tokpick_row row = ROW(0, 1);
     tokpick_params params = PARAMS(.bad_words = word, .bad_words_length = 2);
     for (int order = 0; order <= TOKPICK_ORDER_VLLM; order++) {
         params.order = (tokpick_order)order;

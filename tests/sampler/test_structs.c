@@ -64,7 +64,7 @@ TEST(initialisers_give_the_tables_defaults) {
 static tokpick_status use_all(const structs *s, tokpick_workspace *ws) {
     scoped_sampler *sampler = create_sampler(&PARAMS(.seed = 0), 2, 1);
     tokpick_stopper *stopper = NULL;
-    tokpick_beams *beams = NULL;
+    scoped_beams *beams = NULL;
     int32_t token;
     size_t count;
     tokpick_status status = tokpick_step_batch(ws, &s->batch, 0, 1, &s->outputs);
@@ -73,7 +73,6 @@ static tokpick_status use_all(const structs *s, tokpick_workspace *ws) {
     status = status ? status : tokpick_stopper_create(&s->stop, &stopper);
     status = status ? status : tokpick_beams_create(&s->beam, &beams);
     tokpick_stopper_destroy(stopper);
-    tokpick_beams_destroy(beams);
     return status;
 }
 

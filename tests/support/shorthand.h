@@ -19,6 +19,11 @@
 #define BEAM_PARAMS(...)                                                                           \
     SIZED(tokpick_beam_params, .width = 4, .max_tokens = 20, .length_penalty = 1,                  \
           .repetition_penalty = 1, .renormalize = TOKPICK_RENORMALIZE_NEVER, __VA_ARGS__)
+#define RATIO_DRAFT(...) SIZED(tokpick_draft, .acceptance = TOKPICK_ACCEPT_RATIO, __VA_ARGS__)
+
+/* A row of these logits, which last until the end of the block. */
+#define ROW(...)                                                                                   \
+    tokpick_row_f32((const float[]){__VA_ARGS__}, COUNT(((const float[]){__VA_ARGS__})))
 
 static inline tokpick_row with_mask(tokpick_row row, const uint32_t *mask, size_t words) {
     row.mask = mask;
@@ -41,6 +46,15 @@ static inline tokpick_sampler *clone_sampler(const tokpick_sampler *sampler) {
     tokpick_sampler *clone;
     assert_ok(tokpick_sampler_clone(sampler, &clone));
     return clone;
+}
+
+#define scoped_beams __attribute__((cleanup(destroy_beams), unused)) tokpick_beams
+static inline void destroy_beams(tokpick_beams **beams) { tokpick_beams_destroy(*beams); }
+
+static inline tokpick_beams *create_beams(const tokpick_beam_params *params) {
+    tokpick_beams *beams;
+    assert_ok(tokpick_beams_create(params, &beams));
+    return beams;
 }
 
 /* Replaces a sampler by what its saved bytes restore. */
@@ -73,6 +87,14 @@ static inline int32_t generate(tokpick_sampler *sampler, tokpick_workspace *ws,
     for (; count > 0; count--)
         assert_ok(tokpick_sampler_accept(sampler, token = sampler_draw(sampler, ws, row)));
     return token;
+}
+
+/* Verifies a draft, and returns the number of tokens. */
+static inline size_t verify(tokpick_sampler *sampler, tokpick_workspace *ws,
+                            const tokpick_row *rows, tokpick_draft draft, int32_t *tokens) {
+    size_t count;
+    assert_ok(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
+    return count;
 }
 
 /* tokpick_step_batch, for the tokens and statuses alone. */
