@@ -1,7 +1,5 @@
 #include "oracle.h"
 
-#include <string.h>
-
 #include "reference.h"
 
 scored_row scored_row_create(void) {
@@ -29,7 +27,7 @@ void scored_row_score(scored_row *self, const tokpick_params *params) {
 }
 
 int32_t checked_draw(tokpick_workspace *ws, scored_row *self, const tokpick_params *params) {
-    int32_t best = -1, token;
+    int32_t best = -1;
     assert_ok(tokpick_filter(ws, &self->row, params, self->probs));
     for (int32_t id = 0; (size_t)id < self->row.length; id++)
         if (self->probs[id] > 0 && (best < 0 || self->scores[id] > self->scores[best]))
@@ -43,13 +41,6 @@ int32_t checked_draw(tokpick_workspace *ws, scored_row *self, const tokpick_para
         assert_true(memcmp(probs, self->probs, row.length * sizeof *probs) == 0);
         row = with_grammar(unmasked, self->grammar);
     }
-    assert_ok(tokpick_sample(ws, &row, params, 0, &token));
-    assert_int_equal(token, best);
-    return token;
-}
-
-tokpick_params params_at(double temperature) {
-    tokpick_params params = TOKPICK_PARAMS_INIT;
-    params.temperature = temperature;
-    return params;
+    assert_int_equal(draw(ws, &row, params, 0), best);
+    return best;
 }

@@ -4,6 +4,7 @@
 #define TOKPICK_TESTS_BOUNDS_ORACLE_H
 
 #include "mask_grammar.h"
+#include "shorthand.h"
 
 /* A row with no edits but bans, and its tokens' scores under one seed and temperature. */
 typedef struct scored_row {
@@ -25,7 +26,5 @@ void scored_row_score(scored_row *self, const tokpick_params *params);
 /* Returns tokpick_sample's token, having checked that no kept token has a higher score.
  * Leaves the distribution in `probs`. */
 int32_t checked_draw(tokpick_workspace *ws, scored_row *self, const tokpick_params *params);
-
-tokpick_params params_at(double temperature);
 
 #endif

@@ -60,8 +60,7 @@ ISA_TEST(typical_lists_all_that_it_keeps) {
         for (size_t id = 1; id < LENGTH - 1; id++)
             row.logits[id] = (float)(-depth - rng_uniform(&random, 0, width));
         row.logits[0] = 0;
-        tokpick_params params = params_at(1);
-        params.typical_p = rng_uniform(&random, 0, 1);
+        tokpick_params params = PARAMS(.temperature = 1, .typical_p = rng_uniform(&random, 0, 1));
         assert_ok(tokpick_filter(ws, &row.row, &params, row.probs));
         params.top_k = LENGTH - 1;
         assert_ok(tokpick_filter(ws, &row.row, &params, of_list));

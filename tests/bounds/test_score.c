@@ -29,8 +29,8 @@ ISA_TEST(near_ties_go_to_the_best_score) {
     scored_row row = scored_row_create();
     rng random = {2};
     for (size_t round = 0; round < 50 + scaled(150); round++) {
-        tokpick_params params = params_at(exp(rng_uniform(&random, -2, 1)));
-        params.seed = round;
+        tokpick_params params =
+            PARAMS(.temperature = exp(rng_uniform(&random, -2, 1)), .seed = round);
         params.top_k = round % 3 ? 0 : 400; /* a list, not the row */
         size_t length = round % 3 ? 2048 : 401;
         scored_row_fill(&row, length, 0);
@@ -59,7 +59,7 @@ ISA_TEST(near_ties_go_to_the_best_score) {
 static double challenge_with_blocks(tokpick_workspace *ws, bool (*wanted)(uint64_t bits)) {
     enum { BLOCKS = 256 };
     scored_row row = scored_row_create();
-    tokpick_params params = params_at(1);
+    tokpick_params params = PARAMS(.temperature = 1);
     double furthest = 0;
     for (int found = 0; found < 4; params.seed++) {
         uint64_t key = reference_threefry(params.seed, 0);
@@ -108,13 +108,9 @@ ISA_TEST(the_lightest_residual_is_drawn) {
     const int32_t drafted = DRAFTED;
     row.probs[0] = 1;
     row.probs[DRAFTED] = 1e-20f;
-    tokpick_draft draft = TOKPICK_DRAFT_INIT;
-    draft.acceptance = TOKPICK_ACCEPT_RATIO;
-    draft.tokens = &drafted;
-    draft.count = 1;
-    draft.probs = row.probs;
+    tokpick_draft draft = RATIO_DRAFT(.tokens = &drafted, .count = 1, .probs = row.probs);
 
-    tokpick_params params = params_at(1);
+    tokpick_params params = PARAMS(.temperature = 1);
     for (params.seed = 0; params.seed < 30; params.seed++) {
         const int32_t kept[] = {2, 40, LENGTH - 1}, last = kept[params.seed % COUNT(kept)];
         params.top_k = last == LENGTH - 1 ? 0 : last;
@@ -123,12 +119,8 @@ ISA_TEST(the_lightest_residual_is_drawn) {
             if (reference_time(params.seed, 0, FOR_RECOVERY, id) <
                 reference_time(params.seed, 0, FOR_RECOVERY, best))
                 best = id;
-        tokpick_sampler *sampler;
-        size_t count;
-        assert_ok(tokpick_sampler_create(&params, LENGTH, 2, &sampler));
-        assert_ok(tokpick_sampler_verify(sampler, ws, rows, sizeof *rows, &draft, tokens, &count));
-        tokpick_sampler_destroy(sampler);
-        assert_int_equal(count, 1);
+        scoped_sampler *sampler = create_sampler(&params, LENGTH, 2);
+        assert_int_equal(verify(sampler, ws, rows, draft, tokens), 1);
         assert_int_equal(tokens[0], best);
     }
 }

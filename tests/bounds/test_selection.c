@@ -3,49 +3,42 @@
 #include "reference.h"
 #include "sampler/workspace.h"
 
-enum { BLOCK = 128 };
+enum { BLOCK = 128, BLOCKS = 96, TOP_K_LENGTH = BLOCKS * BLOCK };
+
+static void check_top_k_below(tokpick_workspace *ws, const float *logits, size_t limit) {
+    static ranked_token ranking[TOP_K_LENGTH];
+    static int32_t ids[TOP_K_LENGTH];
+    tokpick_row row = tokpick_row_f32(logits, TOP_K_LENGTH);
+    reference_rank(logits, TOP_K_LENGTH, ranking);
+    for (size_t k = 1, count; k < limit; k++) {
+        assert_ok(tokpick_top_k(ws, &row, k, ids, NULL, &count));
+        assert_int_equal(count, k);
+        for (size_t rank = 0; rank < k; rank++)
+            assert_int_equal(ids[rank], ranking[rank].id);
+    }
+}
 
 /* The best tokens are spread one to a block, where the guess at a threshold lists too few. */
 ISA_TEST(top_k_finds_tokens_in_any_blocks) {
-    enum { BLOCKS = 96, LENGTH = BLOCKS * BLOCK };
-    static ranked_token ranking[LENGTH];
-    static int32_t ids[LENGTH];
-    scored_row row = scored_row_create();
+    float logits[TOP_K_LENGTH];
     rng random = {4};
     for (size_t per_block = 1; per_block <= BLOCK; per_block *= 2) {
-        scored_row_fill(&row, LENGTH, 0);
-        for (size_t id = 0; id < LENGTH; id++)
-            row.logits[id] = (float)rng_uniform(&random, 0, 1) + (id % BLOCK < per_block ? 2 : 0);
-        reference_rank(row.logits, LENGTH, ranking);
-        for (size_t k = 1, count; k < 3 * BLOCKS; k++) {
-            assert_ok(tokpick_top_k(ws, &row.row, k, ids, NULL, &count));
-            assert_int_equal(count, k);
-            for (size_t rank = 0; rank < k; rank++)
-                assert_int_equal(ids[rank], ranking[rank].id);
-        }
+        for (size_t id = 0; id < TOP_K_LENGTH; id++)
+            logits[id] = (float)rng_uniform(&random, 0, 1) + (id % BLOCK < per_block ? 2 : 0);
+        check_top_k_below(ws, logits, 3 * BLOCKS);
     }
 }
 
 /* Most blocks tie for the k-th best maximum, with many tokens or with one, and a few lie above. */
 ISA_TEST(top_k_takes_the_first_of_tied_blocks) {
-    enum { BLOCKS = 96, LENGTH = BLOCKS * BLOCK };
-    static ranked_token ranking[LENGTH];
-    static int32_t ids[LENGTH];
-    scored_row row = scored_row_create();
     rng random = {5};
     for (size_t stride = 1; stride <= BLOCK; stride *= 2) {
-        scored_row_fill(&row, LENGTH, 0);
-        for (size_t id = stride - 1; id < LENGTH; id += stride)
-            row.logits[id] = 1;
+        float logits[TOP_K_LENGTH] = {0};
+        for (size_t id = stride - 1; id < TOP_K_LENGTH; id += stride)
+            logits[id] = 1;
         for (int above = 0; above < 6; above++)
-            row.logits[rng_below(&random, LENGTH)] = 2;
-        reference_rank(row.logits, LENGTH, ranking);
-        for (size_t k = 1, count; k < BLOCKS; k++) {
-            assert_ok(tokpick_top_k(ws, &row.row, k, ids, NULL, &count));
-            assert_int_equal(count, k);
-            for (size_t rank = 0; rank < k; rank++)
-                assert_int_equal(ids[rank], ranking[rank].id);
-        }
+            logits[rng_below(&random, TOP_K_LENGTH)] = 2;
+        check_top_k_below(ws, logits, BLOCKS);
     }
 }
 
@@ -74,13 +67,9 @@ static bool is_lifted_to(tokpick_workspace *ws, const tokpick_params *params, in
     for (size_t i = 0; i < COUNT(logits); i++)
         logits[i] = i > 0 ? level : nextafterf(lifted, -INFINITY);
     tokpick_row row = tokpick_row_f32(logits, COUNT(logits));
-    tokpick_sampler *sampler;
-    int32_t token;
-    assert_ok(tokpick_sampler_create(params, row.length, 1, &sampler));
+    scoped_sampler *sampler = create_sampler(params, row.length, 1);
     assert_ok(tokpick_sampler_accept(sampler, id));
-    assert_ok(tokpick_sampler_sample(sampler, ws, &row, &token));
-    tokpick_sampler_destroy(sampler);
-    return token == id;
+    return sampler_draw(sampler, ws, &row) == id;
 }
 
 /* An edit is made only when its block is read, so the block's bound alone must show that its token
@@ -91,9 +80,7 @@ ISA_TEST(a_lifted_token_raises_its_block) {
     for (int round = 0; round < 256; round++) {
         const float level = (float)rng_uniform(&random, -9, 9);
         const double bias = rng_uniform(&random, 0.1, 9);
-        tokpick_params params = TOKPICK_PARAMS_INIT;
-        params.bias_ids = &id;
-        params.bias_values = &bias;
+        tokpick_params params = PARAMS(.bias_ids = &id, .bias_values = &bias);
         params.bias_count = round % 16 == 0 || round & 1;
         params.repetition_penalty = round & 2 ? 0.5 : 1;
         params.presence_penalty = round & 4 ? -0.25 : 0;
@@ -126,15 +113,11 @@ ISA_TEST(weights_never_rise_down_the_ranking) {
 /* Returns the parent of the second beam after two steps. */
 static int32_t second_parent(tokpick_workspace *ws, const tokpick_row *first,
                              const tokpick_row *next) {
-    tokpick_beam_params params = TOKPICK_BEAM_PARAMS_INIT;
-    params.width = 2;
-    tokpick_beams *beams;
+    scoped_beams *beams = create_beams(&BEAM_PARAMS(.width = 2));
     int32_t parents[2], tokens[2];
     size_t live;
-    assert_ok(tokpick_beams_create(&params, &beams));
     assert_ok(tokpick_beams_step(beams, ws, first, sizeof *first, 1, parents, tokens, &live));
     assert_ok(tokpick_beams_step(beams, ws, next, sizeof *next, live, parents, tokens, &live));
-    tokpick_beams_destroy(beams);
     return parents[1];
 }
 
@@ -152,8 +135,7 @@ ISA_TEST(a_beam_that_barely_places_is_read) {
         spread.logits[id] = 0;
     size_t placed = 0, tries = 0;
     for (int lag = 1; lag <= 16; lag++) {
-        const float start[] = {0, (float)lag * -0x1p-24f};
-        const tokpick_row first = tokpick_row_f32(start, 2);
+        const tokpick_row first = ROW(0, (float)lag * -0x1p-24f);
         for (int lighter = 0; lighter < 40; lighter++, tries++) {
             packed.logits[1] = spread.logits[BLOCK] = (float)lighter * -5e-6f;
             int32_t expected = second_parent(ws, &first, (tokpick_row[]){level.row, packed.row});

@@ -3,49 +3,40 @@
  * parameter for that crossing and check every draw on the way, from both sides, at any scale. */
 #include "oracle.h"
 #include "reference.h"
-#include "shorthand.h"
 
 enum { BLOCK = 128, LONGEST = 30000, BISECTIONS = 28 };
 
-typedef enum filter {
-    TOP_P,
-    TOP_K,
-    MIN_P,
-    EPSILON,
-    ETA,
-    TOP_N_SIGMA,
-    TYPICAL,
-    XTC,
-    MIROSTAT,
-    FILTER_COUNT
-} filter;
+static const tokpick_stage filters[] = {
+    TOKPICK_STAGE_TOP_P,   TOKPICK_STAGE_TOP_K, TOKPICK_STAGE_MIN_P,
+    TOKPICK_STAGE_EPSILON, TOKPICK_STAGE_ETA,   TOKPICK_STAGE_TOP_N_SIGMA,
+    TOKPICK_STAGE_TYPICAL, TOKPICK_STAGE_XTC,   TOKPICK_STAGE_MIROSTAT};
 
 /* From keeping about everything at 0 to keeping little at 1. */
-static void set_strictness(tokpick_params *params, filter which, double strictness) {
+static void set_strictness(tokpick_params *params, tokpick_stage which, double strictness) {
     double cutoff = exp(-25 * (1 - strictness));
     switch (which) {
-    case TOP_P:
+    case TOKPICK_STAGE_TOP_P:
         params->top_p = 1 - strictness;
         break;
-    case TOP_K:
+    case TOKPICK_STAGE_TOP_K:
         params->top_k = (int64_t)exp(11 * (1 - strictness));
         break;
-    case MIN_P:
+    case TOKPICK_STAGE_MIN_P:
         params->min_p = cutoff;
         break;
-    case EPSILON:
+    case TOKPICK_STAGE_EPSILON:
         params->epsilon_cutoff = cutoff;
         break;
-    case ETA:
+    case TOKPICK_STAGE_ETA:
         params->eta_cutoff = cutoff;
         break;
-    case TOP_N_SIGMA:
+    case TOKPICK_STAGE_TOP_N_SIGMA:
         params->top_n_sigma = 8 * (1 - strictness);
         break;
-    case TYPICAL:
+    case TOKPICK_STAGE_TYPICAL:
         params->typical_p = 1 - strictness;
         break;
-    case XTC:
+    case TOKPICK_STAGE_XTC:
         params->xtc_probability = 1;
         params->xtc_threshold = 0.5 * exp(-25 * strictness);
         break;
@@ -55,8 +46,8 @@ static void set_strictness(tokpick_params *params, filter which, double strictne
 }
 
 /* Returns whether `winner` was seen on both sides of the threshold. */
-static bool bisect(tokpick_workspace *ws, scored_row *row, tokpick_params params, filter which,
-                   int32_t winner) {
+static bool bisect(tokpick_workspace *ws, scored_row *row, tokpick_params params,
+                   tokpick_stage which, int32_t winner) {
     double loose = 0, strict = 1;
     for (int step = 0; step < BISECTIONS; step++) {
         double middle = (loose + strict) / 2;
@@ -69,7 +60,7 @@ static bool bisect(tokpick_workspace *ws, scored_row *row, tokpick_params params
 /* Finds a seed at which `winner` wins a row whose top token is 0, and bisects the filters there.
  * A shortened run takes only the first of them. */
 static void bisect_filters(tokpick_workspace *ws, scored_row *row, int32_t winner) {
-    tokpick_params params = params_at(1);
+    tokpick_params params = PARAMS(.temperature = 1);
     double weight = exp((double)row->logits[winner] - row->logits[0]);
     for (;; params.seed++) {
         if (reference_time(params.seed, 0, FOR_DRAW, winner) >
@@ -79,8 +70,9 @@ static void bisect_filters(tokpick_workspace *ws, scored_row *row, int32_t winne
         if (checked_draw(ws, row, &params) == winner)
             break;
     }
-    for (size_t which = 0; which < FILTER_COUNT && which < scaled(FILTER_COUNT); which++)
-        assert_true(bisect(ws, row, params, (filter)which, winner) || which != TOP_P);
+    for (size_t i = 0; i < COUNT(filters) && i < scaled(COUNT(filters)); i++)
+        assert_true(bisect(ws, row, params, filters[i], winner) ||
+                    filters[i] != TOKPICK_STAGE_TOP_P);
 }
 
 /* Changes a row or its parameters after both are invented. */
@@ -96,9 +88,9 @@ static void bisect_invented_rows(tokpick_workspace *ws, size_t rounds, restricti
     for (size_t round = 0; round < rounds; round++) {
         scored_row_fill(&row, 100 + rng_below(&random, round % 10 == 9 ? LONGEST : 5000), 0);
         shape_fill(shapes[round % COUNT(shapes)], &random, row.logits, row.row.length);
-        tokpick_params params = params_at(rng_uniform(&random, 0.6, 1.6));
+        tokpick_params params =
+            PARAMS(.temperature = rng_uniform(&random, 0.6, 1.6), .seed = round);
         params.order = (tokpick_order)rng_below(&random, 3);
-        params.seed = round;
         params.top_k = rng_one_in(&random, 3) ? 40 : 0;
         params.top_p = rng_one_in(&random, 3) ? 0.95 : 1;
         params.min_p = rng_one_in(&random, 3) ? 0.05 : 0;
@@ -107,10 +99,10 @@ static void bisect_invented_rows(tokpick_workspace *ws, size_t rounds, restricti
             restrict_row(&random, &row, &params);
         scored_row_score(&row, &params);
         int32_t winner = checked_draw(ws, &row, &params);
-        for (int which = 0; which < FILTER_COUNT; which++)
-            crossings += bisect(ws, &row, params, (filter)which, winner);
+        for (size_t i = 0; i < COUNT(filters); i++)
+            crossings += bisect(ws, &row, params, filters[i], winner);
     }
-    assert_true(crossings > rounds * FILTER_COUNT / 4);
+    assert_true(crossings > rounds * COUNT(filters) / 4);
 }
 
 ISA_TEST(every_filter_judges_its_winner) { bisect_invented_rows(ws, 5 + scaled(150), NULL); }
@@ -197,14 +189,11 @@ ISA_TEST(top_p_draws_as_top_k_of_its_nucleus) {
     row.logits[SECOND] = (float)(-4 * log(2));
     size_t seconds = 0;
     for (int thousandths = 930; thousandths <= 944; thousandths++) {
-        tokpick_params by_mass = params_at(1), by_count = params_at(1);
-        by_mass.top_p = thousandths / 1000.0;
-        by_count.top_k = thousandths <= 935 ? 1 : 2;
+        tokpick_params by_mass = PARAMS(.temperature = 1, .top_p = thousandths / 1000.0);
+        tokpick_params by_count = PARAMS(.temperature = 1, .top_k = thousandths <= 935 ? 1 : 2);
         for (uint64_t position = 0; position < 40 + scaled(260); position++) {
-            int32_t token, expected;
-            assert_ok(tokpick_sample(ws, &row.row, &by_mass, position, &token));
-            assert_ok(tokpick_sample(ws, &row.row, &by_count, position, &expected));
-            assert_int_equal(token, expected);
+            int32_t token = draw(ws, &row.row, &by_mass, position);
+            assert_int_equal(token, draw(ws, &row.row, &by_count, position));
             seconds += token == SECOND;
         }
     }
