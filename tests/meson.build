@@ -13,7 +13,7 @@ library_tests = {
     'saved', 'sequences', 'structs', 'text_noise',
   ],
   'bounds': ['masses', 'score', 'selection', 'verdicts'],
-  'decode': ['beam_cases', 'beams', 'choice', 'saved_formats', 'speculation'],
+  'decode': ['beam_cases', 'beams', 'choice', 'saved_formats', 'speculation', 'stopper'],
   'golden': ['golden'],
 }
 sources = {}
@@ -66,11 +66,6 @@ foreach name, program : programs
   endforeach
 endforeach
 
-# The stopper runs no kernel.
-test('stopper',
-  executable('test_stopper', 'decode/test_stopper.c', 'support/main.c', dependencies: test_deps),
-  suite: ['library', isas],
-)
 test('golden-vectors',
   executable('check_golden', 'golden/check.c', 'golden/vectors.c',
     dependencies: [rows_dep, tokpick_dep],
