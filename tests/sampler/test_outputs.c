@@ -65,15 +65,14 @@ static void check_scores(const results *got, size_t r, const float *logits, bool
                          double temperature) {
     ranked_token ranking[VOCAB];
     size_t count = reference_rank(logits, VOCAB, ranking), rank = 0;
-    double total = 0, top = ranking[0].logit / temperature, own = logits[got->tokens[r]];
-    for (size_t id = 0; id < VOCAB; id++) {
-        total += exp(logits[id] / temperature - top);
+    double own = logits[got->tokens[r]];
+    for (size_t id = 0; id < VOCAB; id++)
         rank += logits[id] >= own;
-    }
-    double shift = as_logits ? 0 : top + log(total);
+    summary of_top = reference_summary(logits, VOCAB, temperature, ranking[0].id);
+    double shift = as_logits ? 0 : ranking[0].logit / temperature - of_top.logprob;
     assert_int_equal(got->ranks[r], rank);
     assert_near(got->logprobs[r], own / temperature - shift, 2e-5);
-    assert_near(got->entropies[r], reference_summary(logits, VOCAB, temperature, 0).entropy, 1e-4);
+    assert_near(got->entropies[r], of_top.entropy, 1e-4);
     for (size_t i = 0; i < TOP; i++) {
         assert_int_equal(got->top_ids[r][i], i < count ? ranking[i].id : -1);
         assert_near(got->top_logprobs[r][i],
