@@ -1,4 +1,4 @@
-/* What tests/support/guard.c needs of <sys/mman.h>. WebAssembly cannot protect a page, so the
+/* What tests/support/scratch.c needs of <sys/mman.h>. WebAssembly cannot protect a page, so the
  * guards are filled with NaN, which spoils what is computed from them, and checked when freed. */
 #ifndef TOKPICK_TESTS_WASI_MMAN_H
 #define TOKPICK_TESTS_WASI_MMAN_H
