@@ -14,13 +14,8 @@ python.extension_module('_native',
   install: true,
 )
 
-# The whole package. install_subdir would also take the caches that running it leaves behind.
-list_sources = '''
-import os, pathlib
-os.chdir(os.path.join(os.environ["MESON_SOURCE_ROOT"], os.environ["MESON_SUBDIR"]))
-print(*sorted(p.as_posix() for p in pathlib.Path("tokpick").rglob("*") if p.suffix in (".py", ".pyi", ".typed")))
-'''
-python.install_sources(
-  run_command(python, '-c', list_sources, check: true).stdout().split(),
-  preserve_path: true,
+# The whole package, without the caches that running it leaves behind.
+install_subdir('tokpick',
+  install_dir: python.get_install_dir(),
+  exclude_directories: ['__pycache__', 'transformers/__pycache__', 'vllm/__pycache__'],
 )
