@@ -2,7 +2,6 @@
 #include "batch_settings.h"
 
 #include <algorithm>
-#include <cmath>
 #include <thread>
 
 #include "pool.h"
@@ -71,9 +70,9 @@ class Batch {
         outputs.accept = accepts && batch.samplers;
     }
 
-    // `out` has an array or None for each of the six results. Entropies are wanted if it
-    // has theirs.
-    py::list make_outputs(const py::tuple &out, py::handle scores, py::handle top_n, bool ranks) {
+    // `out` has an array or None for each of the six results.
+    py::list make_outputs(const py::tuple &out, py::handle scores, py::handle top_n, bool ranks,
+                          bool entropies) {
         static const char *const kinds[] = {
             "raw",        "processed",         "raw_logits", "processed_logits",
             "unfiltered", "unfiltered_logits", nullptr};
@@ -99,7 +98,7 @@ class Batch {
         add(outputs.ranks, "ranks", ranks, false);
         add(outputs.top_ids, "top_ids", !top_n.is_none(), true);
         add(outputs.top_logprobs, "top_logprobs", !top_n.is_none(), true);
-        add(outputs.entropies, "entropies", !out[5].is_none(), false);
+        add(outputs.entropies, "entropies", entropies, false);
         return arrays;
     }
 
@@ -115,8 +114,8 @@ class Batch {
         if (threads == 1 || count < 2)
             tokpick_step_batch(rows.ws, &batch, 0, count, &outputs);
         else
-            run_on_threads(take_rows, this, openmp ? threads : std::min<size_t>(threads, count),
-                           openmp);
+            run_on_threads(openmp ? threads : std::min<size_t>(threads, count), openmp,
+                           [&] { take_rows(); });
     }
 
     py::dict collect_errors() {
@@ -148,30 +147,24 @@ class Batch {
 
   private:
     // Rows are handed out one at a time, since one row can cost a hundred times another.
-    static void take_rows(void *data) {
-        Batch &self = *static_cast<Batch *>(data);
+    void take_rows() {
         std::optional<Workspace> own;
-        const Workspace *ws = &self.rows.ws;
-        if (std::this_thread::get_id() != self.caller_id)
-            ws = &own.emplace(self.rows.length);
-        for (size_t r; ws->status == TOKPICK_OK && (r = self.next_row++) < self.count;)
-            tokpick_step_batch(*ws, &self.batch, r, r + 1, &self.outputs);
+        const Workspace &ws =
+            std::this_thread::get_id() == caller_id ? rows.ws : own.emplace(rows.length);
+        for (size_t r; ws.status == TOKPICK_OK && (r = next_row++) < count;)
+            tokpick_step_batch(ws, &batch, r, r + 1, &outputs);
     }
 
-    // Clears a row's outputs, and undoes its accepted token.
+    // Undoes a row's accepted token. The library clears its outputs, as those of a skipped row.
     void take_back(size_t r) {
         if (outputs.accept && outputs.tokens[r] >= 0)
             tokpick_sampler_rewind(settings.samplers[r], 1);
-        auto fill = [&](auto *items, size_t width, auto value) {
-            if (items)
-                std::fill_n(items + r * width, width, value);
-        };
-        fill(outputs.tokens, 1, -1);
-        fill(outputs.logprobs, 1, -INFINITY);
-        fill(outputs.ranks, 1, 0);
-        fill(outputs.top_ids, outputs.top_n, -1);
-        fill(outputs.top_logprobs, outputs.top_n, -INFINITY);
-        fill(outputs.entropies, 1, INFINITY);
+        settings.skip(r);
+        tokpick_batch alone = batch;
+        alone.given = settings.given.data();
+        alone.follows = nullptr;
+        alone.draft = nullptr;
+        tokpick_step_batch(rows.ws, &alone, r, r + 1, &outputs);
     }
 
     Rows &rows;
@@ -192,8 +185,9 @@ class Batch {
 py::list step_batch(const py::tuple &input, py::handle of_rows, const py::dict &shared,
                     py::handle positions, py::handle given, py::handle follows, py::handle draft,
                     py::handle acceptance, py::handle draft_probs, py::handle top_n,
-                    py::handle ranks, py::handle scores, py::handle accept, const py::tuple &out,
-                    py::handle threads, uintptr_t openmp, py::handle raise_errors) {
+                    py::handle ranks, py::handle entropies, py::handle scores, py::handle accept,
+                    const py::tuple &out, py::handle threads, uintptr_t openmp,
+                    py::handle raise_errors) {
     Rows rows(input);
     BatchSettings settings(rows.count(), of_rows, shared, given, follows, !positions.is_none());
     auto raises = as<bool>(raise_errors, "raise_errors");
@@ -201,7 +195,8 @@ py::list step_batch(const py::tuple &input, py::handle of_rows, const py::dict &
     batch.set_positions(positions);
     batch.set_draft(draft, acceptance, draft_probs);
     batch.set_accept(as<bool>(accept, "accept"));
-    py::list results = batch.make_outputs(out, scores, top_n, as<bool>(ranks, "ranks"));
+    py::list results = batch.make_outputs(out, scores, top_n, as<bool>(ranks, "ranks"),
+                                          as<bool>(entropies, "entropies"));
     batch.run(as<unsigned>(threads, "threads"), openmp);
     results.append(batch.collect_errors());
     if (raises)

@@ -49,6 +49,11 @@ class BatchSettings {
         return samplers.empty() ? Settings{&params[r], nullptr} : Settings{nullptr, samplers[r]};
     }
 
+    void skip(size_t r) {
+        given.resize(count, TOKPICK_DRAW);
+        given[r] = TOKPICK_SKIP;
+    }
+
     // As in tokpick_batch, but empty rather than NULL.
     Ids given;
     std::vector<uint8_t> follows;
@@ -58,11 +63,6 @@ class BatchSettings {
 
   private:
     bool is_sampler(py::handle each) const { return py::type::handle_of(each).is(sampler_type); }
-
-    void skip(size_t r) {
-        given.resize(count, TOKPICK_DRAW);
-        given[r] = TOKPICK_SKIP;
-    }
 
     template <class Attempt> void try_row(size_t r, Attempt attempt) {
         if (py::object error = error_from(attempt); !error.is_none()) {

@@ -52,3 +52,31 @@ class WithGil {
   private:
     PyGILState_STATE state = PyGILState_UNLOCKED;
 };
+
+// A Python function of token ids, which the library calls.
+struct Callback {
+    // Runs work() with the GIL, unless it has failed before. A failure must not unwind through C.
+    template <class Work> void attempt(Work work) {
+        if (failure)
+            return;
+        WithGil held;
+        try {
+            work();
+        } catch (const std::exception &) {
+            failure = std::current_exception();
+        }
+    }
+
+    py::object call(const Ids &ids) const {
+        return call_python(function,
+                           py::array_t<int32_t>(py::ssize_t_cast(ids.size()), ids.data()));
+    }
+
+    void raise_failure() const {
+        if (failure)
+            std::rethrow_exception(failure);
+    }
+
+    py::object function;
+    std::exception_ptr failure;
+};

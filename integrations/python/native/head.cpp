@@ -9,30 +9,31 @@ namespace {
 
 using Vectors = py::array_t<float, py::array::c_style>;
 
-// What a head's callbacks work with. It must outlive the heads that it is given to.
-struct Host {
-    unsigned threads = 1;
-    uintptr_t openmp = 0;
-    py::object logits_of;       // from ids to their logits, for a head that has a tolerance
-    std::exception_ptr failure; // of logits_of, after which every logit is NaN
+// What a head's callbacks work with. It must outlive the heads that it is given to. For a head that
+// has a tolerance, its function gives the logits of ids. Once that has failed, every logit is NaN.
+struct Host : Callback {
+    Host(py::handle count, uintptr_t openmp, py::object logits_of)
+        : threads(as<unsigned>(count, "threads")), openmp(openmp) {
+        require(threads > 0 && threads <= 1024, "threads must be from 1 to 1024");
+        function = std::move(logits_of);
+    }
+
+    // Calls work(part) for each of `count` parts, on the host's threads.
+    template <class Work> void for_each(size_t count, Work work) const {
+        std::atomic<size_t> next = 0;
+        run_on_threads(threads, openmp, [&] {
+            for (size_t part; (part = next++) < count;)
+                work(part);
+        });
+    }
 
     static void run(void *context, tokpick_task *task, void *job) {
         Host &host = *static_cast<Host *>(context);
-        struct Parts {
-            tokpick_task *task;
-            void *job;
-            size_t count;
-            std::atomic<size_t> next;
-        } parts{task, job, host.threads, 0};
-        auto take_parts = [](void *data) {
-            Parts &self = *static_cast<Parts *>(data);
-            for (size_t part; (part = self.next++) < self.count;)
-                self.task(self.job, part, self.count);
-        };
-        if (host.logits_of.is_none())
-            return run_on_threads(take_parts, &parts, host.threads, host.openmp);
+        auto run_part = [&](size_t part) { task(job, part, host.threads); };
+        if (host.function.is_none())
+            return host.for_each(host.threads, run_part);
         host.is_split = true;
-        run_on_threads(take_parts, &parts, host.threads, host.openmp);
+        host.for_each(host.threads, run_part);
         host.is_split = false;
         host.answer();
     }
@@ -48,6 +49,9 @@ struct Host {
             host.answer();
     }
 
+    const unsigned threads;
+    const uintptr_t openmp;
+
   private:
     struct Request {
         const int32_t *ids;
@@ -56,14 +60,8 @@ struct Host {
     };
 
     void answer() {
-        if (!requests.empty() && !failure) {
-            WithGil held;
-            try {
-                ask_python();
-            } catch (const std::exception &) { // it must not unwind through C
-                failure = std::current_exception();
-            }
-        }
+        if (!requests.empty())
+            attempt([&] { ask_python(); });
         if (failure)
             for (const Request &each : requests)
                 std::fill_n(each.logits, each.count, std::numeric_limits<float>::quiet_NaN());
@@ -74,9 +72,9 @@ struct Host {
         Ids ids;
         for (const Request &each : requests)
             ids.insert(ids.end(), each.ids, each.ids + each.count);
-        auto count = static_cast<py::ssize_t>(ids.size());
-        auto logits = Vectors::ensure(call_python(logits_of, py::array(count, ids.data())));
-        require(logits && logits.size() == count, "the host must give a float32 for each id");
+        auto logits = Vectors::ensure(call(ids));
+        require(logits && static_cast<size_t>(logits.size()) == ids.size(),
+                "the host must give a float32 for each id");
         const float *next = logits.data();
         for (const Request &each : requests) {
             std::copy_n(next, each.count, each.logits);
@@ -88,15 +86,6 @@ struct Host {
     std::mutex mutex;
     std::vector<Request> requests;
 };
-
-std::unique_ptr<Host> make_host(py::handle threads, uintptr_t openmp, py::object logits_of) {
-    auto host = std::make_unique<Host>();
-    host->threads = as<unsigned>(threads, "threads");
-    require(host->threads > 0 && host->threads <= 1024, "threads must be from 1 to 1024");
-    host->openmp = openmp;
-    host->logits_of = std::move(logits_of);
-    return host;
-}
 
 // The arrays have their shapes. With a tolerance, each row's host computes its logits. Without one
 // the head does, and the first two arrays must outlive it.
@@ -167,32 +156,26 @@ uint64_t checksum_of(const char *bytes, size_t length) {
 }
 
 // Of a packed array, at the speed of memory. It is the same on any number of threads.
-uint64_t checksum(const py::array &array, Host &host) {
+uint64_t checksum(const py::array &array, const Host &host) {
     require(array.flags() & py::array::c_style, "a checksum needs a packed array");
     static constexpr size_t PIECE = 1000000;
-    struct Sum {
-        const char *bytes;
-        size_t length;
-        std::atomic<uint64_t> total;
-    } sum{static_cast<const char *>(array.data()), static_cast<size_t>(array.nbytes()), 0};
-    auto add_pieces = [](void *job, size_t thread, size_t thread_count) {
-        Sum &self = *static_cast<Sum *>(job);
-        for (size_t at = thread * PIECE; at < self.length; at += thread_count * PIECE)
-            self.total +=
-                mixed(at, checksum_of(self.bytes + at, std::min(PIECE, self.length - at)));
-    };
+    const char *bytes = static_cast<const char *>(array.data());
+    const size_t length = array.nbytes();
+    std::atomic<uint64_t> total = 0;
     WithoutGil released;
-    Host::run(&host, add_pieces, &sum);
-    return sum.total;
+    host.for_each((length + PIECE - 1) / PIECE, [&](size_t piece) {
+        size_t at = piece * PIECE;
+        total += mixed(at, checksum_of(bytes + at, std::min(PIECE, length - at)));
+    });
+    return total;
 }
 
 } // namespace
 
 void bind_head(py::module_ &module) {
-    py::class_<Host>(module, "Host").def(py::init(&make_host)).def("check", [](Host &self) {
-        if (self.failure)
-            std::rethrow_exception(self.failure);
-    });
+    py::class_<Host>(module, "Host")
+        .def(py::init<py::handle, uintptr_t, py::object>())
+        .def("check", &Host::raise_failure);
     py::class_<Head>(module, "Head")
         .def(py::init(&make_head))
         .def("project", project)

@@ -9,8 +9,6 @@
 // A library object. A call borrows it, and is refused while another has it.
 template <class Object, void (*destroy)(Object *)> class Owner {
   public:
-    using Type = Object;
-
     // `create` writes the object through its argument, and returns a status.
     template <class Self = Owner, class Create> static std::unique_ptr<Self> from(Create create) {
         auto owner = std::make_unique<Self>();

@@ -80,17 +80,18 @@ inline Pool *pool = [] {
     return new Pool;
 }();
 
-// Runs work(data) on the calling thread and on up to threads - 1 others, and returns when all
+// Runs work() on the calling thread and on up to threads - 1 others, and returns when all
 // have finished. A thread that is late does not run it, so `work` must go on until nothing is left.
 // `openmp` is the address of a GOMP_parallel, which every OpenMP runtime exports, or 0 for the
 // pool.
-inline void run_on_threads(void (*work)(void *), void *data, unsigned threads, uintptr_t openmp) {
-    using RunInParallel = void(void (*work)(void *), void *data, unsigned threads, unsigned flags);
+template <class Work> void run_on_threads(unsigned threads, uintptr_t openmp, Work work) {
+    using RunInParallel = void(void (*call)(void *), void *data, unsigned threads, unsigned flags);
+    auto call = [](void *data) { (*static_cast<Work *>(data))(); };
     if (openmp)
-        return reinterpret_cast<RunInParallel *>(openmp)(work, data, threads, 0);
+        return reinterpret_cast<RunInParallel *>(openmp)(call, &work, threads, 0);
     static const unsigned cores = std::max(std::thread::hardware_concurrency(), 1U);
-    Job job{work, data, 0};
+    Job job{call, &work, 0};
     pool->offer(job, std::min(threads, cores) - 1);
-    work(data);
+    work();
     pool->finish(job);
 }

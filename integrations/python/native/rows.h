@@ -74,8 +74,7 @@ class Rows {
             status = call();
         }
         for (const Grammar &grammar : grammars)
-            if (grammar.failure)
-                std::rethrow_exception(grammar.failure);
+            grammar.raise_failure();
         check(status);
     }
 
@@ -145,7 +144,7 @@ class Rows {
                 continue;
             if (!PyCallable_Check(callables[r].ptr()))
                 raise_wrong_type(callables[r], "grammar");
-            grammars[r].callable = callables[r];
+            grammars[r].function = callables[r];
             grammars[r].verdicts.assign(wide.empty() ? 0 : length, -1);
             rows[r].grammar = Grammar::ask;
             rows[r].grammar_context = &grammars[r];

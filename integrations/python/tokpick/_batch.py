@@ -5,8 +5,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from tokpick import _native
 from tokpick._arrays import (
     Floats,
@@ -112,17 +110,15 @@ def step_batch(
     natives = None
     if settings is not None:
         natives = [each._native if isinstance(each, Sampler) else each for each in settings]
-    arrays, count = _NO_ARRAYS, len(rows[0]) if rows[0].ndim == 2 else 1
+    arrays = _NO_ARRAYS
     if out is not None:
-        offered = (*out[:5], out.entropies if entropies else None)
-        arrays = tuple(None if each is None else _output(each)[:count] for each in offered)
-    if entropies and arrays[5] is None:
-        arrays = (*arrays[:5], np.empty(count, np.float32))
+        count = len(rows[0]) if rows[0].ndim == 2 else 1
+        arrays = tuple(None if each is None else _output(each)[:count] for each in out[:6])
     team, openmp = team_of(threads)
     # fmt: off
     results = _native.step_batch(
         rows, natives, params, positions, given, follows, draft, acceptance,
-        probabilities(draft_probs), top_n, ranks, scores, accept, arrays, team, openmp,
+        probabilities(draft_probs), top_n, ranks, entropies, scores, accept, arrays, team, openmp,
         raise_errors,
     )
     # fmt: on

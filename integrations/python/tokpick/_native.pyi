@@ -46,6 +46,7 @@ def step_batch(
     draft_probs: _Floats | None,
     top_n: object,
     ranks: bool,
+    entropies: bool,
     scores: str,
     accept: bool,
     out: tuple[NDArray[Any] | None, ...],
