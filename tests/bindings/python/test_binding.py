@@ -127,15 +127,6 @@ def test_wrong_types():
         tokpick.sample(ROW, mask=ROW)
 
 
-def test_batches():
-    rows = np.tile(ROW, (3, 1))
-    seeds = tokpick.default_rng(5).seeds(3)
-    alone = [tokpick.sample(ROW, temperature=3, seed=seed, position=2) for seed in seeds]
-    assert list(tokpick.sample(rows, temperature=3, seed=5, position=2)) == alone
-    masks = np.stack([tokpick.mask_allow([r + 40], 3000) for r in range(3)])
-    assert list(tokpick.sample(rows, mask=torch.from_numpy(masks.view(np.int32)))) == [40, 41, 42]
-
-
 def test_a_sampler_keeps_its_history():
     sampler = tokpick.Sampler(4, temperature=1, repetition_penalty=2)
     sampler.prompt(np.array([-1, 0, 0, 1, 4]))

@@ -64,6 +64,7 @@ def test_a_batch_takes_one_mask_or_spare_ones():
     masks = np.stack([tokpick.mask_allow([r + 40], 1000) for r in range(8)])
     assert list(tokpick.sample(ROWS, mask=masks[:1])) == [40, 40, 40]
     assert list(tokpick.sample(ROWS, mask=masks)) == [40, 41, 42]
+    assert list(tokpick.sample(ROWS, mask=torch.from_numpy(masks[:3].view("i4")))) == [40, 41, 42]
     assert list(tokpick.sample(ROWS, mask=masks[::-1])) == [47, 46, 45]
     with pytest.raises(tokpick.Error, match="one for each row"):
         tokpick.sample(ROWS, mask=masks[:2])
@@ -88,13 +89,12 @@ def test_top_k_pads_a_matrix_and_cuts_a_row():
     assert [part.tolist() for part in tokpick.top_k(rows[:1], 5)] == [[0], [1]]
 
 
-def test_a_position_for_each_row():
-    seeds = tokpick.default_rng(0).seeds(3)
-    alone = [
-        tokpick.sample(ROWS[r], temperature=5, seed=seeds[r], position=r + 7) for r in range(3)
-    ]
-    for positions in ([7, 8, 9], np.arange(7, 10), torch.arange(7, 10)):
-        assert list(tokpick.sample(ROWS, temperature=5, seed=0, position=positions)) == alone
+def test_each_row_has_a_stream_and_a_position():
+    seeds = tokpick.default_rng(5).seeds(3)
+    for position in (2, [7, 8, 9], np.arange(7, 10), torch.arange(7, 10)):
+        each = zip(ROWS, seeds, np.broadcast_to(position, 3), strict=True)
+        alone = [tokpick.sample(row, temperature=5, seed=seed, position=p) for row, seed, p in each]
+        assert list(tokpick.sample(ROWS, temperature=5, seed=5, position=position)) == alone
     with pytest.raises(tokpick.Error, match="position needs an item for each of the 3 rows"):
         tokpick.sample(ROWS, position=[1, 2])
 

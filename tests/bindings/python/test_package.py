@@ -19,7 +19,7 @@ USE = "import tokpick; print(tokpick.top_p_filter([2, 1, 0], 0.5, 0.9).round(6).
 
 
 def run(*command, cwd=ROOT):
-    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.check_output(command, cwd=cwd, text=True)
 
 
 @pytest.mark.skipif("TOKPICK_WHEELS" not in os.environ, reason=".ci/stages/python.sh builds it")
@@ -58,16 +58,14 @@ def test_help_has_each_parameter():
     assert "'llama.cpp'" in text
 
 
-def test_a_type_checker_knows_the_results_and_keywords():
+def test_a_type_checker_knows_the_results_and_keywords(monkeypatch):
     program = """import tokpick
 reveal_type(tokpick.sample([1.0]))
 reveal_type(tokpick.default_rng().sample([[1.0]]))
 tokpick.Sampler(1, top_k=0.5)"""
+    monkeypatch.setenv("MYPYPATH", str(PACKAGE.parent))
     command = [sys.executable, "-m", "mypy", "--config-file=", "--follow-imports=silent"]
-    environment = {**os.environ, "MYPYPATH": str(PACKAGE.parent)}
-    done = subprocess.run(
-        [*command, "-c", program], env=environment, capture_output=True, text=True
-    )
+    done = subprocess.run([*command, "-c", program], capture_output=True, text=True)
     one, many, wrong = done.stdout.splitlines()[:3]
     assert re.search(r'"(builtins\.)?int"', one)
     assert re.search('is "numpy.ndarray.*32', many)
