@@ -198,7 +198,7 @@ py::list step_batch(const py::tuple &input, py::handle of_rows, const py::dict &
     py::list results = batch.make_outputs(out, scores, top_n, as<bool>(ranks, "ranks"),
                                           as<bool>(entropies, "entropies"));
     batch.run(as<unsigned>(threads, "threads"), openmp);
-    results.append(batch.collect_errors());
+    results.insert(5, batch.collect_errors()); // its place in tokpick.Batch
     if (raises)
         batch.raise_first_error();
     return results;

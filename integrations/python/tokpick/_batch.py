@@ -39,8 +39,8 @@ class Batch(NamedTuple):
     ranks: Ids | Any = None
     top_ids: Ids | Any = None
     top_logprobs: Floats | Any = None
-    entropies: Floats | Any = None
     errors: Mapping[int, Error] = {}
+    entropies: Floats | Any = None  # a pickle holds the fields by place, so new ones come last
 
 
 @functools.cache
@@ -113,7 +113,8 @@ def step_batch(
     arrays = _NO_ARRAYS
     if out is not None:
         count = len(rows[0]) if rows[0].ndim == 2 else 1
-        arrays = tuple(None if each is None else _output(each)[:count] for each in out[:6])
+        offered = (*out[:5], out.entropies)
+        arrays = tuple(None if each is None else _output(each)[:count] for each in offered)
     team, openmp = team_of(threads)
     # fmt: off
     results = _native.step_batch(

@@ -40,7 +40,7 @@ def test_arrays_dicts_and_samplers_give_each_rows_own_token():
         tokpick.step_batch(ROWS, dicts, positions=positions, min_p=0.01, temperature=9),
         tokpick.step_batch(ROWS, samplers),
     ):
-        assert (batch.tokens.tolist(), *batch[1:]) == (alone, *[None] * 5, {})
+        assert (batch.tokens.tolist(), *batch[1:]) == (alone, *[None] * 4, {}, None)
 
 
 def test_one_seed_gives_streams_and_none_gives_new_noise():
@@ -109,7 +109,7 @@ def test_a_bad_request_spoils_no_other():
     settings = [{}, {"seed": 0.5}, {"top_k": None}, {"top_p": 2}, {"tpo_p": 1}, {"order": "x"}, {}]
     rows = np.tile([0.0, 1.0], (7, 1))
     rows[6, 0] = math.nan
-    tokens, *_, errors = tokpick.step_batch(rows, settings, raise_errors=False)
+    tokens, *_, errors, _ = tokpick.step_batch(rows, settings, raise_errors=False)
     assert (tokens.tolist(), sorted(errors)) == ([1] + [-1] * 6, [1, 2, 3, 4, 5, 6])
     for row, cause in enumerate(["seed", "top_k", "top_p", "tpo_p", "order", "NaN"], 1):
         assert isinstance(errors[row], tokpick.Error)

@@ -51,11 +51,6 @@ def test_a_seed_repeats_after_a_reset():
     assert sampler.sample(FLAT) == tokpick.sample(FLAT, top_p=1, seed=2**64 - 2, position=0)
 
 
-def test_a_generator_of_the_first_format_opens():
-    rng = pickle.loads(b"\x80\x02ctokpick\nGenerator\n)\x81K*K\x07\x86b.")
-    assert rng.seeds(1)[0] == tokpick.default_rng(42).seeds(8)[7]
-
-
 def test_one_seed_favours_no_token_across_prompts():
     random, tokens = np.random.default_rng(0), set()
     common = random.normal(0, 1, 3000)

@@ -148,6 +148,13 @@ def test_damaged_bytes_are_refused():
             tokpick.Sampler.restore(damaged)
 
 
+def test_pickles_of_the_first_format_open():
+    rng = pickle.loads(b"\x80\x02ctokpick\nGenerator\n)\x81K*K\x07\x86b.")
+    assert rng.seeds(1)[0] == tokpick.default_rng(42).seeds(8)[7]
+    batch = pickle.loads(b"\x80\x02ctokpick\nBatch\n(NNNNN}K\x01Vwhy\nst\x81.")
+    assert (batch.errors, batch.entropies) == ({1: "why"}, None)
+
+
 def test_a_pickle_names_no_private_module():
     error = tokpick.Error("why", tokpick.Status.NAN_LOGIT)
     assert pickle.loads(pickle.dumps(error)).status == tokpick.Status.NAN_LOGIT
