@@ -194,12 +194,10 @@ class Patch:
         if call.given("custom_generate", 10) or kwargs.get("cache_implementation") == "paged":
             _refuse({**self._params, **own})
         generate = self._hidden or functools.partial(type(self._model).generate, self._model)
-        outer = _call.set(call)
-        try:
-            with call.cleanup, _shortcut.new_call():
-                result = generate(*args, **kwargs)
-        finally:
-            _call.reset(outer)
+        with call.cleanup:
+            call.cleanup.callback(_call.reset, _call.set(call))
+            _shortcut.leave_loop_until(call.cleanup)
+            result = generate(*args, **kwargs)
         if not call.was_seen:  # a model with ways of its own never asked for processors
             _refuse({**self._params, **own})
         return result

@@ -71,14 +71,9 @@ class Shortcut:
 _running: contextvars.ContextVar[Shortcut | None] = contextvars.ContextVar("loop", default=None)
 
 
-@contextlib.contextmanager
-def new_call() -> Iterator[None]:
+def leave_loop_until(cleanup: contextlib.ExitStack) -> None:
     """A streamer or a stopping criterion may call `generate` from inside another's loop."""
-    outer = _running.set(None)
-    try:
-        yield
-    finally:
-        _running.reset(outer)
+    cleanup.callback(_running.reset, _running.set(None))
 
 
 def _forward(layer: Any, input: Any) -> Any:
