@@ -1,4 +1,4 @@
-"""GPT-2, and a few hundred of its rows with their histories."""
+"""The models and texts that the tests share."""
 
 import json
 from pathlib import Path
@@ -6,35 +6,37 @@ from pathlib import Path
 import pytest
 import torch
 import transformers as hf
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
-NAME = "openai-community/gpt2"
+ROOT = Path(__file__).resolve().parents[3]
+GPT2, T5 = "openai-community/gpt2", "google/flan-t5-small"
+CHATS = list(map(json.loads, (ROOT / "tools/capture_texts.jsonl").read_bytes().splitlines()))
+TEXT = " ".join(chat["answer"] for chat in CHATS)
+SCORES = {"return_dict_in_generate": True, "output_scores": True}
 
 
-@pytest.fixture(scope="session")
-def root():
-    return Path(__file__).resolve().parents[3]
+def pretrained(name, **options):
+    architecture = hf.AutoConfig.from_pretrained(name).architectures[0]
+    return getattr(hf, architecture).from_pretrained(name, **options)
+
+
+def after_each_step(action):
+    """Stopping criteria that call `action` with the ids so far, and stop no row."""
+
+    def criterion(input_ids, scores, **_):
+        action(input_ids)
+        return torch.zeros(len(input_ids), dtype=torch.bool)
+
+    return [criterion]
 
 
 @pytest.fixture(scope="session")
 def tokenizer():
-    return AutoTokenizer.from_pretrained(NAME)
+    return hf.AutoTokenizer.from_pretrained(GPT2)
 
 
 @pytest.fixture(scope="session")
 def model():
-    return AutoModelForCausalLM.from_pretrained(NAME).eval().requires_grad_(False)
-
-
-@pytest.fixture(scope="session")
-def steps(root, model, tokenizer):
-    lines = (root / "tools/capture_texts.jsonl").read_text(encoding="utf-8").splitlines()
-    ids = torch.tensor(
-        [tokenizer.encode(" ".join(json.loads(line)["answer"] for line in lines))[:300]]
-    )
-    logits = model(ids).logits[0]
-    assert len(logits) == 300
-    return [(ids[:, : r + 1], logits[r]) for r in range(len(logits))]
+    return pretrained(GPT2).requires_grad_(False)
 
 
 @pytest.fixture

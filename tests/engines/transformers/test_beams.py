@@ -3,9 +3,9 @@
 import pytest
 import tokpick
 import torch
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+import transformers as hf
+from conftest import SCORES, T5, pretrained
 
-T5 = "google/flan-t5-small"
 MAX_TOKENS = 16
 # Tokpick's name for each edit, and transformers'.
 NAMES = {
@@ -28,8 +28,7 @@ class Task:
             max_new_tokens=max_tokens,
             eos_token_id=self.end_tokens,
             pad_token_id=self.padding,
-            return_dict_in_generate=True,
-            output_scores=True,
+            **SCORES,
             **{NAMES.get(name, name): value for name, value in options.items()},
         )
         answers = output.sequences[:, len(self.prompt) :].tolist()
@@ -61,11 +60,11 @@ class Continuation(Task):
 
 class Translation(Task):
     def __init__(self):
-        self.model = AutoModelForSeq2SeqLM.from_pretrained(T5).eval().requires_grad_(False)
+        self.model = pretrained(T5).requires_grad_(False)
         self.end_tokens, self.padding = [1], 32127
         self.prompt = [self.model.config.decoder_start_token_id]
         text = "Translate to German: I know, I know, I know."
-        self.input_ids = AutoTokenizer.from_pretrained(T5)(text, return_tensors="pt").input_ids
+        self.input_ids = hf.AutoTokenizer.from_pretrained(T5)(text, return_tensors="pt").input_ids
         self.encoded = self.model.encoder(self.input_ids).last_hidden_state
 
     def forward(self, tokens, cache):

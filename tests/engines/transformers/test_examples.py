@@ -6,28 +6,26 @@ import sys
 
 import numpy as np
 import torch
-from conftest import NAME
+from conftest import GPT2, ROOT
 
 
 def run(script, *arguments):
-    return subprocess.run(
-        [sys.executable, script, *arguments], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
+    return subprocess.check_output([sys.executable, ROOT / script, *arguments], text=True)
 
 
-def test_stream_holds_back_its_stop_string(root):
-    arguments = ["--model", NAME, "--temperature", "0", "--stop", ", 9", "1, 2, 3, 4, 5,"]
-    assert run(root / "examples/python/stream.py", *arguments) == " 6, 7, 8\n"
+def test_stream_holds_back_its_stop_string():
+    arguments = ["--model", GPT2, "--temperature", "0", "--stop", ", 9", "1, 2, 3, 4, 5,"]
+    assert run("examples/python/stream.py", *arguments) == " 6, 7, 8\n"
 
 
-def test_json_follows_its_schema(root):
-    city = json.loads(run(root / "examples/python/json_schema.py", "--model", NAME, "--seed", "0"))
+def test_json_follows_its_schema():
+    city = json.loads(run("examples/python/json_schema.py", "--model", GPT2, "--seed", "0"))
     assert list(city) == ["name", "continent", "is_capital", "founded"]
     assert isinstance(city["is_capital"], bool)
     assert 0 <= city["founded"] <= 2000
 
 
-def test_capture_saves_the_next_tokens_logits(root, model, tokenizer, tmp_path):
-    run(root / "tools/capture.py", NAME, tmp_path / "rows.npy", "--prompt", "Once upon a")
+def test_capture_saves_the_next_tokens_logits(model, tokenizer, tmp_path):
+    run("tools/capture.py", GPT2, tmp_path / "rows.npy", "--prompt", "Once upon a")
     expected = model(torch.tensor([tokenizer.encode("Once upon a")])).logits[:, -1]
     np.testing.assert_allclose(np.load(tmp_path / "rows.npy"), expected, atol=1e-3)

@@ -9,10 +9,10 @@ import pytest
 import tokpick
 import torch
 import transformers as hf
+from conftest import SCORES, after_each_step
 from tokpick.transformers import patch
 
 PROMPTS = torch.tensor([[1, 2, 1, 2], [3, 3, 4, 5]])
-SCORES = {"return_dict_in_generate": True, "output_scores": True}
 ODD = {
     "temperature": [0.01, 0.7, 30.0, math.inf, 0.0, -1.0, 2],
     "top_k": [0, 1, 3, 10**20, None, -1],
@@ -62,6 +62,13 @@ def test_odd_calls_succeed_and_keep_what_stock_does(tiny):
         assert plain.equal(ours.sequences if arguments["do_sample"] else stock.sequences), arguments
         compared += 1
     assert compared > 200
+
+
+@pytest.mark.parametrize("own", [{"order": "llama.cpp"}, {"stages": ["temperature"]}])
+def test_greedy_scores_are_stocks_in_any_order_of_filters(tiny, own):
+    stock = outcome(tiny, **SCORES)
+    with patch(tiny, **own):
+        torch.testing.assert_close(outcome(tiny, **SCORES).scores, stock.scores)
 
 
 def test_the_users_own_length_outlasts_the_configs(tiny):
@@ -139,16 +146,10 @@ def test_musicgen():
         decoder=hf.MusicgenDecoderConfig(vocab_size=32, num_codebooks=2, ffn_dim=8, **SMALL),
     )
     model, seen = hf.MusicgenForConditionalGeneration(config).eval(), []
-
-    def note(input_ids, scores, **_):
-        seen.extend(input_ids[:, -1].tolist())
-        return torch.zeros(len(input_ids), dtype=torch.bool)
-
+    note = after_each_step(lambda ids: seen.extend(ids[:, -1].tolist()))
     special = {"pad_token_id": 32, "decoder_start_token_id": 32, "guidance_scale": 3.0}
     with patch(model, allowed_ids=[5, 6]):
-        model.generate(
-            PROMPTS, do_sample=True, max_new_tokens=8, stopping_criteria=[note], **special
-        )
+        model.generate(PROMPTS, do_sample=True, max_new_tokens=8, stopping_criteria=note, **special)
     assert set(seen) == {5, 6}
 
 

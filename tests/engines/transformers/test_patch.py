@@ -12,17 +12,13 @@ import pytest
 import tokpick
 import torch
 import transformers as hf
+from conftest import ROOT, SCORES, T5, after_each_step, pretrained
 from tokpick.transformers import patch
 
 END = 50256
 SAMPLING = {"do_sample": True, "max_new_tokens": 6, "pad_token_id": END}
-REPORTING = {"return_dict_in_generate": True, "output_scores": True, "output_logits": True}
+REPORTING = SCORES | {"output_logits": True}
 PROMPT = torch.tensor([[464, 3290, 2497, 262, 3290, 13, 383, 3290]])  # The dog saw the dog. The dog
-
-
-@pytest.fixture(scope="module")
-def t5():
-    return hf.AutoModelForSeq2SeqLM.from_pretrained("google/flan-t5-small").eval()
 
 
 def generate(model, inputs=PROMPT, torch_seed=0, **arguments):
@@ -32,20 +28,15 @@ def generate(model, inputs=PROMPT, torch_seed=0, **arguments):
     return model.generate(inputs, **SAMPLING | arguments)
 
 
-class Replay(hf.LogitsProcessor):
-    """Notes what stock's processors make of each step, and then forces the given tokens."""
+def stock_scores(model, sequences, monkeypatch, inputs, **arguments):
+    """What stock's processors make of each step, while it is forced to give `sequences`."""
+    noted, processors = [], model._get_logits_processor
 
-    def __init__(self, sequences):
-        self.sequences, self.scores = sequences, []
-
-    def __call__(self, input_ids, scores):
-        self.scores.append(scores)
-        forced = self.sequences[:, input_ids.shape[1], None]
+    def replay(input_ids, scores):
+        noted.append(scores)
+        forced = sequences[:, input_ids.shape[1], None]
         return torch.full_like(scores, -math.inf).scatter(1, forced, 0)
 
-
-def stock_scores(model, sequences, monkeypatch, inputs=PROMPT, **arguments):
-    replay, processors = Replay(sequences), model._get_logits_processor
     with monkeypatch.context() as undo:
         undo.setitem(
             vars(model),
@@ -53,7 +44,7 @@ def stock_scores(model, sequences, monkeypatch, inputs=PROMPT, **arguments):
             lambda **given: hf.LogitsProcessorList([*processors(**given), replay]),
         )
         assert generate(model, inputs, **arguments).equal(sequences)
-    return replay.scores
+    return noted
 
 
 def assert_as_stock(model, monkeypatch, inputs=PROMPT, **arguments):
@@ -104,10 +95,10 @@ def test_scores_are_stocks(model, monkeypatch, arguments):
     assert_as_stock(model, monkeypatch, max_new_tokens=4, **arguments)
 
 
-def test_an_encoder_decoder_and_its_own_config(t5, monkeypatch):
-    monkeypatch.setattr(t5, "generation_config", copy.deepcopy(t5.generation_config))
+def test_an_encoder_decoder_and_its_own_config(monkeypatch):
+    t5 = pretrained(T5)
     t5.generation_config.update(do_sample=True, top_k=7, repetition_penalty=1.3, min_new_tokens=6)
-    tokenizer = hf.AutoTokenizer.from_pretrained("google/flan-t5-small")
+    tokenizer = hf.AutoTokenizer.from_pretrained(T5)
     texts = ["Write a story.", "Describe a very big dog."]
     inputs = tokenizer(texts, padding=True, return_tensors="pt")
     arguments = {"attention_mask": inputs.attention_mask, "num_return_sequences": 2}
@@ -183,8 +174,8 @@ def test_a_pipeline(model, tokenizer):
         assert generator("A", max_new_tokens=1, allowed_ids=[3797]) == [{"generated_text": "A cat"}]
 
 
-def test_the_docs_run(root, capsys):
-    page = (root / "docs/transformers.md").read_text(encoding="utf-8")
+def test_the_docs_run(capsys):
+    page = (ROOT / "docs/transformers.md").read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
     assert capsys.readouterr().out.count("'generated_text'") == 2
 
@@ -250,19 +241,13 @@ def test_patch_refuses_what_it_cannot_honour(tiny):
 
 def test_threads_that_take_turns_get_their_own_texts(tiny):
     meeting = threading.Barrier(2, timeout=60)
-
-    def meet(input_ids, scores, **_):
-        meeting.wait()
-        return torch.tensor([False])
-
+    meet = after_each_step(lambda _: meeting.wait())
     patch(tiny, presence_penalty=1)
-    arguments = {"do_sample": True, "temperature": 2.0, "seed": 1}
+    arguments = {"do_sample": True, "temperature": 2.0, "seed": 1, "max_new_tokens": 20}
 
     def text(first, **more):
-        return tiny.generate(
-            torch.tensor([[first]]), max_new_tokens=20, **arguments, **more
-        ).tolist()
+        return tiny.generate(torch.tensor([[first]]), **arguments, **more).tolist()
 
     with ThreadPoolExecutor(2) as pool:
-        together = list(pool.map(lambda first: text(first, stopping_criteria=[meet]), [1, 2]))
+        together = list(pool.map(lambda first: text(first, stopping_criteria=meet), [1, 2]))
     assert together == [text(1), text(2)]

@@ -1,7 +1,6 @@
 """Heads over real weights, on real hidden states."""
 
 import ctypes
-import json
 import math
 import subprocess
 import sys
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 import tokpick
 import transformers as hf
+from conftest import GPT2, ROOT, T5, TEXT, pretrained
 
 SETTINGS = [
     {},
@@ -22,24 +22,20 @@ SETTINGS = [
 ]
 
 
-@pytest.fixture(scope="module", params=["openai-community/gpt2", "google/flan-t5-small"])
-def projection(request, root):
+@pytest.fixture(scope="module", params=[GPT2, T5])
+def projection(request):
     """The weights, and 200 hidden states."""
-    lines = (root / "tools/capture_texts.jsonl").read_text(encoding="utf-8").splitlines()
-    text = " ".join(json.loads(line)["answer"] for line in lines)
-    ids = hf.AutoTokenizer.from_pretrained(request.param)(text, return_tensors="pt").input_ids
-    is_t5 = "t5" in request.param
-    loader = hf.AutoModelForSeq2SeqLM if is_t5 else hf.AutoModelForCausalLM
-    model, states = loader.from_pretrained(request.param).requires_grad_(False), []
+    ids = hf.AutoTokenizer.from_pretrained(request.param)(TEXT, return_tensors="pt").input_ids
+    model, states = pretrained(request.param).requires_grad_(False), []
     model.lm_head.register_forward_pre_hook(lambda _, inputs: states.append(inputs[0][0]))
-    model(ids[:, :200], **({"decoder_input_ids": ids[:, :200]} if is_t5 else {}))
+    model(ids[:, :200], **({"decoder_input_ids": ids[:, :200]} if request.param == T5 else {}))
     return model.lm_head.weight.numpy(), states[0].numpy()
 
 
 @pytest.fixture(scope="module")
-def sketch_errors(root, tmp_path_factory):
+def sketch_errors(tmp_path_factory):
     folder = tmp_path_factory.mktemp("errors")
-    subprocess.run([sys.executable, root / "tools/amalgamate.py", folder], check=True)
+    subprocess.run([sys.executable, ROOT / "tools/amalgamate.py", folder], check=True)
     source = Path(__file__).with_name("sketch_errors.c")
     command = ["cc", "-O1", "-shared", "-fPIC", f"-I{folder}", source, "-lm", "-o", folder / "e.so"]
     subprocess.run(command, check=True)

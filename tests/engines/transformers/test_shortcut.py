@@ -2,7 +2,6 @@
 
 import copy
 import gc
-import json
 import logging
 import math
 import os
@@ -15,13 +14,13 @@ import pytest
 import tokpick
 import torch
 import transformers as hf
+from conftest import CHATS, SCORES, T5, after_each_step, pretrained
 from tokpick.transformers import _lazy, _shortcut, _sketch, patch
 
 SCALE = int(os.environ.get("TOKPICK_TEST_SCALE", "1"))
 VOCAB = 9001
 PROMPTS = torch.tensor([[7, 8, 9], [10, 11, 12], [13, 14, 15], [16, 17, 18]])
 SAMPLING = {"do_sample": True, "seed": 1}
-SCORES = {"return_dict_in_generate": True, "output_scores": True}
 SIZES = {"vocab_size": VOCAB, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
 DECODER = SIZES | {"hidden_size": 128, "intermediate_size": 8, "num_hidden_layers": 1}
 DECODER |= {"num_attention_heads": 2, "num_key_value_heads": 2, "tie_word_embeddings": False}
@@ -122,16 +121,14 @@ def test_architectures(eager, compare, caplog, kind, dtype):
     ("name", "dtype", "rows"),
     [
         ("distilbert/distilgpt2", "float32", 4),
-        ("google/flan-t5-small", "bfloat16", 2),
+        (T5, "bfloat16", 2),
         ("openai/whisper-tiny", "float32", 2),
     ],
 )
-def test_real_models(root, monkeypatch, compare, caplog, name, dtype, rows):
+def test_real_models(monkeypatch, compare, caplog, name, dtype, rows):
     monkeypatch.setattr(_sketch, "STEPS_BEFORE_BUILD", 8)
-    lines = (root / "tools/capture_texts.jsonl").read_text(encoding="utf-8").splitlines()
-    texts = [json.loads(line)["prompt"] for line in lines] * SCALE
-    config = hf.AutoConfig.from_pretrained(name)
-    model = getattr(hf, config.architectures[0]).from_pretrained(name, dtype=dtype)
+    texts = [chat["prompt"] for chat in CHATS] * SCALE
+    model = pretrained(name, dtype=dtype)
     tokenizer = hf.AutoTokenizer.from_pretrained(name, padding_side="left")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     with patch(model), caplog.at_level(logging.INFO, "tokpick"):
@@ -275,13 +272,12 @@ def test_a_changed_bias_is_followed(eager, compare):
 
 
 def test_weights_that_change_during_a_call(small, compare):
-    def swap(input_ids, scores, **_):
+    def swap(input_ids):
         if input_ids.shape[1] in (5, 14):
             small.lm_head.weight[:2] = small.lm_head.weight[[1, 0]] * 1
             small.lm_head.weight.neg_()
-        return torch.zeros(len(input_ids), dtype=torch.bool)
 
-    assert compare(small, stopping_criteria=[swap]) > 0.3
+    assert compare(small, stopping_criteria=after_each_step(swap)) > 0.3
 
 
 def test_old_weights_are_freed(small):
@@ -304,13 +300,12 @@ def test_hooks_and_adapters_see_real_logits(small, compare):
 def test_the_model_is_untouched_during_a_call_and_after(small, compare):
     before, inner = pickle.dumps(small), small.generate(PROMPTS, max_new_tokens=2, num_beams=2)
 
-    def use_model(input_ids, scores, **_):
+    def use_model(_):
         assert type(small(PROMPTS).logits) is torch.Tensor
         assert small.generate(PROMPTS, max_new_tokens=2, num_beams=2).equal(inner)
         assert copy.deepcopy(small)(PROMPTS).logits.equal(small(PROMPTS).logits)
-        return torch.zeros(len(input_ids), dtype=torch.bool)
 
-    assert compare(small, stopping_criteria=[use_model], max_new_tokens=3) > 0
+    assert compare(small, stopping_criteria=after_each_step(use_model), max_new_tokens=3) > 0
     assert "forward" not in vars(small.lm_head)
     assert len(pickle.dumps(small)) == len(before)
 
@@ -329,11 +324,7 @@ def test_an_interruption_reaches_the_caller(small, compare, monkeypatch):
 def test_threads_share_a_head(eager, projections, monkeypatch):
     model, meeting = generated_model(), threading.Barrier(3, timeout=60)
     patch(model)
-
-    def meet(input_ids, scores, **_):
-        if input_ids.shape[1] < 12:
-            meeting.wait()
-        return torch.tensor([False])
+    meet = after_each_step(lambda ids: meeting.wait() if ids.shape[1] < 12 else None)
 
     def text(row, **more):
         mode = SAMPLING | {"top_k": 3} if row else {}
@@ -342,7 +333,7 @@ def test_threads_share_a_head(eager, projections, monkeypatch):
             return model.generate(prompt, max_new_tokens=20 + 9 * row, **mode, **more).tolist()
 
     with ThreadPoolExecutor(3) as pool:
-        together = list(pool.map(lambda row: text(row, stopping_criteria=[meet]), range(3)))
+        together = list(pool.map(lambda row: text(row, stopping_criteria=meet), range(3)))
     assert len(projections) < 20
     monkeypatch.setenv("TOKPICK_HEAD", "0")
     assert together == [text(row) for row in range(3)]

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import tokpick
+import torch
 import transformers as hf
+from conftest import TEXT
 
 WARM = hf.TemperatureLogitsWarper(0.8)
 # Tokpick's parameters, and the processors that should do the same.
@@ -39,6 +41,15 @@ CASES = {
         ],
     ),
 }
+
+
+@pytest.fixture(scope="module")
+def steps(model, tokenizer):
+    """A few hundred of GPT-2's rows, each with its history."""
+    ids = torch.tensor([tokenizer.encode(TEXT)[:300]])
+    logits = model(ids).logits[0]
+    assert len(logits) == 300
+    return [(ids[:, : r + 1], logits[r]) for r in range(len(logits))]
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -89,12 +89,9 @@ class Draw:
         ends = config._eos_token_tensor
         self._ends = [] if ends is None else [end for end in ends.tolist() if 0 <= end < MAX_VOCAB]
         self._params: dict[str, Any] = {"temperature": int(bool(config.do_sample))}
-        if not config.do_sample:
-            # Only this order scores a greedy step as stock does: every token, after the penalties
-            # and biases. Its other conventions concern filters and bad words, which do not run.
-            self._params["order"] = "vllm"
+        # Stock scores a greedy step with every token, after the penalties and biases.
+        self._scores: Any = "processed" if config.do_sample else "unfiltered"
         self._reports_scores = config.return_dict_in_generate and config.output_scores
-        self._renormalizes = False
         self._samplers: list[tokpick.Sampler] = []
         self._drawn: list[int] = []
         self._finished: set[int] = set()
@@ -102,11 +99,10 @@ class Draw:
     def take_over(self, processors: list[Any], own: list[Any], start: int) -> None:
         """Takes the place of the processors that tokpick runs faster, and with the same result."""
         left = list(processors)
-        renormalizes = (
-            bool(left) and type(left[-1]) is hf.LogitNormalization and left[-1] not in own
-        )
-        if renormalizes:
+        if left and type(left[-1]) is hf.LogitNormalization and left[-1] not in own:
             left.pop()  # it changes no token
+        else:
+            self._scores += "_logits"
         taken = _counterparts(left, own, start) if self._params["temperature"] else {}
         if not self._ends:
             taken.pop("min_tokens", None)
@@ -119,7 +115,6 @@ class Draw:
         if takes:
             processors[:] = left
             self._params |= taken
-        self._renormalizes = renormalizes
         self._reports_scores = self._reports_scores and (takes or self._added)
         self._params |= self._added | {"end_tokens": self._ends}
         processors.append(self)
@@ -171,7 +166,7 @@ class Draw:
             logits,
             self._samplers,
             top_n=self._params.get("top_k", MAX_VOCAB) if self._reports_scores else None,
-            scores="processed" if self._renormalizes else "processed_logits",
+            scores=self._scores,
             raise_errors=False,
             **options,
         )
