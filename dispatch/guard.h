@@ -25,13 +25,8 @@ TP_INLINE tokpick_status tp_note_failure(const void *object, tokpick_status stat
 typedef uint32_t tp_float_mode;
 #define TP_DEFAULT_MODE(mode) (((mode) & ~0x6000u) | 0x1f80u) /* to nearest; six traps masked */
 #define TP_FLUSH_BITS 0x8040u
-#if defined(TP_GNU_C)
-#define TP_READ_MODE(mode) __asm__ volatile("stmxcsr %0" : "=m"(mode) : : "memory")
-#define TP_WRITE_MODE(mode) __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory")
-#else
-#define TP_READ_MODE(mode) ((mode) = _mm_getcsr())
-#define TP_WRITE_MODE(mode) _mm_setcsr(mode)
-#endif
+#define TP_READ_MODE TP_READ_MXCSR
+#define TP_WRITE_MODE TP_WRITE_MXCSR
 #elif defined(TP_AARCH64) && defined(TP_GNU_C)
 typedef uint64_t tp_float_mode;
 #define TP_DEFAULT_MODE(mode) ((mode) & ~(uint64_t)0xc09f00) /* to nearest; six traps off */

@@ -77,16 +77,12 @@
 #define TP_INLINE static __forceinline
 #endif
 
-/* A model's run leaves no code in any cache, so each jump to a new line or page waits for memory.
- * TP_HOT gathers the functions of the usual steps on a few pages, and TP_LIKELY lays their usual
- * path out straight. */
+/* TP_LIKELY lays the usual path out straight, so that it takes few lines of a cold cache. */
 #if defined(TP_GNU_C)
 #define TP_NOINLINE __attribute__((noinline))
-#define TP_HOT __attribute__((hot))
 #define TP_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #else
 #define TP_NOINLINE __declspec(noinline)
-#define TP_HOT
 #define TP_LIKELY(condition) (condition)
 #endif
 
@@ -137,6 +133,15 @@
 #define TP_PREFETCH(address, ahead) _mm_prefetch((const char *)(address) + (ahead), _MM_HINT_T0)
 #else
 #define TP_PREFETCH(address, ahead) ((void)(address), (void)(ahead))
+#endif
+
+/* The register that holds x86's floating-point mode and flags. */
+#if defined(TP_GNU_C) && defined(TP_X86_64)
+#define TP_READ_MXCSR(bits) __asm__ volatile("stmxcsr %0" : "=m"(bits) : : "memory")
+#define TP_WRITE_MXCSR(bits) __asm__ volatile("ldmxcsr %0" : : "m"(bits) : "memory")
+#elif defined(TP_X86_64)
+#define TP_READ_MXCSR(bits) ((bits) = _mm_getcsr())
+#define TP_WRITE_MXCSR(bits) _mm_setcsr(bits)
 #endif
 
 /* a * b, rounded before anything is added to it. */

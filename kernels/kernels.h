@@ -7,6 +7,7 @@
 #ifndef TOKPICK_KERNELS_KERNELS_H
 #define TOKPICK_KERNELS_KERNELS_H
 
+#include "kernels/hot.h"
 #include "kernels/source.h"
 #include "kernels/threefry.h"
 
@@ -85,6 +86,8 @@ typedef struct tp_split_mass {
 } tp_split_mass;
 
 typedef struct tp_kernels {
+    tp_hot_code code;
+
     /* scan.h, exact. The scan returns false only if there is no NaN. A block's logits come padded
      * and flushed, and the result is their maximum, or NaN if one is. */
     bool (*scan_row)(const tp_source *row, float *block_maxima);

@@ -40,6 +40,36 @@
 #define TP_TARGET(features)
 #endif
 
+/* x86's max drops a NaN, but raises the "invalid" flag. So a scan need only look at that flag when
+ * it ends, where comparing every logit would take a third of its time. A compiler may not move the
+ * maxima past these two, since they come from memory and go to it; MSVC gives no such promise. */
+#if defined(TP_GNU_C) && !defined(TP_EMULATED_AVX512)
+#define TP_MAX_FLAGS_NAN 1
+#define TP_INVALID_FLAG 1u
+
+/* Returns what tp_nan_was_flagged puts back. */
+TP_INLINE uint32_t tp_lower_nan_flag(void) {
+    uint32_t before;
+    TP_READ_MXCSR(before);
+    uint32_t lowered = before & ~TP_INVALID_FLAG;
+    if (lowered != before)
+        TP_WRITE_MXCSR(lowered);
+    return before;
+}
+
+/* An emulator may keep no flags, as valgrind keeps none. A NaN of our own shows that, and then
+ * every row counts as flagged. */
+TP_INLINE bool tp_nan_was_flagged(uint32_t before) {
+    uint32_t after_scan, after_own;
+    float own = NAN;
+    TP_READ_MXCSR(after_scan);
+    __asm__ volatile("vmaxps %0, %0, %0" : "+x"(own));
+    TP_READ_MXCSR(after_own);
+    TP_WRITE_MXCSR(before);
+    return (after_scan | ~after_own) & TP_INVALID_FLAG;
+}
+#endif
+
 #if defined(_WIN32) && defined(__GNUC__) && !defined(__clang__)
 /* MinGW spills vectors with aligned moves to a stack that it does not align (gcc bug 54412). */
 #define TP_UNALIGN(from, to) ".macro " from " operands:vararg\n" to " \\operands\n.endm\n"

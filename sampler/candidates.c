@@ -2,7 +2,7 @@
 
 /* ---- Listing and narrowing ---- */
 
-TP_HOT tp_view tp_blocks_reaching(const tp_candidates *set, float threshold) {
+TP_HOT_DRAW tp_view tp_blocks_reaching(const tp_candidates *set, float threshold) {
     tokpick_workspace *ws = set->ws;
     tp_view view = {set->row, ws->live_blocks,
                     set->kernels->compress_values(ws->block_maxima, set->block_count, threshold,
@@ -10,7 +10,7 @@ TP_HOT tp_view tp_blocks_reaching(const tp_candidates *set, float threshold) {
     return view;
 }
 
-TP_HOT tp_view tp_live_blocks(const tp_candidates *set, float threshold) {
+TP_HOT_DRAW tp_view tp_live_blocks(const tp_candidates *set, float threshold) {
     tp_view view = tp_blocks_reaching(set, threshold);
     tp_rank_key last = set->cut.last;
     if (last.id != TP_LAST_ID) {
@@ -26,7 +26,7 @@ static void trim_list(tp_candidates *set) {
     set->list.count = set->kernels->compress_range(set->list, range);
 }
 
-TP_HOT size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold) {
+TP_HOT_DRAW size_t tp_list_view(tp_candidates *set, const tp_view *view, float threshold) {
     TP_ASSERT(set->listing != TP_LIST_ONLY && threshold >= set->cut.last.logit);
     set->list.count = set->kernels->compress_view(view, &threshold, 0, set->list);
     set->list_threshold = threshold;
@@ -36,7 +36,7 @@ TP_HOT size_t tp_list_view(tp_candidates *set, const tp_view *view, float thresh
     return set->list.count;
 }
 
-TP_HOT size_t tp_list_down_to(tp_candidates *set, float threshold) {
+size_t tp_list_down_to(tp_candidates *set, float threshold) {
     threshold = tp_max_float(threshold, set->cut.last.logit);
     if (set->listing != TP_UNLISTED && set->list_threshold <= threshold)
         return set->list.count;
@@ -44,7 +44,7 @@ TP_HOT size_t tp_list_down_to(tp_candidates *set, float threshold) {
     return tp_list_view(set, &view, threshold);
 }
 
-TP_HOT tp_list tp_gather(tp_candidates *set, const tp_view *view, const float *thresholds) {
+TP_HOT_DRAW tp_list tp_gather(tp_candidates *set, const tp_view *view, const float *thresholds) {
     TP_ASSERT(set->listing != TP_LIST_ONLY);
     set->listing = TP_UNLISTED;
     set->list.count = set->kernels->compress_view(view, thresholds, 1, set->list);
@@ -53,7 +53,7 @@ TP_HOT tp_list tp_gather(tp_candidates *set, const tp_view *view, const float *t
     return set->list;
 }
 
-TP_HOT void tp_narrow(tp_candidates *set, tp_rank_key last) {
+TP_HOT_DRAW void tp_narrow(tp_candidates *set, tp_rank_key last) {
     if (tp_ranks_above(last, set->cut.first))
         last = set->cut.first;
     if (!tp_ranks_above(last, set->cut.last))
@@ -64,7 +64,7 @@ TP_HOT void tp_narrow(tp_candidates *set, tp_rank_key last) {
         trim_list(set);
 }
 
-TP_HOT void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t min_keep) {
+TP_HOT_DRAW void tp_narrow_sparing(tp_candidates *set, tp_rank_key last, int64_t min_keep) {
     if (min_keep > 1) {
         tp_rank_key spared = tp_cutoff_at_rank(set, tp_at_most_vocab(set, min_keep));
         last = tp_ranks_above(last, spared) ? spared : last;
@@ -139,7 +139,7 @@ static tp_view view_to_weigh(tp_candidates *set, tp_weighting *weighting) {
     return view;
 }
 
-TP_HOT double tp_mass(tp_candidates *set) {
+double tp_mass(tp_candidates *set) {
     tp_weighting weighting;
     tp_view view = view_to_weigh(set, &weighting);
     return set->kernels->sum_mass(&view, weighting);
@@ -188,7 +188,7 @@ tp_spread tp_fast_spread_of(tp_candidates *set) {
     return spread_from(set->kernels->sum_fast_surprisal(&view, tp_weighting_of(set)));
 }
 
-TP_HOT tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
+TP_HOT_DRAW tp_rank_key tp_cutoff_at_weight(const tp_candidates *set, double log_weight) {
     double gap = tp_product(set->cut.temperature, log_weight - TP_BOUNDARY_TOLERANCE);
     float top = set->cut.first.logit; /* which may be so large that it absorbs the gap */
     return tp_cutoff_at_logit(gap > 0 ? tp_float_above(top) : tp_threshold_from(top + gap));
@@ -293,7 +293,7 @@ static void list_at_least(tp_candidates *set, size_t count) {
         rank *= 2;
 }
 
-TP_HOT tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
+tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
     TP_ASSERT(rank > 0);
     if (rank == 1)
         return set->cut.first;
@@ -308,7 +308,7 @@ TP_HOT tp_rank_key tp_cutoff_at_rank(tp_candidates *set, size_t rank) {
     return cutoff;
 }
 
-TP_HOT tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share) {
+tp_rank_key tp_cutoff_at_share(tp_candidates *set, double share) {
     double mass = tp_mass(set), amount = tp_product(mass, share * (1 - TP_BOUNDARY_TOLERANCE));
     if (amount <= 1)
         return set->cut.first;

@@ -9,7 +9,7 @@
 #define TP_ADD_KEY(a, b) low += (a), high += (b);
 #define TP_ROUND(turn) low += high, high = (high << (turn) | high >> (32 - (turn))) ^ low;
 
-TP_HOT uint64_t tp_threefry(uint64_t key, uint32_t low, uint32_t high) {
+TP_HOT_DRAW uint64_t tp_threefry(uint64_t key, uint32_t low, uint32_t high) {
     TP_THREEFRY(TP_ADD_KEY, TP_ROUND, key);
     return (uint64_t)high << 32 | low;
 }
@@ -24,7 +24,7 @@ static double double_of(uint64_t bits) {
 TP_INLINE double line_at(double a, double b, double x) { return a + tp_product(b, x); }
 
 /* x = m 2^e with m within a factor of sqrt(2) of 1, and ln m = 2 atanh(s) by its series. */
-TP_HOT double tp_log(double x) {
+TP_HOT_DRAW double tp_log(double x) {
     TP_ASSERT(x >= DBL_MIN);
     const uint64_t root_half = 0x3fe6a09e667f3bcdu;
     uint64_t bits;
@@ -55,7 +55,7 @@ double tp_exp(double x) {
     return tp_product(sum, double_of((uint64_t)(n + 1023) << 52));
 }
 
-TP_HOT float tp_threshold_from(double lowest) {
+TP_HOT_DRAW float tp_threshold_from(double lowest) {
     if (lowest > -FLT_MIN && lowest < FLT_MIN)
         return lowest > 0 ? FLT_MIN : 0.0f;
     float nearest = tp_narrowed(tp_clamp(lowest, -FLT_MAX, FLT_MAX));
@@ -64,7 +64,7 @@ TP_HOT float tp_threshold_from(double lowest) {
 
 /* Halving the logits keeps their gaps finite. At extreme temperatures another power of two keeps
  * the gaps that matter, and the scale, among the normal floats. */
-TP_HOT tp_weighting tp_weighting_at(float top, double temperature) {
+TP_HOT_DRAW tp_weighting tp_weighting_at(float top, double temperature) {
     double prescale = 0.5;
     if (!tp_is_ordinary_temperature(temperature))
         prescale = temperature > 1 ? 0x1p-64 : fabsf(top) < 0x1p-20f ? 0x1p64 : 0.5;

@@ -57,7 +57,7 @@ TP_HOT void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick
 }
 
 /* A NaN spoils the maxima around it, but is no error if an edit has banned its token. */
-static tokpick_status rescan_for_nan(tp_candidates *set) {
+static TP_NOINLINE tokpick_status rescan_for_nan(tp_candidates *set) {
     for (size_t block = 0; block < set->block_count; block++) {
         float logits[TP_BLOCK + TP_PADDING];
         set->ws->block_maxima[block] = set->kernels->read_block(&set->row, block, logits);
@@ -68,7 +68,7 @@ static tokpick_status rescan_for_nan(tp_candidates *set) {
 }
 
 /* Reads every block whose bound reaches the best logit found so far. */
-static void tighten_best_maxima(tp_candidates *set, float best) {
+static TP_NOINLINE void tighten_best_maxima(tp_candidates *set, float best) {
     float *maxima = set->ws->block_maxima, logits[TP_BLOCK + TP_PADDING];
     size_t count = set->block_count;
     for (size_t b = 0; (b = set->kernels->find_at_least(maxima, count, b, best)) < count; b++) {
@@ -124,7 +124,7 @@ tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws, const tokp
     return tp_find_top(set);
 }
 
-TP_HOT void tp_keep_forced(tp_candidates *set) {
+TP_HOT_DRAW void tp_keep_forced(tp_candidates *set) {
     if (set->cut.first.logit != INFINITY)
         return;
     memset(set->list.logits, 0, tp_list_down_to(set, INFINITY) * sizeof(float));

@@ -7,6 +7,20 @@
 #include "sampler/scan.h"
 #include "sampler/stages/stages.h"
 
+/* About as much of each array as a usual draw fills. */
+#define TP_DRAWN_BYTES 256
+
+TP_INLINE void prefetch_draw(const tokpick_workspace *ws) {
+    tp_prefetch_span(tp_sampler_code().draw);
+    tp_prefetch_span(ws->kernels->code.draw);
+    const void *arrays[] = {
+        ws->live_maxima,       ws->live_blocks, ws->live_bounds, ws->chosen_blocks,
+        ws->chosen_thresholds, ws->logits,      ws->ids,         ws->scratch};
+    TP_NO_UNROLL
+    for (size_t i = 0; i < TP_COUNT(arrays); i++)
+        tp_prefetch_bytes(arrays[i], TP_DRAWN_BYTES);
+}
+
 /* With a `head`, the row holds its bounds. */
 static TP_HOT tokpick_status open_edited(tp_candidates *set, tokpick_workspace *ws,
                                          const tokpick_row *row, tokpick_head *head,
@@ -20,8 +34,9 @@ static TP_HOT tokpick_status open_edited(tp_candidates *set, tokpick_workspace *
 
 /* Runs the step without all of a head's logits or all of a grammar's mask, if it can. Otherwise it
  * gives `row` that mask. A failure is left for the plain step to meet again and report. */
-static bool try_lazily(tp_candidates *set, tokpick_workspace *ws, tokpick_row *row,
-                       const tp_step *step, const tp_stage *const *stages, int32_t *token) {
+static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, tokpick_row *row,
+                                   const tp_step *step, const tp_stage *const *stages,
+                                   int32_t *token) {
     tokpick_row scanned = *row; /* which is faster than behind a mask of all ones */
     tp_checker own, *checker = row->grammar ? &own : NULL;
     if (checker)
@@ -62,8 +77,11 @@ TP_HOT tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, con
     const tp_stage *stages[TP_STAGE_COUNT + 1];
     bool may_be_lazy = own.grammar || tp_head_of(row);
     bool takes_top = token && !may_be_lazy && tp_takes_top(step->params);
-    if (!takes_top)
+    tp_prefetch_span(ws->kernels->code.top);
+    if (!takes_top) {
+        prefetch_draw(ws);
         tp_plan_stages(step, stages);
+    }
     if (may_be_lazy && try_lazily(set, ws, &own, step, stages, token))
         return TOKPICK_OK;
 

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#define TP_CACHE_LINE ((size_t)64)
-
 /* The gap after each array shows ASan an overrun. Its odd number of lines also keeps neighbouring
  * arrays out of each other's cache sets. */
 #define TP_GAP_LINES 5

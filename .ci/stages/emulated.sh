@@ -40,4 +40,6 @@ if [[ $other_cpu == x86_64 ]]; then
 else
     emulate x86_64 Haswell-v4 {machines,errors,golden,grammar,outputs,cases,beams,sketch}-avx2
     emulate x86_64 Nehalem --suite scalar --no-suite long
+    # valgrind keeps no floating-point flags, which is where the scan looks for a NaN.
+    valgrind -q --error-exitcode=1 "$work/native/tests/test_kernels" avx2 nan_is_found_anywhere
 fi

@@ -8,7 +8,7 @@ install_packages() {
     apt_get update || true
     apt_get install -y --no-install-recommends \
         build-essential libssl-dev meson pkg-config libcmocka-dev libsleef-dev libbenchmark-dev \
-        cmake clang clang-format clang-tidy libclang-rt-dev shellcheck qemu-user \
+        cmake clang clang-format clang-tidy libclang-rt-dev shellcheck qemu-user valgrind \
         "crossbuild-essential-$other_debian" "libcmocka-dev:$other_debian" \
         "libsleef-dev:$other_debian" g++-mingw-w64-x86-64-win32
 }

@@ -17,10 +17,13 @@
 #include "kernels/generic/select.h"
 #include "kernels/generic/softmax.h"
 
+TP_DECLARE_HOT_CODE(SIMD_KERNELS)
+
 /* The including file names this function. The table is in the order of tp_kernels. */
 const tp_kernels *SIMD_KERNELS(void) {
     /* clang-format off */
     static const tp_kernels table = {
+        TP_HOT_CODE(SIMD_KERNELS),
         scan_row, read_block,
         find_argmax, find_at_least, find_tie,
         compress_values, compress_view, compress_range, count_reaching,

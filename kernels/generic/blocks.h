@@ -49,8 +49,8 @@ SIMD_INLINE bool is_edited(const tp_source *source, size_t block) {
 }
 
 /* load_block for all but the plainest source, out of line since every kernel needs it. */
-SIMD_KERNEL TP_HOT TP_NOINLINE const float *build_block(const tp_source *source, size_t block,
-                                                        float *out) {
+SIMD_KERNEL SIMD_HOT TP_NOINLINE const float *build_block(const tp_source *source, size_t block,
+                                                          float *out) {
     size_t first = block * TP_BLOCK, count = block_length(source, block), whole = count / 32 * 32;
     bool has_edits = is_edited(source, block);
     if (!has_edits && is_readable_in_place(source, block))

@@ -47,8 +47,8 @@ SIMD_INLINE size_t append_chunk(tp_list list, const float *values, size_t first_
 }
 
 /* The values are one for each block. Too many of those pass for append_chunk's branch to pay. */
-SIMD_KERNEL TP_HOT size_t compress_values(const float *values, size_t count, float threshold,
-                                          float *kept, int32_t *indices) {
+SIMD_KERNEL SIMD_HOT_DRAW size_t compress_values(const float *values, size_t count, float threshold,
+                                                 float *kept, int32_t *indices) {
     tp_list out = {kept, indices, 0};
     words ids = w_lane_numbers();
     for (size_t i = 0; i < count; i += SIMD_LANES) {
@@ -59,8 +59,8 @@ SIMD_KERNEL TP_HOT size_t compress_values(const float *values, size_t count, flo
     return finish_list(out);
 }
 
-SIMD_KERNEL TP_HOT size_t compress_view(const tp_view *view, const float *thresholds,
-                                        size_t threshold_step, tp_list out) {
+SIMD_KERNEL SIMD_HOT_DRAW size_t compress_view(const tp_view *view, const float *thresholds,
+                                               size_t threshold_step, tp_list out) {
     const tp_source source = view->source;
     out.count = 0;
     for (size_t v = 0; v < view->block_count; v++) {
@@ -77,7 +77,7 @@ SIMD_KERNEL TP_HOT size_t compress_view(const tp_view *view, const float *thresh
 }
 
 /* The id decides whether a logit equal to an end's is inside, so it picks the lane's bound. */
-SIMD_KERNEL TP_HOT size_t compress_range(tp_list list, tp_rank_range range) {
+SIMD_KERNEL size_t compress_range(tp_list list, tp_rank_range range) {
     floats top = f_set(range.first.logit), bottom = f_set(range.last.logit);
     floats below_top = f_set(tp_float_at(tp_ordinal_of(range.first.logit) - 1));
     tp_list out = {list.logits, list.ids, 0};

@@ -30,7 +30,7 @@ SIMD_INLINE tp_sums sum_weights(const tp_view *view, tp_weighting weighting, boo
     return sums;
 }
 
-SIMD_KERNEL TP_HOT double sum_mass(const tp_view *view, tp_weighting weighting) {
+SIMD_KERNEL double sum_mass(const tp_view *view, tp_weighting weighting) {
     return sum_weights(view, weighting, false).mass;
 }
 
@@ -68,8 +68,8 @@ SIMD_INLINE void add_approximate_weights(const float *logits, size_t length, tp_
 
 /* A tie ranks above `key` if its id is lower. So the thresholds are a block's worth that let ties
  * pass and a block's worth that do not, and each block reads the window that its place gives it. */
-SIMD_KERNEL TP_HOT tp_split_mass approximate_mass(const tp_view *view, tp_weighting weighting,
-                                                  const tp_rank_key *key) {
+SIMD_KERNEL tp_split_mass approximate_mass(const tp_view *view, tp_weighting weighting,
+                                           const tp_rank_key *key) {
     const tp_source source = view->source;
     float thresholds[2 * TP_BLOCK];
     if (key) {

@@ -4,6 +4,10 @@
  * several blocks defeats the stride prefetcher: 1.7 reads on Zen 5, against 1.05. */
 #define SIMD_SCAN_RUN 16
 
+#if defined(TP_MAX_FLAGS_NAN) && SIMD_LANES > 1
+#define SIMD_MAX_FLAGS_NAN 1
+#endif
+
 /* Several watches, so that none waits for its own last result. */
 #define SIMD_WATCHES 4
 
@@ -35,6 +39,10 @@ SIMD_INLINE floats scan_pair(const char *block, tokpick_dtype dtype, const uint3
 #ifdef SIMD_MAX_KEEPS_NAN
     (void)watch;
 #else
+#ifdef SIMD_MAX_FLAGS_NAN
+    if (!mask) /* see scan_plain */
+        return f_max(a, b);
+#endif
     TP_OPAQUE(a); /* or each is loaded twice */
     TP_OPAQUE(b);
     *watch = nan_note(*watch, a, b);
@@ -116,8 +124,10 @@ SIMD_INLINE bool scan_runs(const char *logits, tokpick_dtype dtype, const uint32
         for (size_t i = 0; i < count; i++)
             lanes[i] = scan_any_block(logits + (first + i) * TP_BLOCK * tp_dtype_size(dtype), dtype,
                                       mask ? mask + (first + i) * TP_BLOCK_WORDS : NULL, &watches);
+        TP_NO_UNROLL
         for (size_t i = count; i % 4 != 0; i++)
             lanes[i] = f_set(-INFINITY);
+        TP_NO_UNROLL
         for (size_t i = 0; i < count; i += 4)
             f_store_largest(maxima + first + i, lanes[i], lanes[i + 1], lanes[i + 2], lanes[i + 3]);
     }
@@ -129,18 +139,36 @@ SIMD_INLINE bool scan_runs(const char *logits, tokpick_dtype dtype, const uint32
     return any_nan_seen(&watches);
 }
 
-/* Gives each type its own loop, with and without a mask. */
-SIMD_INLINE bool scan_typed(const tp_source *row, const uint32_t *mask, size_t block_count,
-                            float *maxima) {
+SIMD_INLINE bool scan_16_bit(const tp_source *row, const uint32_t *mask, size_t block_count,
+                             float *maxima) {
     const char *logits = (const char *)row->logits;
-    if (tp_dtype_of(row) == TOKPICK_F32)
-        return scan_runs(logits, TOKPICK_F32, mask, block_count, maxima);
-    if (row->dtype == TOKPICK_F16)
-        return scan_runs(logits, TOKPICK_F16, mask, block_count, maxima);
-    return scan_runs(logits, TOKPICK_BF16, mask, block_count, maxima);
+    return row->dtype == TOKPICK_F16 ? scan_runs(logits, TOKPICK_F16, mask, block_count, maxima)
+                                     : scan_runs(logits, TOKPICK_BF16, mask, block_count, maxima);
 }
 
-SIMD_KERNEL TP_HOT TP_NOINLINE float read_block(const tp_source *row, size_t block, float *out) {
+/* Each type has its own loop, with and without a mask. All but the plainest are out of line. */
+SIMD_KERNEL TP_NOINLINE bool scan_masked_or_16_bit(const tp_source *row, size_t block_count,
+                                                   float *maxima) {
+    if (!row->mask)
+        return TP_BUILDS_16_BIT && scan_16_bit(row, NULL, block_count, maxima);
+    if (tp_dtype_of(row) != TOKPICK_F32)
+        return scan_16_bit(row, row->mask, block_count, maxima);
+    return scan_runs((const char *)row->logits, TOKPICK_F32, row->mask, block_count, maxima);
+}
+
+/* Of floats with no mask. A masked loop could rely on the flag too, but would then be so dense with
+ * blends that valgrind 3.19 crashes on it. */
+SIMD_INLINE bool scan_plain(const char *logits, size_t block_count, float *maxima) {
+#ifdef SIMD_MAX_FLAGS_NAN
+    uint32_t flags = tp_lower_nan_flag();
+    scan_runs(logits, TOKPICK_F32, NULL, block_count, maxima);
+    return tp_nan_was_flagged(flags);
+#else
+    return scan_runs(logits, TOKPICK_F32, NULL, block_count, maxima);
+#endif
+}
+
+SIMD_KERNEL SIMD_HOT TP_NOINLINE float read_block(const tp_source *row, size_t block, float *out) {
     const float *logits = load_block(row, block, out);
     nan_watch watch = nan_start();
     floats lanes = f_set(-INFINITY);
@@ -162,10 +190,11 @@ SIMD_KERNEL TP_HOT TP_NOINLINE float read_block(const tp_source *row, size_t blo
     return largest;
 }
 
-SIMD_KERNEL TP_HOT bool scan_row(const tp_source *row, float *maxima) {
+SIMD_KERNEL SIMD_HOT bool scan_row(const tp_source *row, float *maxima) {
     size_t whole = row->length / TP_BLOCK;
-    bool may_hold_nan = row->mask ? scan_typed(row, row->mask, whole, maxima)
-                                  : scan_typed(row, NULL, whole, maxima);
+    bool may_hold_nan = TP_LIKELY(tp_dtype_of(row) == TOKPICK_F32 && !row->mask)
+                            ? scan_plain((const char *)row->logits, whole, maxima)
+                            : scan_masked_or_16_bit(row, whole, maxima);
     if (row->length % TP_BLOCK) {
         float logits[TP_BLOCK + TP_PADDING];
         maxima[whole] = read_block(row, whole, logits);

@@ -36,8 +36,8 @@ SIMD_INLINE floats score_bounds_of(floats logits, tp_weighting weighting, floats
     return f_add(f_min(exponents_of(logits, weighting), f_set(0)), gumbel);
 }
 
-SIMD_KERNEL TP_HOT void bound_block_scores(tp_list blocks, tp_weighting weighting, tp_noise noise,
-                                           float *bounds) {
+SIMD_KERNEL SIMD_HOT_DRAW void bound_block_scores(tp_list blocks, tp_weighting weighting,
+                                                  tp_noise noise, float *bounds) {
     for (size_t i = 0; i < blocks.count; i += SIMD_GROUP_LANES) {
         words low[SIMD_GROUP], high[SIMD_GROUP];
         SIMD_EACH (k, SIMD_GROUP) {
@@ -56,8 +56,8 @@ SIMD_KERNEL TP_HOT void bound_block_scores(tp_list blocks, tp_weighting weightin
 }
 
 /* Two vectors of tokens at a time, each with its blocks' noise at 2k and its own at 2k + 1. */
-SIMD_KERNEL TP_HOT void bound_token_scores(tp_list tokens, tp_weighting weighting, tp_noise noise,
-                                           float *bounds) {
+SIMD_KERNEL SIMD_HOT_DRAW void bound_token_scores(tp_list tokens, tp_weighting weighting,
+                                                  tp_noise noise, float *bounds) {
     for (size_t i = 0; i < tokens.count; i += 2 * SIMD_LANES) {
         words low[SIMD_GROUP], high[SIMD_GROUP];
         SIMD_EACH (k, 2) {

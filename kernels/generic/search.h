@@ -1,7 +1,7 @@
 /* Finding one item of a padded array. */
 
-SIMD_KERNEL TP_HOT size_t find_at_least(const float *values, size_t count, size_t from,
-                                        float threshold) {
+SIMD_KERNEL SIMD_HOT size_t find_at_least(const float *values, size_t count, size_t from,
+                                          float threshold) {
     size_t i = from;
     for (; i < count; i += SIMD_LANES) {
         uint32_t hits = lanes_bits(f_at_least(f_load(values + i), f_set(threshold)));
@@ -14,7 +14,7 @@ SIMD_KERNEL TP_HOT size_t find_at_least(const float *values, size_t count, size_
     return tp_min_size(i, count);
 }
 
-SIMD_KERNEL TP_HOT size_t find_argmax(const float *values, size_t count) {
+SIMD_KERNEL SIMD_HOT size_t find_argmax(const float *values, size_t count) {
     floats even = f_set(-INFINITY), odd = even;
     size_t i = 0;
     for (; i + SIMD_LANES < count; i += 2 * SIMD_LANES) {

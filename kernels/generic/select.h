@@ -117,8 +117,8 @@ SIMD_INLINE size_t keep_between(const float *logits, size_t count, const tp_sele
 }
 
 /* target->amount is above 0. */
-SIMD_KERNEL TP_HOT tp_selection select_threshold(const float *logits, size_t count,
-                                                 const tp_select_target *given, float *scratch) {
+SIMD_KERNEL tp_selection select_threshold(const float *logits, size_t count,
+                                          const tp_select_target *given, float *scratch) {
     const tp_select_target target = *given;
     tp_selection selection = {-INFINITY, 0, 0, 0};
     fixed_point passed = {0, 0};

@@ -7,17 +7,23 @@
 
 /* ---- The token ---- */
 
+/* This and the report are out of line, since all of tp_serve is prefetched at every step. */
+static TP_NOINLINE tokpick_status draw_by_ratio(tp_candidates *set, tokpick_workspace *ws,
+                                                const tp_step *step, const tp_request *request,
+                                                int32_t *token, bool *passed) {
+    tp_drafted drafted;
+    TP_TRY(
+        tp_read_drafted(&drafted, request->draft, request->draft_index, ws, request->row->length));
+    TP_TRY(tp_run_step(set, ws, request->row, step, NULL));
+    *token = tp_draw_by_ratio(set, step, &drafted, passed);
+    return TOKPICK_OK;
+}
+
 /* Leaves `set` as the kept set if the report is of that. Otherwise filters may be skipped. */
 static tokpick_status draw_token(tp_candidates *set, tokpick_workspace *ws, const tp_step *step,
                                  const tp_request *request, int32_t *token, bool *passed) {
-    if (request->draft && request->draft->acceptance == TOKPICK_ACCEPT_RATIO) {
-        tp_drafted drafted;
-        TP_TRY(tp_read_drafted(&drafted, request->draft, request->draft_index, ws,
-                               request->row->length));
-        TP_TRY(tp_run_step(set, ws, request->row, step, NULL));
-        *token = tp_draw_by_ratio(set, step, &drafted, passed);
-        return TOKPICK_OK;
-    }
+    if (request->draft && request->draft->acceptance == TOKPICK_ACCEPT_RATIO)
+        return draw_by_ratio(set, ws, step, request, token, passed);
     if (request->report.of != TP_KEPT_SET)
         return tp_run_step(set, ws, request->row, step, token);
     TP_TRY(tp_run_step(set, ws, request->row, step, NULL));
@@ -47,8 +53,8 @@ static double unfiltered_temperature(const tokpick_params *params) {
 }
 
 /* Makes `set` what the report is of. After a draw, it often is so already, or needs no new scan. */
-static tokpick_status open_reported(tp_candidates *set, tokpick_workspace *ws, const tp_step *step,
-                                    const tp_request *request) {
+static TP_NOINLINE tokpick_status open_reported(tp_candidates *set, tokpick_workspace *ws,
+                                                const tp_step *step, const tp_request *request) {
     const tokpick_row *row = request->row;
     tp_reported of = request->report.of;
     bool has_drawn = request->given == TOKPICK_DRAW;
@@ -70,7 +76,8 @@ static tokpick_status open_reported(tp_candidates *set, tokpick_workspace *ws, c
     return TOKPICK_OK;
 }
 
-static void write_report(tp_candidates *set, const tp_report *report, tp_result *result) {
+static TP_NOINLINE void write_report(tp_candidates *set, const tp_report *report,
+                                     tp_result *result) {
     double mass = 1;
     if (report->wants_entropy)
         result->entropy = tp_entropy(set, &mass);

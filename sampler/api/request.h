@@ -18,7 +18,9 @@ typedef struct tp_sequence {
     tp_progress start; /* the sampler's, before them */
 } tp_sequence;
 
+/* Every step begins with one of these two, so they also prefetch the code that follows. */
 TP_INLINE tokpick_status tp_open_sampler(tp_sequence *sequence, tokpick_sampler *sampler) {
+    tp_prefetch_span(tp_sampler_code().top);
     TP_REQUIRE(sampler, "sampler is NULL");
     sequence->sampler = sampler;
     sequence->advanced = 0;
@@ -28,6 +30,7 @@ TP_INLINE tokpick_status tp_open_sampler(tp_sequence *sequence, tokpick_sampler 
 
 TP_INLINE tokpick_status tp_open_params(tp_sequence *sequence, const tokpick_params *params,
                                         uint64_t position) {
+    tp_prefetch_span(tp_sampler_code().top);
     sequence->sampler = NULL;
     sequence->advanced = 0;
     sequence->position = position;

@@ -19,7 +19,7 @@ static tokpick_status open_call(tp_sequence *sequence, const step_call *call) {
                                : tp_open_params(sequence, call->params, call->position);
 }
 
-static tokpick_status call_sample(const step_call *call, int32_t *token) {
+static TP_HOT tokpick_status call_sample(const step_call *call, int32_t *token) {
     TP_CLEAR(token, -1);
     tp_sequence sequence;
     tp_request request = tp_request_for_token(call->row);

@@ -88,8 +88,8 @@ static int32_t draw_then_filter(tp_candidates *set, const tp_step *step,
     return tp_reaches_last(set, winner) ? winner.id : tp_gumbel_max(set, noise, NULL).id;
 }
 
-TP_HOT int32_t tp_filter_and_draw(tp_candidates *set, const tp_step *step,
-                                  const tp_stage *const *stages) {
+TP_HOT_DRAW int32_t tp_filter_and_draw(tp_candidates *set, const tp_step *step,
+                                       const tp_stage *const *stages) {
     tp_noise noise = tp_step_noise(step, TP_FOR_DRAW);
     for (; *stages; stages++) {
         if (can_defer(set, step, stages))

@@ -27,7 +27,7 @@ typedef struct draw_state {
     float best_bits; /* the leader's score in bits, which a bound must reach to matter */
 } draw_state;
 
-static TP_HOT void score_token(draw_state *draw, tp_rank_key token) {
+static TP_HOT_DRAW void score_token(draw_state *draw, tp_rank_key token) {
     if (token.id == draw->leader.id)
         return;
     double share = draw->residual ? draw->residual->share(draw->residual->context, token) : 1;
@@ -47,7 +47,7 @@ static void score_listed(draw_state *draw, tp_list list, size_t index) {
     score_token(draw, token);
 }
 
-static TP_HOT void draw_from_list(draw_state *draw, tp_list list) {
+static TP_HOT_DRAW void draw_from_list(draw_state *draw, tp_list list) {
     const tp_kernels *kernels = draw->set->kernels;
     float *bounds = draw->set->ws->scratch;
     kernels->bound_token_scores(list, draw->weighting, draw->noise, bounds);
@@ -69,7 +69,7 @@ static size_t choose_blocks(const draw_state *draw, tp_list live, float least_bo
 }
 
 /* Draws among the tokens of the chosen blocks, and closes those blocks. */
-static TP_HOT void open_blocks(draw_state *draw, tp_list live, size_t count) {
+static TP_HOT_DRAW void open_blocks(draw_state *draw, tp_list live, size_t count) {
     if (count == 0)
         return;
     tp_candidates *set = draw->set;
@@ -115,7 +115,8 @@ static void draw_from_row(draw_state *draw, tp_list live) {
     open_blocks(draw, live, rivals);
 }
 
-TP_HOT tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise, const tp_residual *residual) {
+TP_HOT_DRAW tp_rank_key tp_gumbel_max(tp_candidates *set, tp_noise noise,
+                                      const tp_residual *residual) {
     if (!tp_ranks_above(set->cut.first, set->cut.last) && !residual)
         return set->cut.first;
     draw_state draw = {set,       tp_weighting_of(set), noise, residual, {0, -1},

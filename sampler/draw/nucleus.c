@@ -102,7 +102,7 @@ static nucleus_verdict judge_winner(nucleus_judge *judge, tp_rank_key winner) {
         return TP_INSIDE;
     if (!is_surely_outside(p, mass.above, mass.rest))
         return TP_TOO_CLOSE;
-    double nucleus = fmax(p * judge->total, 1); /* it holds the top token, of weight 1 */
+    double nucleus = tp_clamp(p * judge->total, 1, DBL_MAX); /* the top token weighs 1 */
     return mass.above > TP_REACH_OF_MISSES * nucleus ? TP_OUT_OF_REACH : TP_OUTSIDE;
 }
 
@@ -111,8 +111,8 @@ static tp_rank_key key_above(tp_rank_key token) {
     return token.id > 0 ? before : tp_cutoff_at_logit(tp_float_above(token.logit));
 }
 
-TP_HOT bool tp_draw_in_nucleus(tp_candidates *set, tp_cut before, double top_p, tp_noise noise,
-                               tp_rank_key *token) {
+bool tp_draw_in_nucleus(tp_candidates *set, tp_cut before, double top_p, tp_noise noise,
+                        tp_rank_key *token) {
     TP_ASSERT(!before.lost_top && before.last.id == TP_LAST_ID);
     nucleus_judge judge = {set, before, top_p,
                            tp_weighting_at(before.first.logit, before.temperature), 0};

@@ -36,7 +36,7 @@ TP_INLINE const tp_stage *find_stage(int32_t stage, const tp_step *step, bool is
 }
 /* clang-format on */
 
-TP_HOT void tp_plan_stages(const tp_step *step, const tp_stage **stages) {
+TP_HOT_DRAW void tp_plan_stages(const tp_step *step, const tp_stage **stages) {
     const tokpick_params *params = step->params;
     const int32_t *order = params->stages ? params->stages : tp_engine_of(params)->stages;
     size_t length = params->stages ? params->stage_count : TP_STAGE_COUNT, count = 0, needed = 0;

@@ -22,7 +22,7 @@ static void set_temperature(tp_candidates *set, double temperature) {
         set->cut.temperature = tp_usable_temperature(temperature);
 }
 
-TP_HOT void tp_temperature(tp_candidates *set, const tp_step *step) {
+TP_HOT_DRAW void tp_temperature(tp_candidates *set, const tp_step *step) {
     set_temperature(set, step->params->temperature);
 }
 

@@ -2,6 +2,8 @@
 #include <float.h>
 
 #include "dispatch/cpu.h"
+#include "sampler/numerics.h"
+#include "sampler/workspace.h"
 #include "scenario.h"
 #include "shorthand.h"
 
@@ -128,6 +130,35 @@ ISA_TEST(flush_to_zero_changes_nothing) {
         assert_memory_equal(&plain, &flushed, sizeof plain);
     }
 }
+
+#if defined(__x86_64__)
+/* The scan borrows the flag that a NaN raises. Were it misread, the row would be read twice. */
+ISA_TEST(a_hosts_invalid_flag_is_kept_and_is_no_nan) {
+    const float logits[2 * TP_BLOCK] = {0};
+    float maxima[2 + TP_PADDING];
+    tp_source row = {logits, COUNT(logits), TOKPICK_F32, false, NULL, NULL, NULL, NULL};
+    unsigned before = _mm_getcsr();
+    _mm_setcsr(before | _MM_EXCEPT_INVALID);
+    bool may_hold_nan = ws->kernels->scan_row(&row, maxima);
+    unsigned after = _mm_getcsr();
+    _mm_setcsr(before);
+    assert_false(may_hold_nan);
+    assert_true(after & _MM_EXCEPT_INVALID);
+}
+#endif
+
+#if defined(__ELF__)
+static bool holds(tp_span span, uintptr_t function) {
+    return (uintptr_t)span.start <= function && function < (uintptr_t)span.end;
+}
+
+ISA_TEST(the_prefetched_spans_hold_their_code) {
+    assert_true(holds(ws->kernels->code.top, (uintptr_t)ws->kernels->scan_row));
+    assert_true(holds(ws->kernels->code.draw, (uintptr_t)ws->kernels->bound_token_scores));
+    assert_true(holds(tp_sampler_code().top, (uintptr_t)tokpick_sample));
+    assert_true(holds(tp_sampler_code().draw, (uintptr_t)tp_log));
+}
+#endif
 
 /* A workspace of just the row's length, in dirty memory that ends at a guard page. */
 ISA_TEST(a_placed_workspace_needs_no_more_than_it_says) {

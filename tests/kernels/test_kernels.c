@@ -225,14 +225,23 @@ ISA_TEST(opposite_infinities_are_no_nan) {
     assert_int_equal(token, 701);
 }
 
+/* In each of the scan's loops: for every type, with a mask and without. */
 ISA_TEST(nan_is_found_anywhere) {
-    float logits[2700] = {0};
-    tokpick_row row = tokpick_row_f32(logits, COUNT(logits));
-    for (size_t id = 0; id < COUNT(logits); id++) {
-        int32_t token;
-        logits[id] = id % 2 ? NAN : -NAN;
-        assert_status(tokpick_argmax(ws, &row, &token), TOKPICK_NAN_LOGIT);
-        logits[id] = id % 3 ? -INFINITY : INFINITY;
+    enum { LENGTH = 2700, WORDS = LENGTH / 32 + 1 };
+    uint32_t mask[WORDS];
+    memset(mask, 0xff, sizeof mask);
+    for (int kind = 0; kind < 6; kind++) {
+        tokpick_dtype dtype = (tokpick_dtype)(kind % 3);
+        size_t size = dtype == TOKPICK_F32 ? 4 : 2;
+        char logits[4 * LENGTH] = {0};
+        tokpick_row row = tokpick_row_of(dtype, logits, LENGTH);
+        row = kind < 3 ? row : with_mask(row, mask, WORDS);
+        for (size_t id = 0; id < LENGTH; id++) {
+            int32_t token;
+            shape_store(dtype, &(float){id % 2 ? NAN : -NAN}, 1, logits + id * size);
+            assert_status(tokpick_argmax(ws, &row, &token), TOKPICK_NAN_LOGIT);
+            shape_store(dtype, &(float){id % 3 ? -INFINITY : INFINITY}, 1, logits + id * size);
+        }
     }
 }
 
