@@ -8,6 +8,6 @@ free_threaded=${TOKPICK_CI_FREE_THREADED:-$work/python-free-threaded}
 conda_create "$free_threaded" python-freethreading=3.14 pip
 retry "$free_threaded/bin/python" -m pip install -q numpy "$(grep ^pytest== .ci/requirements.txt)"
 retry "$free_threaded/bin/python" -m pip install -q --force-reinstall --no-deps \
-    -Csetup-args=-Dwerror=true "git+file://$checkout"
+    -Csetup-args=-D{werror=true,optimization=0} "git+file://$checkout"
 "$free_threaded/bin/python" -c 'import sys, tokpick; sys.exit(sys._is_gil_enabled())'
 "$free_threaded/bin/python" -m pytest tests/bindings/python/test_threads.py

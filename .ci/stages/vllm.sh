@@ -8,7 +8,7 @@ build_engine() { rm -rf "$engine" && tools/build-vllm-cpu.sh "$engine"; }
 [[ -n ${TOKPICK_CI_VLLM:-} || -e $engine/env.sh ]] || retry build_engine
 # shellcheck source=/dev/null
 source "$engine/env.sh"
-retry python -m pip install -q pytest .
+retry python -m pip install -q pytest . -Csetup-args=-Doptimization=0 # which builds far sooner
 retry python -c 'from huggingface_hub import snapshot_download as get
 get("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.txt", "*.safetensors"])'
 
