@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Times decoding steps of vLLM's CPU engine with its own samplers and with tokpick's, in turn.
 
-Run it in the environment that tools/build-vllm-cpu.sh makes. It prints Markdown.
+Run it in the environment that tools/build-vllm-cpu.sh makes. It prints Markdown. An engine can be a
+few percent quicker than its twin for life, so every round makes new ones, in a new process.
 """
 
 import argparse
@@ -9,12 +10,16 @@ import contextlib
 import itertools
 import os
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 from unittest import mock
 
 from lib.tables import CONTROL, table
-from lib.timer import Slice, Timer, cpu_name, timed
+from lib.timer import Slice, Timer, count, cpu_name, timed
 
 os.environ |= {"VLLM_ENABLE_V1_MULTIPROCESSING": "0", "VLLM_LOGGING_LEVEL": "ERROR"}
 # Stock min-p and logprobs are meant to be compiled, and the cache is sized below.
@@ -51,7 +56,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
 
 WORKERS = {"Stock": "auto", "Fused draw": "auto", "tokpick": "tokpick.vllm.Worker"}  # by path
 BLOCK = 32
-STEPS_IN_ROUND = 2
+STEPS_IN_ROUND = 4
 PREFACE = (
     "This book collects the tales that were told in the harbour towns of the north, on winter "
     "evenings when the boats could not go out. Some came from sailors and some from farmers, and "
@@ -143,22 +148,39 @@ def steps(engine: Engine, path: str) -> Iterator[Slice]:
         yield taken
 
 
-def measure(engines: dict[str, Engine], batch: int, name: str, rounds: int) -> dict[str, object]:
-    """Each path has an engine of its own, so that their contexts grow alike."""
-    if name == CONTROL:  # the second stock engine, with its usual kernels
-        engines = {"Stock": engines["Stock"], "tokpick": engines["Fused draw"]}
-    for path, engine in engines.items():
-        with kernels(path):
-            engine.start(batch, SETTINGS[name])
-    timer = Timer()
-    for _ in range(rounds):
-        timer.run_round({path: steps(engine, path) for path, engine in engines.items()})
+@dataclass
+class Measures:
+    batch: int
+    name: str
+    speed: Timer = field(default_factory=Timer)
+    sampling: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
-    sampling = {path: e.sampling_seconds / (rounds * STEPS_IN_ROUND) for path, e in engines.items()}
+
+def run_round(args: argparse.Namespace, measured: list[Measures]) -> list[Measures]:
+    """Each path has an engine of its own, so that their contexts grow alike."""
+    engines = {
+        path: Engine(args.model, max(args.batches), args.dtype, worker)
+        for path, worker in WORKERS.items()
+    }
+    twins = {"Stock": engines["Stock"], "tokpick": engines["Fused draw"]}  # with its usual kernels
+    for each in measured:
+        taking = (twins if each.name == CONTROL else engines).items()
+        for path, engine in taking:
+            with kernels(path):
+                engine.start(each.batch, SETTINGS[each.name])
+        each.speed.run_round({path: steps(engine, path) for path, engine in taking})
+        for path, engine in taking:
+            each.sampling[path].append(engine.sampling_seconds / STEPS_IN_ROUND)
+    return measured
+
+
+def report_line(measures: Measures) -> dict[str, object]:
+    batch, timer = measures.batch, measures.speed
+    sampling = {path: fmean(seconds) for path, seconds in measures.sampling.items()}
     best = min(sampling.keys() - {"tokpick"}, key=lambda path: sampling[path])
     shares = [sampling[path] * timer.rate(path) / batch for path in (best, "tokpick")]
     return {
-        f"Batch {batch}": name,
+        f"Batch {batch}": measures.name,
         **{f"{path}, ms": 1e3 * sampling[path] if path in sampling else "" for path in WORKERS},
         "Share of a step, best stock → tokpick": "{:.1%} → {:.2%}".format(*shares),
         "Tokens/s": f"{timer.rate(best):.0f} → {timer.rate('tokpick'):.0f}",
@@ -170,25 +192,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--dtype", default="float32")
-    parser.add_argument("--batches", type=int, nargs="+", default=[64, 256])
+    parser.add_argument("--batches", type=count, nargs="+", default=[64, 256])
     parser.add_argument("--settings", nargs="*", choices=SETTINGS, default=list(SETTINGS))
-    parser.add_argument("--rounds", type=int, default=6)
+    parser.add_argument("--rounds", type=count, default=6)
     args = parser.parse_args()
-    if not 1 <= args.rounds <= 50:
-        parser.error("--rounds must be from 1 to 50")
 
-    engines = {
-        path: Engine(args.model, max(args.batches), args.dtype, worker)
-        for path, worker in WORKERS.items()
-    }
     print(
         f"{cpu_name()} ({tokpick.isa()}), {torch.get_num_threads()} threads,"
         f" vLLM {vllm.__version__}, {args.model} in {args.dtype}, {args.rounds} rounds."
     )
     names = dict.fromkeys([CONTROL, *args.settings])
     for batch in args.batches:
-        lines = [measure(engines, batch, name, args.rounds) for name in names]
-        print(f"\n{table(lines)}", flush=True)
+        measured = [Measures(batch, name) for name in names]
+        with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+            for _ in range(args.rounds):
+                measured = pool.submit(run_round, args, measured).result()
+        print(f"\n{table([report_line(each) for each in measured])}", flush=True)
 
 
 if __name__ == "__main__":
