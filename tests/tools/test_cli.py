@@ -106,7 +106,9 @@ class Command(unittest.TestCase):
 
     def test_many_rows(self):
         forms = [
-            "2 1 0\n0 1 2\n",
+            "2.5 1.5 0.5\n0.5 1.5 2.5\n",
+            '"","V1","V2","V3"\n"1",2,1,0\n"2",0,1,2',
+            "   0  1  2\n8  2  1  0\n9  0  1  2",
             "[[2, 1, 0],\n [0, 1, 2]]",
             npy([2, 1, 0, 0, 1, 2], (1, 2, 3)),
             npy([2, 0, 1, 1, 0, 2], (2, 3), fortran=True),
@@ -115,13 +117,12 @@ class Command(unittest.TestCase):
             self.assert_probs("-t 0.5 -p 0.9", form, NUCLEUS, NUCLEUS[::-1])
 
     def test_ids_are_not_logits(self):
-        frame = [[(7 * r + 3 * c) % 11 / 4 + 1 for c in range(9)] for r in range(8)]
+        frame = [[(7 * r + 3 * c) % 11 / 4 + 1.1 for c in range(9)] for r in range(8)]
         series = [[logit] for logit in frame[0]]
-        whole = [[float(int(logit)) for logit in row] for row in frame]
         forms = [(frame, h, i) for h in (False, True) for i in (False, True)]
         forms += [(series, h, True) for h in (False, True)]
         forms += [(frame[:2], True, i) for i in (False, True)]
-        forms += [(series[:3], True, True), (whole, True, False), (whole, False, True)]
+        forms += [(series[:3], True, True)]
         for table, header, index in forms:
             clean = run("filter - -t 1 --json", csv(table))
             for separator in ",;\t":
@@ -132,15 +133,16 @@ class Command(unittest.TestCase):
 
     def test_ids_may_come_last(self):
         text = csv([[i / 2, i] for i in range(8)])
-        self.assertEqual(rows("sample -", text), rows("sample -", csv([[i / 2] for i in range(8)])))
+        self.assertEqual(rows("sample -", text), rows("sample -", str([i / 2 for i in range(8)])))
 
     def test_numbers_as_people_type_them_are_logits(self):
         shapes = {
             "0 1.5 2.5": (1, 3),
             "0 1 2 3 4 5 6 7 8 9": (1, 10),
-            "0.0\n2.5\n1.5": (1, 3),
-            "2 1 0\n0.5 1.5 2.5": (2, 3),
-            "[[0, 1], [0.5, 2]]": (2, 2),
+            "0 -0.693147 -1.386294": (1, 3),
+            "[0, 0.123456789]": (1, 2),
+            "10\n5\n0": (1, 3),
+            "0.5 1 0.5\n0.5 1.5 2.5": (2, 3),
             str([list(range(8)), list(range(8, 16))]): (2, 8),
             str([[i, i, 5] for i in range(8)]): (8, 3),
         }
@@ -183,6 +185,8 @@ class Command(unittest.TestCase):
             ("ids", csv([[i, logit, i] for i, logit in by_logit(pairs)])),
             ("ids", "7: 2.5\n2: 1.5"),
             ("logits", csv([[0, *logits[1:]]])),
+            ("logits", "0\n" * 7 + "9.5"),
+            ("skip", "39,0.12573022,0,0,0,0,0,0,9.5"),
         ]
         for labels, text in files:
             with self.subTest(text[:60]):
@@ -196,7 +200,7 @@ class Command(unittest.TestCase):
         self.assert_refused("sample - --labels skip", "2.5 1.5", "--labels needs")
         self.assert_refused("sample - --labels ids", "0\n2.5\n1.5", "one id for each")
         two_sets = csv([[9 - i, 20 - i, i / 2] for i in range(8)])
-        self.assert_refused("sample - --labels ids", two_sets, "two sets of labels")
+        self.assert_refused("sample - --labels ids", two_sets, "so may others")
         self.assert_refused("sample - --labels ids", npy([2, 1, 0], (3,)), "is for text")
         self.assert_refused("sample - --labels ids --raw float16", "ab", "is for text")
         self.assert_refused("filter - -n 2", "2 1 0", "--num")
@@ -251,9 +255,11 @@ class Command(unittest.TestCase):
             ("token_id,logit\n1,2.5\n1,1.5", "one column of logits"),
             ("token_id,logit,prob\n0,2.5,0.7\n1,1.5,0.3", "one column of logits"),
             ("logit\nunknown\n2\n1", "title"),
-            (",0,1\n2.5,1.5,\n", "labels"),
-            ("token_id,logit\n" + "".join(f"{i},\n" for i in (3, 1, 2)), "more columns"),
-            ("token_id\n" + "".join(f"{9 - i}\n" for i in range(8)), "--labels logits"),
+            (",0,1\n2.5,1.5,\n", "header fits neither"),
+            ("token_id,logit\n" + "".join(f"{i},\n" for i in (3, 1, 2)), "header fits neither"),
+            ("token_id\n0\n1\n2", "--labels logits"),
+            ('"","a","b"\n"1",2.5,1.5\n"2",0.5,1.5', "header fits neither"),
+            ("token_id\n464\n13", "--labels logits"),
             ('{"model": "m", "logits": [2, 1, 0]}', "['logits'], float))\" FILE"),
             ("1 nan", "token 1 is NaN"),
             ("-inf -inf", "banned"),

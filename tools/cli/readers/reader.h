@@ -12,14 +12,22 @@ enum { MAX_FILE_MIB = 1024, MAX_FILE_BYTES = MAX_FILE_MIB << 20 };
 /* The numbers of a text, in rows of `length`. */
 typedef struct logits_grid {
     double *values;
-    bool *is_bare; /* for each: written as an id would be, in digits alone */
     size_t count, length;
-    size_t depth;        /* of brackets; inside them, even a single number is a row */
-    bool has_fractions;  /* or decimal points, which its first number lacks */
-    size_t header_lines; /* with words or an empty corner; they are not in the grid */
-    size_t header_cells; /* of the last such line, up to its last word: 2 for "token,logit" */
-    size_t header_ids;   /* that stood after its corner: 3 for ",0,1,2" */
+    size_t depth; /* of brackets; inside them, even a single number is a row */
+    bool has_fractions;
+    double largest;      /* in size, of the finite numbers */
+    size_t header_lines; /* they are not in the grid */
+    size_t header_cells; /* of the last of them: 2 for "token,logit", and 4 for ",0,1,2" */
+    size_t header_ids;   /* those of its cells that number columns: 3 for ",0,1,2" or "V1 V2 V3" */
 } logits_grid;
+
+static inline bool logits_count_from(double start, const double *values, size_t count,
+                                     size_t stride) {
+    size_t i = 0;
+    while (i < count && values[i * stride] == start + (double)i)
+        i++;
+    return i == count;
+}
 
 bool logits_parse_npy(const char *bytes, size_t size, logits_table *table, logits_error *error);
 bool logits_parse_text(const char *bytes, size_t size, logits_labels labels, logits_table *table,

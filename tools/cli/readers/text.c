@@ -25,9 +25,10 @@ typedef struct row {
     char separator;         /* the latest comma, semicolon, colon or tab */
     size_t separator_count; /* since the latest number */
 
-    const char *label;   /* its first word or empty cell, which makes it a header or an error */
-    size_t label_length; /* 0 for an empty cell */
-    size_t label_cells;  /* up to its last word */
+    const char *label;     /* its first word or empty cell, which makes it a header or an error */
+    size_t label_length;   /* 0 for an empty cell */
+    size_t label_cells;    /* up to its last word */
+    size_t words, r_names; /* R names the columns V1, V2, ... or X1, X2, ... */
 } row;
 
 typedef struct parser {
@@ -36,7 +37,6 @@ typedef struct parser {
     logits_error *error;
     logits_grid grid;
     size_t capacity;               /* of the grid */
-    bool first_has_point;          /* of all its numbers */
     bracket open[1 + MAX_NESTING]; /* after one that stands for the whole text */
     size_t nesting;
     row row;
@@ -74,29 +74,47 @@ static bool add_label(parser *p, size_t length, bool suits_header) {
     return (suits_header && p->grid.length == 0 && p->nesting == 0) || refuse_label(p);
 }
 
+/* Makes a header of the first `ids` numbers, which count from 0, and of any words before them. */
+static void take_header(parser *p, size_t ids, size_t cells) {
+    logits_grid *grid = &p->grid;
+    grid->count -= ids;
+    if (grid->count > 0)
+        memmove(grid->values, grid->values + ids, grid->count * sizeof *grid->values);
+    grid->length = 0;
+    grid->header_lines++;
+    grid->header_cells = cells;
+    grid->header_ids = ids;
+}
+
 /* A row with a label is a header if its numbers, if any, count from 0: "token,logit" or ",0,1,2".
  */
 static bool end_header(parser *p) {
-    logits_grid *grid = &p->grid;
-    for (size_t id = 0; id < p->row.size; id++)
-        if (grid->values[id] != (double)id)
-            return refuse_label(p);
-    *grid = (logits_grid){grid->values, grid->is_bare, .header_lines = grid->header_lines + 1,
-                          .header_cells = p->row.label_cells, .header_ids = p->row.size};
+    size_t ids = p->row.size;
+    if (!logits_count_from(0, p->grid.values, ids, 1))
+        return refuse_label(p);
+    take_header(p, ids, ids ? ids + 1 : p->row.label_cells);
+    if (!ids && p->row.r_names == p->row.words)
+        p->grid.header_ids = p->row.r_names;
     p->row = (row){0};
     return true;
 }
 
 static bool end_row(parser *p) {
     logits_grid *grid = &p->grid;
+    size_t size = p->row.size, length = grid->length;
     if (p->row.label)
         return end_header(p);
+    /* pandas prints a table with nothing above its index. */
+    if (length && size == length + 1 && grid->count == length + size && !grid->depth &&
+        !grid->header_ids && logits_count_from(0, grid->values, length, 1))
+        take_header(p, length, size);
     if (grid->length == 0)
-        grid->length = p->row.size;
-    if (p->row.size != 0 && p->row.size != grid->length)
+        grid->length = size;
+    bool may_be_wrapped = size < length && !grid->depth && !grid->header_lines;
+    if (size != 0 && size != grid->length)
         return FAIL_AT(p, p->row.first, "this row's length is %zu, but the first row's is %zu%s",
-                       p->row.size, grid->length,
-                       grid->depth ? "" : "; if the lines are one row, put [ ] around them");
+                       size, length,
+                       may_be_wrapped ? "; if the lines are one row, put [ ] around them" : "");
     p->row = (row){0};
     return true;
 }
@@ -108,21 +126,15 @@ static bool make_room(parser *p) {
     p->capacity = 2 * p->capacity + 64;
     double *values = realloc(grid->values, p->capacity * sizeof *values);
     grid->values = values ? values : grid->values;
-    bool *is_bare = realloc(grid->is_bare, p->capacity * sizeof *is_bare);
-    grid->is_bare = is_bare ? is_bare : grid->is_bare;
-    return (values && is_bare) || FAIL(p->error, "out of memory");
+    return values || FAIL(p->error, "out of memory");
 }
 
-/* The number is written in the `length` bytes at p->at. */
-static bool add_number(parser *p, double value, size_t length) {
+static bool add_number(parser *p, double value) {
     logits_grid *grid = &p->grid;
-    bool has_point = memchr(p->at, '.', length) && isfinite(value);
     const bracket *inside = &p->open[p->nesting];
     bool after_semicolon = p->row.separator_count > 0 && p->row.separator == ';';
-    if (grid->count == 0) {
+    if (grid->count == 0)
         grid->depth = inside->depth;
-        p->first_has_point = has_point;
-    }
     if (inside->depth != grid->depth)
         return FAIL_AT(p, p->at, "this number and the first are at different depths of brackets");
     bool after_empty_cell = p->row.separator_count > (p->row.size > 0);
@@ -136,8 +148,8 @@ static bool add_number(parser *p, double value, size_t length) {
         return FAIL_AT(p, p->at, "the row is past the limit of %d logits", TOKPICK_MAX_VOCAB);
     if (!make_room(p))
         return false;
-    grid->is_bare[grid->count] = strspn(p->at, "0123456789") >= length;
-    grid->has_fractions |= value > floor(value) || (has_point && !p->first_has_point);
+    grid->has_fractions |= value > floor(value);
+    grid->largest = fmax(grid->largest, isfinite(value) ? fabs(value) : 0);
     grid->values[grid->count++] = inside->negates ? -value : value;
     if (p->row.size++ == 0)
         p->row.first = p->at;
@@ -158,11 +170,14 @@ static bool read_cell(parser *p, const char *word, size_t length) {
     if (end == word + length && errno == ERANGE && isinf(value))
         return FAIL_AT(p, word, "'%s' is too large for float64", logits_quote(word, length).text);
     if (end == word + length)
-        return add_number(p, value, length);
+        return add_number(p, value);
     if (is_named(word, length, "inf \u221e "))
-        return add_number(p, *word == '-' ? -INFINITY : INFINITY, length);
+        return add_number(p, *word == '-' ? -INFINITY : INFINITY);
     if (is_named(word, length, "... \u2026 "))
         return FAIL_AT(p, word, "'...' stands for logits that were not printed; use numpy.save");
+    p->row.words++;
+    p->row.r_names += strchr("VXvx", *word) && strtoul(word + 1, &end, 10) == p->row.words &&
+                      end == word + length;
     bool is_missing = is_named(word, length, "NA N/A n/a None null NULL ");
     return add_label(p, length, isalpha((unsigned char)*word) && !is_missing);
 }
@@ -262,7 +277,6 @@ bool logits_parse_text(const char *bytes, size_t size, logits_labels labels, log
               logits_drop_labels(&p.grid, labels, table, error);
     if (!ok)
         free(p.grid.values);
-    free(p.grid.is_bare);
     free(p.text);
     return ok;
 }
