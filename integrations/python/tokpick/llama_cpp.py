@@ -26,6 +26,7 @@ _Model = TypeVar("_Model")
 _Floats = NDArray[np.float32]
 _TOKEN_DATA = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 _KEYWORDS = frozenset(tokpick.Params.__annotations__) - {"endless"}
+_NO_PENALTIES = {"repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
 _signature = functools.cache(inspect.signature)
 _CALLS = ["__call__", "create_completion", "create_chat_completion", "generate", "sample"]
 _NEEDS = {
@@ -39,6 +40,7 @@ _NEEDS = {
     "_internals.LlamaSampler.accept": "",
     "llama_sampler_apply": "",
     "llama_sampler_chain_get": "",
+    "llama_vocab_is_eog": "",
 }
 
 
@@ -111,20 +113,29 @@ class _Grammar:
         return np.isfinite(candidates["logit"])
 
 
+def _end_tokens(llm: Any) -> list[int]:
+    """Every token that ends a generation. Finding them takes a call for each token, so once."""
+    if "_tokpick_ends" not in vars(llm):
+        is_end = functools.partial(llama_cpp.llama_vocab_is_eog, llm._model.vocab)
+        llm._tokpick_ends = list(filter(is_end, range(llm.n_vocab())))
+    return list(llm._tokpick_ends)
+
+
 class _Sampler:
-    """Stands in for the chain of one generation. As there, the penalties do not see the prompt,
-    unless one of tokpick's own keywords needs it."""
+    """Stands in for the chain of one generation. As there, the penalties do not see the prompt."""
 
     def __init__(self, llm: Any, request: dict[str, Any], added: tokpick.Params) -> None:
         self._llm = weakref.proxy(llm)
         self._vocab = llm.n_vocab()
-        self._sees_prompt = any(map(added.get, ("dry_multiplier", "no_repeat_ngram", "bad_words")))
-        history = llm.n_ctx() + 1 if self._sees_prompt else 2 * max(llm.last_n_tokens_size, 128)
+        self._holds_prompt = any(map(added.get, ("dry_multiplier", "no_repeat_ngram", "bad_words")))
         params = _params(llm, request) | added
-        params["endless"] = not self._sees_prompt
-        params.setdefault("end_tokens", [llm.token_eos()])
+        params["endless"] = not self._holds_prompt
+        self._seed, self._window = params["seed"], params.get("penalty_window", 0)
+        if "end_tokens" not in added and (added.get("min_tokens") or added.get("xtc_probability")):
+            params["end_tokens"] = _end_tokens(llm)
+        history = llm.n_ctx() + 1 if self._holds_prompt else 2 * max(self._window, 128)
         self._sequence = tokpick.Sampler(self._vocab, history, **params)
-        self._seed = params["seed"]
+        self._penalties: Any = {name: params.get(name, off) for name, off in _NO_PENALTIES.items()}
         self._end: tuple[int, int] | None = None  # the text's length, and its last token
         self._rows: dict[int, _Floats] = {}  # by address, since making a view takes long
         self._processors = request["logits_processor"]
@@ -132,7 +143,7 @@ class _Sampler:
 
     def _follow(self, text: NDArray[np.intc]) -> None:
         """For a first sample, or after the caller has evaluated tokens of its own."""
-        if self._sees_prompt:
+        if self._holds_prompt:
             self._sequence.reset()
             self._sequence.prompt(text)
         else:
@@ -140,12 +151,21 @@ class _Sampler:
             self._sequence.reseed(_seed(self._llm) if self._end else self._seed, position=0)
             self._sequence.context(text)
 
+    def _keep_penalties_from_prompt(self) -> None:
+        """DRY and the bans need the prompt in the history, so the window grows with the output."""
+        drawn = self._sequence.position
+        if self._window <= 0 or drawn <= self._window:
+            penalties = self._penalties if drawn else _NO_PENALTIES
+            self._sequence.update(penalty_window=drawn, **penalties)
+
     def sample(self, ctx: Any, idx: int = -1) -> int:
         """The model has just emptied the caches, so each further call here costs microseconds."""
         llm = self._llm
         length = llm.n_tokens + idx + 1
         if self._end != (length, llm.input_ids.item(length - 1)):
             self._follow(llm.input_ids[:length])
+        if self._holds_prompt and self._penalties != _NO_PENALTIES:
+            self._keep_penalties_from_prompt()
         row = ctx.get_logits_ith(idx)
         address = ctypes.addressof(row.contents)
         logits = self._rows.get(address)

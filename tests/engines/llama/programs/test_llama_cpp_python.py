@@ -153,6 +153,43 @@ def test_tokpicks_own_keywords_act_for_their_call_or_raise(models):
     assert type(pickle.loads(pickle.dumps(llm))) is llama_cpp.Llama
 
 
+def test_min_tokens_and_xtc_know_every_token_that_ends_a_generation(models):
+    llm = models[1]
+    (end,) = llm.tokenize(b"<|endoftext|>", add_bos=False, special=True)
+    assert end != llm.token_eos()
+
+    def length(**fields):
+        return llm(OPEN, max_tokens=12, seed=1, **fields)["usage"]["completion_tokens"]
+
+    assert length(logit_bias={end: 100}) == 0
+    assert length(logit_bias={end: 100}, min_tokens=8) == 8
+    assert length(logit_bias={end: 100}, min_tokens=8, end_tokens=[2]) == 0
+
+    def favour_the_end(_input_ids, scores):
+        scores[[end, 500]] = 101, 100
+        return scores
+
+    # In llama.cpp's own order XTC spares no token.
+    xtc = {"xtc_probability": 1, "logits_processor": [favour_the_end], "top_k": 2, "min_p": 0}
+    assert length(**xtc) == 12
+    assert length(order="default", **xtc) < 12
+
+
+@pytest.mark.parametrize(
+    ("idle", "penalties"),
+    [
+        ({"dry_multiplier": 1e-6}, {"presence_penalty": 5}),
+        ({"no_repeat_ngram": 99}, {"repeat_penalty": 3, "penalty_window": 3, "temperature": 1}),
+        ({"bad_words": [[7, 7]]}, {"frequency_penalty": -0.7, "penalty_window": 0}),
+    ],
+    ids=lambda fields: ",".join(fields),
+)
+def test_a_keyword_that_reads_the_prompt_does_not_show_it_to_the_penalties(models, idle, penalties):
+    llm, refrain = models[1], "one two three, one two three, one two"
+    fields = {"temperature": 0, "seed": 3} | penalties
+    assert text(llm, refrain, **idle, **fields) == text(llm, refrain, **fields)
+
+
 def test_a_version_that_lacks_something_is_named(monkeypatch):
     monkeypatch.delattr(llama_cpp._internals.LlamaSampler, "add_grammar")
     with pytest.raises(ImportError, match=r"lacks: _internals\.LlamaSampler\.add_grammar"):
