@@ -18,6 +18,10 @@ IMPOSSIBLE = [
 ]
 
 
+def scheduler_of(engine):
+    return engine.llm_engine.engine_core.engine_core.scheduler
+
+
 @pytest.fixture(scope="module")
 def poisoned(tmp_path_factory):
     return tiny_model.write(tmp_path_factory.mktemp("poisoned"), poisoned=True)
@@ -66,6 +70,25 @@ def test_a_request_that_bans_every_token_fails_alone(ours, log, impossible):
     assert_same(healthy, run(ours, HEALTHY))
     assert (tokens(failed), failed.outputs[0].finish_reason) == ([], "error")
     assert "banned" in log.pop()
+
+
+def test_a_request_fails_in_an_engine_with_no_kv_cache(tmp_path, log):
+    engine = start(tiny_model.write(tmp_path, layers=0), worker_cls=WORKER)
+    assert not scheduler_of(engine).kv_cache_config.kv_cache_groups
+    (failed,) = run(engine, IMPOSSIBLE[:1])
+    assert (tokens(failed), failed.outputs[0].finish_reason) == ([], "error")
+    assert "banned" in log.pop()
+
+
+def test_the_plug_in_leaves_an_engine_with_another_worker_alone(pair):
+    watched = ["update_from_output" in vars(scheduler_of(engine)) for engine in pair()]
+    assert watched == [True, False]
+
+
+def test_the_worker_does_not_start_without_the_plug_in(ours, monkeypatch):
+    monkeypatch.setattr("tokpick._vllm_plugin.is_registered", False)
+    with pytest.raises(RuntimeError, match="add tokpick to VLLM_PLUGINS"):
+        ours.collective_rpc("load_model")
 
 
 def test_only_what_is_needed_is_checked(monkeypatch):

@@ -30,14 +30,14 @@ def write_tokenizer(folder: Path) -> None:
     fast.save_pretrained(folder)
 
 
-def write(folder: Path, *, poisoned: bool = False) -> str:
+def write(folder: Path, *, poisoned: bool = False, layers: int = 1) -> str:
     """If `poisoned`, every logit that follows the token POISON is NaN."""
     torch.manual_seed(0)
     config = transformers.LlamaConfig(
         vocab_size=VOCAB,
         hidden_size=64,
         intermediate_size=128,
-        num_hidden_layers=1,
+        num_hidden_layers=layers,
         num_attention_heads=2,
         max_position_embeddings=256,
         initializer_range=0.3,

@@ -13,7 +13,7 @@ _NEEDS = {
     "SamplingParams": "all_stop_token_ids bad_words_token_ids logprob_token_ids",
     "v1.outputs.LogprobsTensors": "",
     "v1.outputs.ModelRunnerOutput": "num_nans_in_logits prompt_logprobs_dict req_ids",
-    "v1.worker.cpu_worker.CPUWorker": "load_model execute_model determine_available_memory",
+    "v1.worker.cpu_worker.CPUWorker": "load_model execute_model",
     "v1.core.sched.scheduler.Scheduler.update_from_output": "encoder_cache_mismatch_reqs",
 }
 

@@ -15,12 +15,13 @@ import vllm.envs
 from vllm.v1.outputs import LogprobsTensors
 from vllm.v1.worker.cpu_worker import CPUWorker
 
+from tokpick import _vllm_plugin
 from tokpick._needs import missing, require
-from tokpick.vllm import _failures
 from tokpick.vllm._batch import Batch, Grammar, log
 from tokpick.vllm._requests import Drawn, Requests
 from tokpick.vllm._scores import Scores, score_prompt
 
+_NOT_NAN = -1  # as a request's count of NaNs: it has failed for another cause
 _RUNNER_NEEDS = {
     "sampler": "add_request compute_nans get_logprobs_dims logits_processors logprobs_mode",
     "sampler.req_states": "all_token_ids prefill_len prompt_len total_len",
@@ -44,11 +45,6 @@ class Worker(CPUWorker):  # type: ignore[misc]
 
     reports_failures = True
 
-    def determine_available_memory(self) -> int:
-        return _failures.WithWatcher(
-            _failures.watch_scheduler(super().determine_available_memory())
-        )
-
     def execute_model(self, scheduler_output: Any) -> Any:
         if isinstance(sampler := self.model_runner.sampler, _Sampler):
             for request_id in scheduler_output.finished_req_ids:
@@ -58,6 +54,8 @@ class Worker(CPUWorker):  # type: ignore[misc]
         return super().execute_model(scheduler_output)
 
     def load_model(self, **options: Any) -> None:
+        if not _vllm_plugin.is_registered:
+            raise RuntimeError("tokpick's worker needs its plug-in: add tokpick to VLLM_PLUGINS")
         super().load_model(**options)
         require(vllm, {"model_runner.sampler": ""}, self)
         runner = self.model_runner
@@ -70,7 +68,7 @@ class Worker(CPUWorker):  # type: ignore[misc]
         module = type(runner.sampler).__module__.removeprefix("vllm.")
         require(vllm, {f"{module}.{name}": names for name, names in _MODULE_NEEDS.items()})
         if getattr(vllm.envs, "VLLM_RAISE_ON_LOGIT_NANS", False):
-            _failures.raise_only_for_nans()
+            _raise_only_for_nans()
         sampler = _Sampler(runner)
         runner.sampler = runner.structured_outputs_worker = sampler
         if sampler.stock_verifier is not None:
@@ -78,6 +76,19 @@ class Worker(CPUWorker):  # type: ignore[misc]
         if not missing(runner, {"prompt_logprobs_worker": "compute_prompt_logprobs"}):
             _score_prompts(runner.prompt_logprobs_worker)
         log.info("Sampling with tokpick.")
+
+
+def _raise_only_for_nans() -> None:
+    """Keeps VLLM_RAISE_ON_LOGIT_NANS from stopping the engine for the other causes."""
+    stock = sys.modules["vllm.v1.worker.utils"].raise_if_nan_logits
+
+    def check(counts: dict[str, int]) -> None:
+        stock({request: count for request, count in counts.items() if count != _NOT_NAN})
+
+    for name, module in list(sys.modules.items()):
+        is_user = name.startswith("vllm.v1.worker.") and name != "vllm.v1.worker.utils"
+        if is_user and vars(module).get("raise_if_nan_logits") is stock:
+            vars(module)["raise_if_nan_logits"] = check
 
 
 def _fingerprints(request: Any) -> list[int]:
@@ -176,7 +187,7 @@ class _Sampler:
             # Counts are read by request, except by the gather of batch-sharded sampling.
             nans = torch.zeros(len(logits) if self._sharded else len(counts), dtype=torch.int32)
             for row in drawn.failures:
-                count = int(logits[row].isnan().sum()) or _failures.NOT_NAN
+                count = int(logits[row].isnan().sum()) or _NOT_NAN
                 nans[row if self._sharded else batch.owners[row]] = count
         return self._output_type(
             sampled_token_ids=torch.from_numpy(tokens),
