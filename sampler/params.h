@@ -11,6 +11,15 @@ TP_INTERNAL tokpick_status tp_read_params(tokpick_params *own, const tokpick_par
 /* The same for a step without a sampler, which also refuses what cannot act there. */
 TP_INTERNAL tokpick_status tp_read_bare_params(tokpick_params *own, const tokpick_params *given);
 
+/* What such a step also refuses, if it draws a token. */
+TP_INLINE tokpick_status tp_check_bare_draw(const tokpick_params *params) {
+    TP_REQUIRE(params->mirostat_tau == 0,
+               "mirostat_tau learns from each token that is drawn, which only a sampler can");
+    TP_REQUIRE(params->adaptive_target == 0,
+               "adaptive_target learns from each token that is drawn, which only a sampler can");
+    return TOKPICK_OK;
+}
+
 /* Refuses all that a new sampler would, but for what depends on its history's length. */
 TP_INTERNAL tokpick_status tp_check_params(const tokpick_params *params, size_t vocab);
 

@@ -105,6 +105,7 @@ TP_HOT tokpick_status tp_serve(tokpick_workspace *ws, const tp_sequence *sequenc
         tp_exact_logits(request->row); /* first, so that the draw need not scan the sketch */
 
     if (request->given == TOKPICK_DRAW) {
+        TP_TRY(sequence->sampler ? TOKPICK_OK : tp_check_bare_draw(step.params));
         TP_TRY(draw_token(&set, ws, &step, request, &result->token, &passed));
         if (sequence->sampler)
             result->sampled = tp_sampled_from(&set, &step, result->token);

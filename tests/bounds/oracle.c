@@ -41,6 +41,7 @@ int32_t checked_draw(tokpick_workspace *ws, scored_row *self, const tokpick_para
         assert_true(memcmp(probs, self->probs, row.length * sizeof *probs) == 0);
         row = with_grammar(unmasked, self->grammar);
     }
-    assert_int_equal(draw(ws, &row, params, 0), best);
+    scoped_sampler *learner = params->mirostat_tau ? create_sampler(params, row.length, 1) : NULL;
+    assert_int_equal(learner ? sampler_draw(learner, ws, &row) : draw(ws, &row, params, 0), best);
     return best;
 }

@@ -13,8 +13,8 @@ ISA_TEST(draws_have_the_best_score) {
         scenario step = scenario_of(row.row, row.logits);
         scenario_add_filters(&step, &random);
         step.params.temperature = exp(rng_uniform(&random, -3, 2));
-        /* These would hide the temperature or the logits from the oracle. */
-        step.params.dynatemp_range = step.params.adaptive_target = 0;
+        /* These would hide the temperature from the oracle, or need a sampler. */
+        step.params.dynatemp_range = step.params.mirostat_tau = 0;
         step.params.stages = NULL;
         step.params.stage_count = 0;
         step.params.seed = round;

@@ -14,6 +14,8 @@ ISA_TEST(what_cannot_act_is_refused) {
         {PARAMS(.dry_multiplier = 0.5), "dry_multiplier", true},
         {PARAMS(.no_repeat_ngram = 2), "no_repeat_ngram", true},
         {PARAMS(.bad_words = word, .bad_words_length = 2), "bad_words", true},
+        {PARAMS(.mirostat_tau = 3), "mirostat_tau", true},
+        {PARAMS(.adaptive_target = 0.3), "adaptive_target", true},
         {PARAMS(.min_tokens = 2), "end_tokens", false},
         {PARAMS(.top_k = 2, .stages = &only_top_p, .stage_count = 1), "top_k is set", false},
         {PARAMS(.temperature = 0.5, .stages = &only_top_p, .stage_count = 1), "temperature is set",
@@ -23,6 +25,11 @@ ISA_TEST(what_cannot_act_is_refused) {
         int32_t token;
         scoped_sampler *sampler = NULL;
         assert_bad(tokpick_sample(ws, &row, &cases[i].params, 0, &token), cases[i].cause);
+        tokpick_outputs outputs = SIZED(tokpick_outputs, .tokens = &token);
+        assert_bad(tokpick_step(ws, &row, &cases[i].params, 0, &outputs), cases[i].cause);
+        tokpick_batch batch =
+            SIZED(tokpick_batch, .row_count = 1, .first_row = &row, .params = &cases[i].params);
+        assert_bad(tokpick_step_batch(ws, &batch, 0, 1, &outputs), cases[i].cause);
         assert_status(tokpick_sampler_create(&cases[i].params, 3, 4, &sampler),
                       cases[i].suits_a_sampler ? TOKPICK_OK : TOKPICK_BAD_ARGUMENT);
     }

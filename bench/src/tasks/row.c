@@ -168,7 +168,7 @@ static void add_filters(void) {
     add_draw("eta", ON_FEATURES)->params.eta_cutoff = 3e-4;
     add_draw("xtc", ON_FEATURES)->params.xtc_probability = 1;
     add_draw("dynatemp", ON_FEATURES)->params.dynatemp_range = 0.5;
-    add_draw("mirostat", ON_FEATURES)->params.mirostat_tau = 5;
+    add_draw_after("mirostat", NO_HISTORY)->params.mirostat_tau = 5;
     add_draw_after("dry", REPEATING_TEXT)->params.dry_multiplier = 0.8;
     for (const task *alone = k40->next; alone->params.top_k == 0; alone = alone->next)
         task_add_variant(alone, "k40", ON_FEATURES)->params.top_k = 40;
