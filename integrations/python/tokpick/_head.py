@@ -1,7 +1,8 @@
 """Sampling from the hidden state, without computing the logits that cannot matter."""
 
-import warnings
-from typing import Any, Literal, Unpack
+import functools
+import re
+from typing import Any, Literal, NoReturn, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -11,40 +12,65 @@ from tokpick._arrays import Floats, as_floats, as_numpy
 from tokpick._batch import team_of
 from tokpick._keywords import Params
 from tokpick._params import Error
+from tokpick._watch import Watch, freeze
+
+_QUANTISED = re.compile(r"int(2|4|8|16|32)$|float[468]_|bool")
 
 
 class Head:
-    """Stands in for a model's output projection, `hidden @ weight.T + bias`.
+    """Stands in for a model's output projection, `hidden @ weight.T + bias`, summed in float32.
 
-    weight: (vocab, width), in float32, float16 or bfloat16. It is read in place, and so must not
-        change. Any other type or layout is copied.
+    weight: (vocab, width). Float32, float16 and bfloat16 are read in place, and other floats are
+        copied. A NumPy array is read-only while the head lives. When a tensor changes, the head
+        starts again.
     examples: a few of the model's hidden states on any text, (..., width); 16 will do. They change
         only the speed.
+    soft_cap: if not 0, the logits are `soft_cap * tanh(product / soft_cap)`.
     threads: a count, or "torch" for the OpenMP threads that torch computes on.
 
     Any number of threads may call one head.
     """
 
     def __init__(
-        self, weight: Any, examples: Any, bias: Any = None, *, threads: int | Literal["torch"] = 1
+        self,
+        weight: Any,
+        examples: Any,
+        bias: Any = None,
+        *,
+        soft_cap: float = 0,
+        threads: int | Literal["torch"] = 1,
     ) -> None:
-        self._weight = _in_place(weight)
-        self.vocab, self.width = self._weight.shape
-        self._bias = None if bias is None else as_floats(bias, "bias")
-        if self._bias is not None and self._bias.shape != (self.vocab,):
-            raise Error(f"bias must have the shape ({self.vocab},), not {self._bias.shape}")
-        self._host = _native.Host(*team_of(threads), None)
-        states = self._states(examples, "examples").reshape(-1, self.width)
-        self._native = _native.Head(self._weight, self._bias, states, self._host, None, 0)
+        self._weight, self._bias, self._soft_cap, self._threads = weight, bias, soft_cap, threads
+        self._start(examples)
+        for each in (weight, bias):
+            if isinstance(each, np.ndarray):
+                freeze(each, self)
+
+    def _start(self, examples: Any) -> None:
+        weight = _in_place(self._weight)
+        self.vocab, self.width = weight.shape
+        bias = None if self._bias is None else as_floats(self._bias, "bias")
+        if bias is not None and bias.shape != (self.vocab,):
+            raise Error(f"bias must have the shape ({self.vocab},), not {bias.shape}")
+        self._examples = self._states(examples, "examples").reshape(-1, self.width)
+        self._host = _native.Host(*team_of(self._threads), None)
+        self._native = _native.Head(weight, bias, self._examples, self._host, None, self._soft_cap)
+        self._arrays = weight, bias
+        self._watches = [Watch(each) for each in (self._weight, self._bias) if each is not None]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        make = functools.partial(type(self), soft_cap=self._soft_cap, threads=self._threads)
+        return make, (self._weight, self._examples, self._bias)
 
     def __call__(self, hidden: Any) -> "HeadLogits":
         """The logits of hidden states of the shape (..., width), none of them computed yet."""
+        return HeadLogits(self, self._states(hidden, "hidden"))
+
+    def _project(self, states: Floats) -> tuple[list[_native.Head], object]:
         if self.stale:
-            message = "the head's weights have changed, so it computes every logit; make it anew"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
-        states = self._states(hidden, "hidden")
-        rows = [self._native.project(each, self._host) for each in states.reshape(-1, self.width)]
-        return HeadLogits(self, rows, (*states.shape[:-1], self.vocab))
+            self._start(self._examples)
+        rows = [self._native.project(each, self._host) for each in states]
+        return rows, (self._native, self._host, self._arrays)
 
     @property
     def nbytes(self) -> int:
@@ -53,28 +79,50 @@ class Head:
 
     @property
     def stale(self) -> bool:
-        """Whether a logit has lain outside its bounds, as when the weights have changed."""
-        return self._native.stats()[2]
+        """Whether the weights are seen to have changed, so that the next step starts again."""
+        return self._native.stats()[2] or any(each.sees_change() for each in self._watches)
 
     def _states(self, values: Any, name: str) -> Floats:
-        states = as_floats(values, name)
+        states = as_floats(values, name).copy()
         if states.shape[-1:] != (self.width,):
             raise Error(f"{name} must have the shape (..., {self.width}), not {states.shape}")
         return states
 
 
-class HeadLogits:
-    """What a `Head` gives. It stands wherever logits do, and `numpy.asarray` computes them all."""
+class HeadLogits(np.lib.mixins.NDArrayOperatorsMixin):
+    """What a `Head` gives. It stands wherever logits do, and so do its rows, as in `logits[:, -1]`.
+
+    Anything else computes all the logits, and gives an array: `numpy.asarray`, arithmetic, or
+    picking tokens. So give a temperature or a mask to the call that samples.
+    """
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, owners: object, rows: list[_native.Head], shape: tuple[int, ...]) -> None:
-        self._owners = owners  # of the sketch, weights and hosts that the rows point to
-        self._head_rows = rows
-        self.shape, self.ndim = shape, len(shape)
+    def __init__(self, head: Any, states: Floats) -> None:
+        self._head, self._states = head, states
+        self.shape, self.ndim = (*states.shape[:-1], head.vocab), states.ndim
+
+    @functools.cached_property
+    def _head_rows(self) -> list[_native.Head]:
+        rows, self._owners = self._head._project(self._states.reshape(-1, self._states.shape[-1]))
+        return rows
+
+    @property
+    def computed(self) -> int:
+        """How many of the logits have been computed so far."""
+        return sum(row.stats()[1] for row in vars(self).get("_head_rows", []))
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __getitem__(self, index: Any) -> Any:
+        index = index if isinstance(index, tuple) else (index,)
+        if _spares_last_axis(index, self.ndim):
+            return HeadLogits(self._head, np.ascontiguousarray(self._states[index]))
+        return np.asarray(self)[index]
+
+    def __setitem__(self, index: Any, value: Any) -> NoReturn:
+        raise TypeError("a head's logits cannot be edited; use mask=, bias= or numpy.asarray")
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:
@@ -84,10 +132,23 @@ class HeadLogits:
             row.write_logits(out)
         return np.asarray(logits, dtype)
 
-    @property
-    def computed(self) -> int:
-        """How many of the logits have been computed so far."""
-        return sum(row.stats()[1] for row in self._head_rows)
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        if options.get("out", [None])[0] is self:  # as in `logits /= 2`
+            del options["out"]
+        arrays = (np.asarray(each) if isinstance(each, HeadLogits) else each for each in inputs)
+        return getattr(ufunc, method)(*arrays, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (np.asarray(self),)
+
+
+def _spares_last_axis(index: tuple[Any, ...], ndim: int) -> bool:
+    """Whether indexing only picks rows."""
+    if index and type(index[-1]) is slice and index[-1] == slice(None):
+        return True
+    arrays = [np.asarray(each) for each in index if each is not None and each is not ...]
+    axes = sum(each.ndim if each.dtype == bool else 1 for each in arrays)
+    return axes < ndim and not any(each is ... for each in index[:-1])
 
 
 def needs_all_logits(**params: Unpack[Params]) -> bool:
@@ -97,6 +158,8 @@ def needs_all_logits(**params: Unpack[Params]) -> bool:
 
 def _in_place(weight: Any) -> NDArray[Any]:
     """As f32, f16, or bf16 in int16, with each row in one piece."""
+    if _QUANTISED.search(dtype := str(getattr(weight, "dtype", ""))):
+        raise Error(f"weight is {dtype}, which means nothing without its scales; dequantise it")
     array, is_bf16 = as_numpy(weight)
     if array.ndim != 2 or array.size == 0:
         raise Error(f"weight must have the shape (vocab, width), not {array.shape}")

@@ -1,6 +1,9 @@
 """A head's logits stand wherever an array of them does, and give the same results."""
 
+import copy
 import gc
+import operator
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -14,7 +17,7 @@ WEIGHT = RANDOM.standard_normal((VOCAB, WIDTH), np.float32)
 BIAS = RANDOM.standard_normal(VOCAB, np.float32)
 STATES = WEIGHT[RANDOM.integers(VOCAB, size=(22, 2))].sum(1) * 20 / WIDTH
 EXAMPLES, HIDDEN = STATES[:16], STATES[16:]
-HEAD = tokpick.Head(WEIGHT, EXAMPLES, BIAS)
+HEAD = tokpick.Head(WEIGHT.copy(), EXAMPLES, BIAS)
 CHAIN = {"temperature": 1.5, "top_k": 2, "top_p": 0.95, "seed": 1}
 
 ONE_ROW = {
@@ -81,14 +84,123 @@ def test_threads_share_a_head():
     assert list(tokens) == list(np.asarray(HEAD(HIDDEN)).argmax(1)) * 20
 
 
-def test_changed_weights_give_their_own_token_and_a_warning():
-    weight = WEIGHT.copy()
+def favouring_token_0(vocab):
+    weight = np.zeros((vocab, WIDTH), np.float32)
+    weight[:, 0] = -np.arange(vocab)
+    return weight
+
+
+UNIT = np.eye(WIDTH, dtype=np.float32)[0]
+
+
+def test_an_array_is_read_only_while_any_head_has_it():
+    weight, bias = favouring_token_0(VOCAB), BIAS.copy()
+    view = weight[1:]
+    heads = [tokpick.Head(view, EXAMPLES), tokpick.Head(weight, EXAMPLES, bias)]
+    assert heads[0].nbytes < weight.nbytes / 8
+    del heads[0]
+    for each in (weight, view, weight.T, bias):
+        with pytest.raises(ValueError, match="read-only"):
+            each[-1] = 9
+    del heads[0]
+    weight[-1] = view[-1] = bias[-1] = 9
+
+
+def test_an_array_over_a_tensor_stays_writable_and_is_followed():
+    weight = torch.from_numpy(favouring_token_0(256)).numpy()
     head = tokpick.Head(weight, EXAMPLES)
-    assert head.nbytes < weight.nbytes / 8 and not head.stale
-    weight *= -1
-    assert tokpick.argmax(head(HIDDEN[0])) == (weight @ HIDDEN[0]).argmax()
-    with pytest.warns(RuntimeWarning, match="weights have changed"):
-        head(HIDDEN[0])
+    weight[-1, 0] = 9
+    assert head.stale and tokpick.argmax(head(UNIT)) == 255 and not head.stale
+
+
+def optimiser_step(layer, **options):
+    layer(torch.from_numpy(UNIT)).log_softmax(0)[-1].neg().backward()
+    torch.optim.SGD([layer.weight], lr=1e4, weight_decay=1e-6, **options).step()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        optimiser_step,
+        lambda layer: optimiser_step(layer, fused=True),
+        lambda layer: layer.weight.detach()[-1].fill_(9),
+        lambda layer: layer.bias.detach()[-1].fill_(1e4),
+        lambda layer: layer.bias.data[-1].fill_(1e4),
+        lambda layer: layer.weight.data.neg_(),
+        lambda layer: layer.double().weight.data[-1].fill_(9),
+    ],
+)
+def test_a_changed_tensor_is_followed_at_once(change):
+    layer = torch.nn.Linear(WIDTH, VOCAB)
+    layer.weight.data = torch.from_numpy(favouring_token_0(VOCAB))
+    layer.bias.data.zero_()
+    head = tokpick.Head(layer.weight, EXAMPLES, layer.bias)
+    assert tokpick.argmax(head(UNIT)) == 0
+    early = head(UNIT)
+    change(layer)
+    assert tokpick.argmax(early) == tokpick.argmax(head(UNIT)) == VOCAB - 1
+
+
+@pytest.mark.parametrize("way", ["an earlier view", ".data"])
+def test_a_write_that_nothing_counts_is_found_in_its_turn(way):
+    weight = favouring_token_0(VOCAB)
+    tensor, view = torch.from_numpy(weight), weight[:]
+    head = tokpick.Head(tensor if way == ".data" else weight, EXAMPLES)
+    (tensor.data if way == ".data" else view)[-1, 0] = 9
+    tokens = [tokpick.argmax(head(UNIT)) for _ in range(weight.nbytes // 2**18 + 1)]
+    assert tokens[-1] == VOCAB - 1
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        np.s_[0, -1],
+        np.s_[:, -1, :],
+        np.s_[..., 1:, :],
+        np.s_[1, ...],
+        np.s_[None, [1, 1], ::-2],
+        np.s_[np.eye(2, 3, dtype=bool)],
+        np.s_[torch.arange(2), torch.tensor([2, 0])],
+    ],
+    ids=repr,
+)
+def test_picking_rows_computes_nothing(index):
+    hidden = HIDDEN.reshape(2, 3, -1)
+    picked = HEAD(hidden)[index]
+    assert picked.computed == 0
+    np.testing.assert_equal(np.asarray(picked), np.asarray(HEAD(hidden))[index])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x: x[0, 5],
+        lambda x: x[..., :9],
+        lambda x: x[..., None],
+        lambda x: x[:, :, None],
+        lambda x: x / 0.8,
+        lambda x: 1 - x * x,
+        lambda x: operator.itruediv(x, 2),
+        lambda x: np.stack(list(x)),
+        copy.deepcopy,
+    ],
+)
+def test_any_other_use_gives_what_the_array_would(use):
+    np.testing.assert_array_equal(use(HEAD(HIDDEN)), use(np.asarray(HEAD(HIDDEN))), strict=True)
+
+
+def test_an_edit_says_what_to_do():
+    with pytest.raises(TypeError, match="mask="):
+        HEAD(HIDDEN)[:, 5] = -np.inf
+
+
+@pytest.mark.parametrize("twin_of", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_copy_follows_its_own_weights(twin_of):
+    weight = torch.from_numpy(favouring_token_0(256))
+    head = tokpick.Head(weight, EXAMPLES)
+    own_weight, twin = twin_of((weight, head))
+    own_weight[-1, 0] = 9
+    assert [tokpick.argmax(each(UNIT)) for each in (head, twin)] == [0, 255]
 
 
 def test_needs_all_logits():
@@ -104,6 +216,9 @@ def test_needs_all_logits():
         (lambda: tokpick.Head(WEIGHT, EXAMPLES * np.nan), "finite"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES, BIAS[1:]), "bias must have the shape"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES, threads=0), "threads"),
+        (lambda: tokpick.Head(WEIGHT.astype(np.int8), EXAMPLES), "int8.* scales"),
+        (lambda: tokpick.Head(torch.ones(9, WIDTH, dtype=torch.int32), EXAMPLES), "scales"),
+        (lambda: tokpick.Head(torch.ones(9, WIDTH).to(torch.float8_e5m2), EXAMPLES), "scales"),
         (lambda: HEAD(HIDDEN[:, 1:]), "hidden must have the shape"),
         (lambda: tokpick.sample(HEAD(HIDDEN[0] * np.nan)), "NaN"),
         (lambda: tokpick.needs_all_logits(top_p=2), "top_p"),

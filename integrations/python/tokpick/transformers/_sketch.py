@@ -7,6 +7,7 @@ import functools
 import logging
 import threading
 import time
+import types
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -140,7 +141,9 @@ class Sketch:
             if head := self._head_for(logits, states, progress):
                 hosts = [_host(functools.partial(logits.some, row)) for row in range(len(states))]
                 natives = [head.project(*each) for each in zip(states, hosts, strict=True)]
-                rows = tokpick.HeadLogits((head, hosts), natives, logits.shape)
+                vocab, owners = logits.shape[1], (head, hosts)
+                source = types.SimpleNamespace(vocab=vocab, _project=lambda _: (natives, owners))
+                rows = tokpick.HeadLogits(source, states)
                 self._served += 1
         try:
             yield rows
