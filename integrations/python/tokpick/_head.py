@@ -105,7 +105,7 @@ class HeadLogits(np.lib.mixins.NDArrayOperatorsMixin):
     @functools.cached_property
     def _head_rows(self) -> list[_native.Head]:
         rows, self._owners = self._head._project(self._states.reshape(-1, self._states.shape[-1]))
-        return rows
+        return list(rows)
 
     @property
     def computed(self) -> int:
@@ -113,7 +113,7 @@ class HeadLogits(np.lib.mixins.NDArrayOperatorsMixin):
         return sum(row.stats()[1] for row in vars(self).get("_head_rows", []))
 
     def __len__(self) -> int:
-        return self.shape[0]
+        return int(self.shape[0])
 
     def __getitem__(self, index: Any) -> Any:
         index = index if isinstance(index, tuple) else (index,)

@@ -1,5 +1,6 @@
 """The patch accepts what stock accepts, and its own keywords act or raise. The models are tiny."""
 
+import copy
 import inspect
 import math
 import pydoc
@@ -111,14 +112,29 @@ def test_keywords_in_a_generation_config_act_or_raise(tiny):
 
 
 def test_leaving_a_patch_brings_the_earlier_one_back(tiny):
-    signature = inspect.signature(tiny.generate)
+    signature, attributes = inspect.signature(tiny.generate), set(vars(tiny))
     with patch(tiny, allowed_ids=[3]):
         with patch(tiny, allowed_ids=[4]):
             assert outcome(tiny)[0, -1] == 4
         assert outcome(tiny)[0, -1] == 3
         assert inspect.signature(tiny.generate) == signature
         assert "generate(inputs" in pydoc.plain(pydoc.render_doc(tiny.generate))
-    assert not {"generate", "_get_logits_processor"} & vars(tiny).keys()
+    assert vars(tiny).keys() == attributes
+
+
+def test_a_generate_that_the_model_held_is_kept(tiny):
+    own = tiny.generate = lambda *args, **kwargs: -type(tiny).generate(tiny, *args, **kwargs)
+    with patch(tiny, allowed_ids=[3]), patch(tiny, allowed_ids=[4]):
+        assert outcome(tiny)[0, -1] == -4
+    assert tiny.generate is own
+
+
+def test_other_models_of_the_class_are_not_patched(tiny):
+    other = copy.copy(tiny)
+    stock = outcome(other)
+    with patch(tiny, allowed_ids=[3]):
+        assert outcome(other).equal(stock)
+        assert type(tiny).generate is hf.GenerationMixin.generate
 
 
 SMALL = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
@@ -136,7 +152,7 @@ def test_an_inner_decoder_gets_the_keywords():
     with patch(model):
         tokens = model.generate(torch.rand(1, 3, 8, 8), max_new_tokens=3, allowed_ids=[9])
     assert tokens[0, 1:].tolist() == [9, 9, 9]
-    assert "_get_logits_processor" not in vars(model.text_decoder)
+    assert "_tokpick" not in vars(model.text_decoder)
 
 
 def test_musicgen():
@@ -167,7 +183,50 @@ def test_one_seed_favours_no_token_across_inputs():
         assert tokens[-1] == tokens[0]
 
 
-def test_a_transformers_that_lacks_something_is_named(tiny, monkeypatch):
-    monkeypatch.setattr(hf.GenerationMixin, "_sample", lambda self: None)
-    with pytest.raises(ImportError, match=r"lacks: do_sample in GenerationMixin\._sample"):
+def test_a_mask_that_is_not_the_encoders_input():
+    small = {"vocab_size": 30, "d_model": 8, "d_ff": 8, "num_layers": 1, "num_heads": 1}
+    t5 = hf.T5Config(decoder_start_token_id=0, pad_token_id=0, bos_token_id=2, **small)
+    question = hf.DPRConfig(vocab_size=30, intermediate_size=8, **SMALL)
+    config = hf.RagConfig(question_encoder=question.to_dict(), generator=t5.to_dict(), n_docs=2)
+    rag = hf.RagSequenceForGeneration(config).eval()
+    documents, calls = torch.ones(4, 7, dtype=torch.long), {"do_sample": True, "max_new_tokens": 3}
+    found = {"context_input_ids": documents, "context_attention_mask": documents}
+    with patch(rag, allowed_ids=[9]):
+        mask = torch.ones_like(PROMPTS)
+        tokens = rag.generate(
+            None, attention_mask=mask, doc_scores=torch.ones(2, 2), **found, **calls
+        )
+    assert tokens[:, 1:].tolist() == [[9] * 3] * 2
+    encoded = hf.modeling_outputs.BaseModelOutput(torch.randn(2, 7, 8))
+    with patch(rag.generator, allowed_ids=[9]):
+        tokens = rag.generator.generate(
+            PROMPTS, encoder_outputs=encoded, attention_mask=documents[:2], **calls
+        )
+    assert tokens[:, 1:].tolist() == [[9] * 3] * 2
+
+
+def test_arguments_are_found_by_name(tiny):
+    class Own(hf.GPT2LMHeadModel):
+        def generate(self, inputs, assistant_model, **arguments):
+            return super().generate(inputs, assistant_model=assistant_model, **arguments)
+
+    own = Own(tiny.config)
+    with patch(own, dry_multiplier=1), pytest.raises(ValueError, match="dry_multiplier"):
+        own.generate(PROMPTS[:1], tiny, max_new_tokens=2)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (hf.GenerationMixin, "_sample"),
+        (hf.GenerationMixin, "_has_unfinished_sequences"),
+        (torch._C, "DisableTorchFunctionSubclass"),
+        (torch.nn.Module, "_compiled_call_impl"),
+        (torch.nn.modules.module, "_global_forward_hooks"),
+        (torch.utils._pytree, "tree_map_only"),
+    ],
+)
+def test_an_internal_that_is_missing_is_named(tiny, monkeypatch, owner, name):
+    monkeypatch.delattr(owner, name)
+    with pytest.raises(ImportError, match=f"lacks: .*{name}"):
         patch(tiny)

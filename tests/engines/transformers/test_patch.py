@@ -126,7 +126,7 @@ def test_set_seed_repeats_a_run_and_nothing_else_does(model):
     assert texts[0].equal(texts[2])
     assert len(torch.cat([*texts, stock]).unique(dim=0)) == 10
     assert generate(model).equal(stock)
-    assert "generate" not in vars(model)
+    assert "_tokpick" not in vars(model)
 
 
 def test_padding_is_not_penalised(model):
@@ -227,6 +227,16 @@ def test_a_copy_of_the_model_has_a_patch_of_its_own(tiny):
         generate(tiny, prompt)
 
 
+def test_a_model_that_was_pickled_with_a_patch_of_2_0(tiny):
+    old = object.__new__(tokpick.transformers.Patch)
+    vars(old).update(_model=tiny, _params={"allowed_ids": [3]})
+    method = tokpick.transformers._Method
+    tiny.generate = method(type(old)._generate, old)
+    tiny._get_logits_processor = method(tokpick.transformers._get_logits_processor, old, tiny)
+    twin = pickle.loads(pickle.dumps(tiny))
+    assert [generate(twin, torch.tensor([[1, 2]]))[0, -1] for _ in range(2)] == [3, 3]
+
+
 def test_patch_refuses_what_it_cannot_honour(tiny):
     with pytest.raises(TypeError, match="pass no_repeat_ngram_size to generate"):
         patch(tiny, no_repeat_ngram=2)
@@ -236,7 +246,7 @@ def test_patch_refuses_what_it_cannot_honour(tiny):
         patch(tiny.transformer)
     with pytest.raises(TypeError, match="loop of its own"):
         patch(type("Own", (hf.GPT2LMHeadModel,), {"_sample": None})(tiny.config))
-    assert "generate" not in vars(tiny)
+    assert "_tokpick" not in vars(tiny)
 
 
 def test_threads_that_take_turns_get_their_own_texts(tiny):

@@ -197,6 +197,20 @@ def test_calls_that_need_every_logit(small, compare):
         assert compare(small) == 0
 
 
+def test_a_lower_matmul_precision_keeps_the_head_off(small, compare, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    assert compare(small) == 0
+
+
+def test_a_penalty_is_told_each_token_once(small, compare, monkeypatch):
+    prompt, told = tokpick.Sampler.prompt, []
+    monkeypatch.setattr(
+        tokpick.Sampler, "prompt", lambda s, ids: told.extend(ids) or prompt(s, ids)
+    )
+    assert compare(small, PROMPTS[:1], repetition_penalty=1.3, eos_token_id=None) == 1
+    assert len(told) == 3 + 11
+
+
 def test_rows_without_a_token(small, compare):
     everything = {"suppress_tokens": range(VOCAB), "max_new_tokens": 2}
     assert compare(small, **everything) == 0
@@ -278,6 +292,22 @@ def test_weights_that_change_during_a_call(small, compare):
             small.lm_head.weight.neg_()
 
     assert compare(small, stopping_criteria=after_each_step(swap)) > 0.3
+
+
+def test_a_deleted_model_is_freed_at_once(eager):
+    model = generated_model()
+    handle = patch(model)
+    gc.disable()
+    try:
+        model.generate(PROMPTS, max_new_tokens=9, **SAMPLING)
+        generate, weight = model.generate, weakref.ref(model.lm_head.weight)
+        del model
+        generate(PROMPTS, max_new_tokens=9, repetition_penalty=1.3)
+        del generate
+        assert weight() is None
+    finally:
+        gc.enable()
+    handle.remove()
 
 
 def test_old_weights_are_freed(small):

@@ -10,6 +10,9 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
+import inspect
+import itertools
+import weakref
 import zlib
 from typing import Any, Self, Unpack
 
@@ -20,17 +23,29 @@ import tokpick
 from tokpick._needs import names_of, require
 from tokpick.transformers import _shortcut
 from tokpick.transformers._draw import COUNTERPARTS, MAX_VOCAB, Draw, Text
+from tokpick.transformers._methods import Method, Wrapper
 
 __all__ = ["Patch", "patch"]
 
 _NEEDS = {
-    "GenerationMixin.generate": "_get_logits_processor stopping_criteria assistant_model",
+    "GenerationMixin.generate": "_get_logits_processor stopping_criteria assistant_model "
+    "custom_generate",
     "GenerationMixin._get_logits_processor": "generation_config logits_processor model_kwargs "
     "input_ids_seq_length encoder_input_ids _eos_token_tensor",
-    "GenerationMixin._sample": "do_sample argmax",
+    "GenerationMixin._sample": "do_sample argmax _has_unfinished_sequences",
+    "GenerationMixin._has_unfinished_sequences": "",
     "GenerationConfig.get_generation_mode": "",
     "LogitNormalization": "",
 } | {kind: "" for kind, _, _ in COUNTERPARTS}
+_NEEDS_OF_TORCH = {
+    "Tensor": "_make_wrapper_subclass _version",
+    "_C.DisableTorchFunctionSubclass": "",
+    "backends.mkldnn.matmul.fp32_precision": "",
+    "nn.Module": "_compiled_call_impl",
+    "nn.Module.register_forward_hook": "_forward_hooks",
+    "nn.modules.module._global_forward_hooks": "",
+    "utils._pytree.tree_map_only": "",
+}
 
 # What the generation config says, and where it says it; `patch` and `generate` take the rest.
 _IN_CONFIG = {name: name for _, name, _ in COUNTERPARTS} | {
@@ -48,12 +63,12 @@ class _Call:
     """One call of `generate`, which may run that of a decoder inside the model."""
 
     params: dict[str, Any]
-    arguments: dict[Any, Any]  # by name, or by place
+    arguments: dict[Any, Any]  # by name, if they have one
     cleanup: contextlib.ExitStack
     was_seen: bool = False
 
-    def given(self, name: str, place: int | None = None) -> bool:
-        return self.arguments.get(name, self.arguments.get(place)) is not None
+    def given(self, name: str) -> bool:
+        return self.arguments.get(name) is not None
 
     def fingerprints(self) -> list[int]:
         """Stand in the noise for inputs that are not tokens, such as images and sound."""
@@ -66,6 +81,12 @@ class _Call:
 
 
 _call: contextvars.ContextVar[_Call | None] = contextvars.ContextVar("call", default=None)
+
+
+def _by_name(method: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[Any, Any]:
+    parameters = inspect.signature(method).parameters.values() if args else ()
+    names = (each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD)
+    return dict(zip(itertools.chain(names, itertools.count()), args, strict=False)) | kwargs
 
 
 def _refuse(params: dict[str, Any]) -> None:
@@ -91,21 +112,24 @@ def _text(model: Any, call: _Call, arguments: dict[str, Any]) -> Text:
     if model.config.is_encoder_decoder:
         if source is not None and source.ndim == 2 and not source.is_floating_point():
             mask = call.arguments.get("attention_mask")
-            kept = torch.ones_like(source) if mask is None else mask
+            # The mask may be that of an outer model's input, or of `encoder_outputs`.
+            kept: Any = (
+                mask if getattr(mask, "shape", None) == source.shape else torch.ones_like(source)
+            )
             sources = [ids[keep != 0].tolist() for ids, keep in zip(source, kept, strict=True)]
         mask = inputs.get("decoder_attention_mask")
     fingerprints = call.fingerprints()
     return Text(mask, [fingerprints + ids for ids in sources])
 
 
-def _get_logits_processor(owner: "Patch", model: Any, generation_config: Any, **given: Any) -> Any:
-    config, call = generation_config, _call.get()
-    processors = type(model)._get_logits_processor(model, config, **given)
+def _get_logits_processor(own: Any, model: Any, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
+    processors, given = stock(*args, **kwargs), _by_name(stock, args, kwargs)
+    config, call = given["generation_config"], _call.get()
     if call:
         call.was_seen = True
     if config.is_assistant:
         return processors
-    params = {**owner._params, **_params_in(config), **(call.params if call else {})}
+    params = {**own, **_params_in(config), **(call.params if call else {})}
     # A model that writes its own `generate` passes no model_kwargs, but may still use the loop.
     uses_loop = given.get("input_ids_seq_length") is not None and (
         given.get("model_kwargs") is not None or "_sample" in names_of(type(model).generate)
@@ -113,8 +137,8 @@ def _get_logits_processor(owner: "Patch", model: Any, generation_config: Any, **
     if (
         call is None
         or not uses_loop
-        or call.given("assistant_model", 6)
-        or call.given("custom_generate", 10)
+        or call.given("assistant_model")
+        or call.given("custom_generate")
         or config.get_generation_mode() not in ("sample", "greedy_search")
     ):
         _refuse(params)
@@ -122,7 +146,7 @@ def _get_logits_processor(owner: "Patch", model: Any, generation_config: Any, **
     draw = None
     if params or (config.do_sample and model.device.type == "cpu"):
         # The user's own stopping criteria may take the place of the config's length.
-        length = max(config.max_length + 1, _LONG_HISTORY * call.given("stopping_criteria", 3))
+        length = max(config.max_length + 1, _LONG_HISTORY * call.given("stopping_criteria"))
         draw = Draw(params, config, _text(model, call, given), min(length, 16 * _LONG_HISTORY))
         draw.take_over(
             processors, given.get("logits_processor") or [], given["input_ids_seq_length"]
@@ -131,11 +155,18 @@ def _get_logits_processor(owner: "Patch", model: Any, generation_config: Any, **
     return _shortcut.around(processors, draw, model, config, call.cleanup)
 
 
-class _Method(functools.partial[Any]):
-    """Unlike a closure, it follows a copy or a pickle of the model. `help` sees a method."""
-
-    def __get__(self, *owner: object) -> Self:
-        return self
+def _generate(own: Any, model: Any, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
+    params = {name: kwargs.pop(name) for name in _OWN_KEYWORDS & kwargs.keys()}
+    call = _Call(params, _by_name(stock, args, kwargs), contextlib.ExitStack())
+    if call.given("custom_generate") or kwargs.get("cache_implementation") == "paged":
+        _refuse({**own, **params})
+    with call.cleanup:
+        call.cleanup.callback(_call.reset, _call.set(call))
+        _shortcut.leave_loop_until(call.cleanup)
+        result = stock(*args, **kwargs)
+    if not call.was_seen:  # a model with ways of its own never asked for processors
+        _refuse({**own, **params})
+    return result
 
 
 def _has_plain_loop(module: Any) -> bool:
@@ -149,38 +180,20 @@ class Patch:
     """A model's patch. `remove` undoes it, and so does leaving its `with` block."""
 
     def __init__(self, model: Any, params: tokpick.Params) -> None:
-        self._model, self._params, self._is_removed = model, params, False
-        self._earlier = _patch_of(model)
-        self._hidden: Any = self._earlier._hidden if self._earlier else vars(model).get("generate")
-        self._install()
-
-    def _install(self) -> None:
-        model = self._model
-        stock = self._hidden or type(model).generate.__get__(model)
-        named = ("__name__", "__qualname__", "__doc__")  # its annotations cannot be pickled
-        model.generate = functools.update_wrapper(_Method(Patch._generate, self), stock, named, ())
-        for module in self._modules():
-            module._get_logits_processor = _Method(_get_logits_processor, self, module)
-
-    def _modules(self) -> list[Any]:
-        inner = (one for one in self._model.modules() if one is self._model or not _patch_of(one))
-        return list(filter(_has_plain_loop, inner))
+        inner = (one for one in model.modules() if one is model or not Wrapper.of(one, "generate"))
+        loops = [(one, _get_logits_processor) for one in filter(_has_plain_loop, inner)]
+        self._wrappers = [
+            (weakref.ref(one), Wrapper(one, call.__name__, functools.partial(call, params)))
+            for one, call in loops
+        ]
+        wrapper = Wrapper(model, "generate", functools.partial(_generate, params))
+        self._wrappers.append((weakref.ref(model), wrapper))
 
     def remove(self) -> None:
         """An earlier patch that is still in force comes back."""
-        self._is_removed = True
-        if _patch_of(self._model) is not self:
-            return
-        del self._model.generate
-        for module in self._modules():
-            vars(module).pop("_get_logits_processor", None)
-        earlier = self._earlier
-        while earlier and earlier._is_removed:
-            earlier = earlier._earlier
-        if earlier:
-            earlier._install()
-        elif self._hidden:
-            self._model.generate = self._hidden
+        for reference, wrapper in self._wrappers:
+            if (module := reference()) is not None:
+                wrapper.remove(module)
 
     def __enter__(self) -> Self:
         return self
@@ -189,23 +202,13 @@ class Patch:
         self.remove()
 
     def _generate(self, /, *args: Any, **kwargs: Any) -> Any:
-        own = {name: kwargs.pop(name) for name in _OWN_KEYWORDS & kwargs.keys()}
-        call = _Call(own, dict(enumerate(args)) | kwargs, contextlib.ExitStack())
-        if call.given("custom_generate", 10) or kwargs.get("cache_implementation") == "paged":
-            _refuse({**self._params, **own})
-        generate = self._hidden or functools.partial(type(self._model).generate, self._model)
-        with call.cleanup:
-            call.cleanup.callback(_call.reset, _call.set(call))
-            _shortcut.leave_loop_until(call.cleanup)
-            result = generate(*args, **kwargs)
-        if not call.was_seen:  # a model with ways of its own never asked for processors
-            _refuse({**self._params, **own})
-        return result
+        """A model that was pickled with a patch of 2.0 calls this, once."""
+        model = vars(self)["_model"]
+        Patch(model, vars(self)["_params"])
+        return model.generate(*args, **kwargs)
 
 
-def _patch_of(model: Any) -> Patch | None:
-    generate = vars(model).get("generate")
-    return generate.args[0] if isinstance(generate, _Method) else None
+_Method = Method  # as such a pickle names it
 
 
 def patch(model: Any, **params: Unpack[tokpick.Params]) -> Patch:
@@ -215,6 +218,7 @@ def patch(model: Any, **params: Unpack[tokpick.Params]) -> Patch:
     `generate` and a generation config take them too, and `seed`. A later patch hides this one.
     """
     require(hf, _NEEDS)
+    require(torch, _NEEDS_OF_TORCH)
     for name in params.keys() & (_IN_CONFIG.keys() | {"seed"}):
         raise TypeError(f"pass {_IN_CONFIG.get(name, name)} to generate, not {name} to patch")
     model = model.get_base_model() if hasattr(model, "peft_type") else model

@@ -41,6 +41,8 @@ class Edits:
 
     def __init__(self, processors: list[Any], is_greedy: bool) -> None:
         self._processors, self._penalty = list(processors), None
+        self._samplers: list[tokpick.Sampler] = []
+        self._accepted = 0  # of each row's ids
         if is_greedy and processors and type(processors[0]) is hf.RepetitionPenaltyLogitsProcessor:
             self._penalty = self._processors.pop(0)
 
@@ -71,13 +73,15 @@ class Edits:
         """For each row, what makes tokpick's best token the one that stock's argmax finds."""
         if self._penalty is None:
             return [{"temperature": 0}] * len(input_ids)
-        # With the penalty rounded as torch rounds it, the penalised logits have stock's bits.
-        penalty = float(np.float32(self._penalty.penalty))
-        skipped = getattr(self._penalty, "prompt_ignore_length", None)
-        starts = np.broadcast_to(0 if skipped is None else skipped, len(input_ids))
-        samplers = []
-        for ids, start in zip(input_ids.numpy(), starts, strict=True):
-            sampler = tokpick.Sampler(vocab, len(ids) + 1, repetition_penalty=penalty, seed=0)
-            sampler.prompt(ids[start:])
-            samplers.append(sampler)
-        return samplers
+        starts: Any = self._accepted
+        if not self._samplers:
+            # With the penalty rounded as torch rounds it, the penalised logits have stock's bits.
+            penalty = float(np.float32(self._penalty.penalty))
+            self._samplers = [tokpick.Sampler(vocab, repetition_penalty=penalty) for _ in input_ids]
+            skipped = getattr(self._penalty, "prompt_ignore_length", None)
+            starts = 0 if skipped is None else skipped
+        starts = np.broadcast_to(starts, len(input_ids))
+        for sampler, ids, start in zip(self._samplers, input_ids.numpy(), starts, strict=True):
+            sampler.prompt(ids[start:][ids[start:] < vocab])
+        self._accepted = input_ids.shape[1]
+        return self._samplers

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch.utils._pytree import tree_map_only
 
 from tokpick._arrays import Floats, Ids
 
@@ -162,7 +161,7 @@ class LazyLogits(torch.Tensor):  # type: ignore[misc]
 
     @classmethod
     def __torch_dispatch__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        args, kwargs = tree_map_only(cls, cls.real, (args, kwargs or {}))
+        args, kwargs = torch.utils._pytree.tree_map_only(cls, cls.real, (args, kwargs or {}))
         return function(*args, **kwargs)
 
 

@@ -5,13 +5,9 @@ While such a loop runs, and only in its own thread and its own calls of the mode
 their hidden state, or computes them and runs the processors that it stands for.
 """
 
-import collections
 import contextlib
 import contextvars
-import functools
 import os
-import threading
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -21,6 +17,7 @@ import tokpick
 from tokpick.transformers._draw import MAX_VOCAB, Draw, with_tokens
 from tokpick.transformers._edits import Edits
 from tokpick.transformers._lazy import DTYPES, LazyLogits
+from tokpick.transformers._methods import is_overridden, overriding
 from tokpick.transformers._sketch import Progress, sketch_of
 
 # A smaller layer takes less time than the Python that would skip it.
@@ -88,6 +85,7 @@ def _forward(layer: Any, input: Any) -> Any:
         and input.dtype == layer.weight.dtype
         and len(input) <= MOST_ROWS
         and _has_plain_weights(layer)
+        and not _rounds_its_inputs(layer)
         and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
     ):
         return LazyLogits.of(layer, input)
@@ -105,33 +103,6 @@ def _has_unfinished_sequences(model: Any, *args: Any, **kwargs: Any) -> Any:
     return goes_on
 
 
-_loops: collections.Counter[tuple[int, str]] = collections.Counter()
-_loops_lock = threading.Lock()
-
-
-def _is_overridden(module: Any, name: str, but_by: object = None) -> bool:
-    method = vars(module).get(name)
-    return method is not None and getattr(method, "func", method) is not but_by
-
-
-@contextlib.contextmanager
-def _overriding(module: Any, name: str, function: Callable[..., Any]) -> Iterator[None]:
-    """Until the last thread's loop has ended. Between calls, the model is as it came."""
-    key = id(module), name
-    with _loops_lock:
-        _loops[key] += 1
-        vars(module).setdefault(name, functools.partial(function, module))
-    try:
-        yield
-    finally:
-        with _loops_lock:
-            _loops[key] -= 1
-            if _loops[key] == 0:
-                del _loops[key]
-                if not _is_overridden(module, name, but_by=function):
-                    vars(module).pop(name, None)
-
-
 def _has_plain_weights(layer: Any) -> bool:
     weight = layer.weight
     return (
@@ -146,6 +117,12 @@ def _has_plain_weights(layer: Any) -> bool:
     )
 
 
+def _rounds_its_inputs(layer: Any) -> bool:
+    """At a lower matmul precision torch does for some shapes, so parts differ from the whole."""
+    is_lower = torch.backends.mkldnn.matmul.fp32_precision not in ("none", "ieee")
+    return is_lower and layer.weight.dtype == torch.float32
+
+
 def _output_layer(model: Any) -> Any:
     """None unless it is a plain product whose result no hook or compiler sees."""
     try:
@@ -157,8 +134,8 @@ def _output_layer(model: Any) -> Any:
     is_watched = (
         torch.nn.modules.module._global_forward_hooks
         or any(each._forward_hooks or each._compiled_call_impl for each in (model, layer))
-        or _is_overridden(layer, "forward", but_by=_forward)
-        or _is_overridden(model, "forward")
+        or is_overridden(layer, "forward", but_by=_forward)
+        or is_overridden(model, "forward")
     )
     return None if is_watched else layer
 
@@ -181,10 +158,8 @@ def around(
     layer = _output_layer(model)
     if layer is None or not edits.are_known():
         return processors
-    cleanup.enter_context(_overriding(layer, "forward", _forward))
-    cleanup.enter_context(
-        _overriding(model, "_has_unfinished_sequences", _has_unfinished_sequences)
-    )
+    cleanup.enter_context(overriding(layer, "forward", _forward))
+    cleanup.enter_context(overriding(model, "_has_unfinished_sequences", _has_unfinished_sequences))
     shortcut = Shortcut(processors, draw, edits, model, layer, config.max_length)
     _running.set(shortcut)
     return hf.LogitsProcessorList([shortcut])
