@@ -7,7 +7,6 @@ import ctypes
 import functools
 import inspect
 import logging
-import types
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
@@ -28,9 +27,10 @@ _TOKEN_DATA = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float3
 _KEYWORDS = frozenset(tokpick.Params.__annotations__) - {"endless"}
 _NO_PENALTIES = {"repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
 _signature = functools.cache(inspect.signature)
-_CALLS = ["__call__", "create_completion", "create_chat_completion", "generate", "sample"]
+_CALLS = ["__call__", "create_completion", "create_chat_completion", "generate"]
 _NEEDS = {
-    "Llama.__init__": "_seed last_n_tokens_size input_ids n_tokens _model",
+    "Llama.__init__": "_seed last_n_tokens_size input_ids n_tokens scores _model _logits_all",
+    "Llama._create_completion": "prompt logprobs echo",
     "Llama._init_sampler": "temp top_k top_p min_p typical_p repeat_penalty frequency_penalty "
     "presence_penalty mirostat_mode mirostat_tau mirostat_eta logits_processor grammar",
     "Llama.sample": "_init_sampler _sampler sample",
@@ -186,7 +186,7 @@ class _Sampler:
 def _init_sampler(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: Any) -> Any:
     request = _signature(stock).bind(llm, *args, **kwargs)
     request.apply_defaults()
-    added = vars(llm).get("_tokpick_keywords", {})
+    added, llm._tokpick_drawn = vars(llm).get("_tokpick_keywords", {}), []
     try:
         return _Sampler(llm, request.arguments, added)
     except tokpick.Error as reason:
@@ -231,54 +231,57 @@ def _take_keywords(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: An
     return stream(result) if isinstance(result, Iterator) else result
 
 
-class _Logprobs:
-    """The log-softmax of a row or a matrix, of which only what is read is computed."""
-
-    def __init__(self, logits: _Floats) -> None:
-        self.logits = logits
-
-    def __len__(self) -> int:
-        return len(self.logits)
-
-    def __getitem__(self, index: Any) -> Any:
-        if self.logits.ndim == 2:
-            return _Logprobs(self.logits[index])
-        return tokpick.logprobs(self.logits, index).logprob
-
-    def __iter__(self) -> Iterator[Any]:
-        if self.logits.ndim == 2:
-            return map(_Logprobs, self.logits)
-        return map(float, tokpick.log_softmax(self.logits))
-
-    def tolist(self) -> "_Logprobs":
-        return self
+def _sample(stock: Callable[..., int], llm: Any, *args: Any, **kwargs: Any) -> int:
+    """Notes the token for the logprobs, since `input_ids` holds it only once it is evaluated."""
+    token: int = _take_keywords(stock, llm, *args, **kwargs)
+    vars(llm).setdefault("_tokpick_drawn", []).append((llm.n_tokens, token))
+    return token
 
 
-class _LlamaWithLazyLogprobs(llama_cpp.Llama):  # type: ignore[misc]
-    logits_to_logprobs = _Logprobs
+def _spell(llm: Any, tokens: list[int], after: list[int]) -> str:
+    return str(llm.detokenize(tokens, prev_tokens=after), "utf-8", "ignore")
 
 
-def _create_completion(stock: Any, llm: Any, *args: Any, **kwargs: Any) -> Any:
-    """Runs llama-cpp-python's own code, so that every response keeps its form.
+def _logprobs(llm: Any, text: list[int], first: int, begin: int, offset: int, top_n: int) -> Any:
+    """Of text[begin:]. The response starts at the token `first`, which has the given offset."""
+    found: Any = {"tokens": [], "text_offset": [], "token_logprobs": [], "top_logprobs": []}
+    for place in (each for each in range(begin, len(text)) if text[each] != llm.token_bos()):
+        token, before, logprob, best = text[place], text[:place], None, None
+        if first > 0 or found["tokens"]:  # an echo's first token has none
+            row = llm.scores[place - 1]
+            logprob, ids, values = tokpick.logprobs(row, token, min(top_n, len(row)))
+            pairs = zip([*ids.tolist(), token], [*values.tolist(), logprob], strict=True)
+            best = {_spell(llm, [each], before): value for each, value in pairs}
+        found["tokens"].append(_spell(llm, [token], before))
+        found["text_offset"].append(offset + len(_spell(llm, before[first:], before[:first])))
+        found["token_logprobs"].append(logprob)
+        found["top_logprobs"].append(best)
+    return found
 
-    That code has no hook for logprobs. For each token it takes `Llama.logits_to_logprobs(row)`,
-    sorts `zip(logprobs, ids)` over the whole vocabulary, and keeps the first few. So it runs here
-    with those two global names rebound: the first is lazy, and the second gives only the best few.
-    """
-    top_n = _signature(stock).bind(llm, *args, **kwargs).arguments.get("logprobs")
-    if top_n is None or top_n < 0:
-        return stock(llm, *args, **kwargs)
 
-    def zip_best(*columns: Any, strict: bool = False) -> Any:
-        match columns:
-            case (_Logprobs(logits=row), range()) if row.ndim == 1:
-                best = tokpick.logprobs(row, 0, min(top_n, len(row)))
-                columns = best.top_logprobs.tolist(), best.top_ids.tolist()
-        return zip(*columns, strict=strict)
-
-    names = stock.__globals__ | {"Llama": _LlamaWithLazyLogprobs, "zip": zip_best}
-    rebound = types.FunctionType(stock.__code__, names, None, stock.__defaults__, stock.__closure__)
-    return rebound(llm, *args, **kwargs)
+def _create_completion(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: Any) -> Any:
+    """The stock code sorts the whole vocabulary for each token's logprobs. So it is asked for
+    none, and its responses get them here, from the logits that it keeps."""
+    call = _signature(stock).bind(llm, *args, **kwargs)
+    if (top_n := call.arguments.get("logprobs")) is None or top_n < 0 or not llm._logits_all:
+        yield from stock(llm, *args, **kwargs)
+        return
+    call.arguments["logprobs"], prompt, sent = None, call.arguments["prompt"], 0
+    for response in stock(*call.args, **call.kwargs):
+        (choice,), start = response["choices"], llm._tokpick_drawn[0][0]
+        text = llm.input_ids[:start].tolist() + [token for _, token in llm._tokpick_drawn]
+        if "usage" in response:  # which counts a BOS that stands in for an empty prompt
+            end = start + response["usage"]["completion_tokens"] - (len(prompt) == 0)
+            first, offset = (0, 0) if call.arguments.get("echo") else (start, len(prompt))
+            choice["logprobs"] = _logprobs(llm, text[:end], first, first, offset, top_n)
+        elif not choice["finish_reason"]:  # a chunk has the fewest tokens that spell its text
+            begin = start + sent
+            for end in range(begin + 1, len(text) + 1):
+                if len(_spell(llm, text[begin:end], text[:begin])) >= len(choice["text"]):
+                    break
+            choice["logprobs"] = _logprobs(llm, text[:end], start, begin, len(prompt), top_n)
+            sent = end - start
+        yield response
 
 
 def _replace(model: type, name: str, method: Callable[..., Any]) -> None:
@@ -316,8 +319,8 @@ def patch(llm: _Model) -> _Model:
     _replace(llm, "_init_sampler", _init_sampler)
     for name in _CALLS:
         _replace(llm, name, _take_keywords)
-    if hasattr(llm, "_create_completion"):  # without it, logprobs are only slower
-        _replace(llm, "_create_completion", _create_completion)
+    _replace(llm, "sample", _sample)
+    _replace(llm, "_create_completion", _create_completion)
     _log.info("tokpick %s: on", tokpick.__version__)
     return llm
 

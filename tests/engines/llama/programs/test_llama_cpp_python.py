@@ -75,7 +75,9 @@ def ban_the_best(input_ids, scores):
         {"grammar": llama_cpp.LlamaGrammar.from_string('root ::= " " [A-Z]{9} "."')},
         {"logprobs": 3, "max_tokens": 4},
         {"logprobs": 0, "max_tokens": 2},
-        {"logprobs": 2, "max_tokens": 2, "echo": True, "prompt": "One, two"},
+        {"logprobs": 2, "max_tokens": 2, "echo": True, "prompt": "<|im_start|>One, two"},
+        {"logprobs": 1, "stop": ["."], "prompt": [2767, 28]},
+        {"logprobs": 1, "logit_bias": {2: 100}},
         {"logprobs": 2, "max_tokens": 5, "stream": True, "stop": ". The end"},
         {"stream": True},
         {"temperature": 1, "top_p": -1},
@@ -196,11 +198,19 @@ def test_a_version_that_lacks_something_is_named(monkeypatch):
         tokpick.llama_cpp.patch(type("Model", (llama_cpp.Llama,), {}))
 
 
-def test_logprobs_never_take_a_whole_row(models, monkeypatch):
-    monkeypatch.delattr(tokpick, "log_softmax")
-    monkeypatch.delattr(llama_cpp.Llama, "logits_to_logprobs")
-    json.dumps(models[1](OPEN, max_tokens=2, logprobs=5))
-    assert len(list(models[1](OPEN, max_tokens=2, logprobs=5, stream=True))) == 3
+def test_logprobs_belong_to_their_tokens_in_an_echo_and_in_split_characters(models, monkeypatch):
+    monkeypatch.delattr(llama_cpp.Llama, "logits_to_logprobs")  # the stock code takes no part
+    llm, prompt = models[1], "नमस्ते नमस्ते नमस्ते"
+    fields = {"max_tokens": 9, "temperature": 0, "logprobs": 1}
+    whole = llm(prompt, echo=True, **fields)["choices"][0]
+    ids, logprobs = llm._input_ids[1:], whole["logprobs"]["token_logprobs"]
+    expected = tokpick.log_softmax(llm.scores[: len(ids)])[np.arange(len(ids)), ids]
+    assert_alike(logprobs[:-1], [None, *expected])
+    llm.reset()
+    *chunks, _ = (each["choices"][0] for each in llm(prompt, stream=True, **fields))
+    assert prompt + "".join(each["text"] for each in chunks) == whole["text"]
+    assert [x for each in chunks for x in each["logprobs"]["token_logprobs"]] == logprobs[-9:]
+    assert len(chunks) < 9
 
 
 def test_a_seed_repeats_its_text_and_no_seed_does_not(models):
