@@ -17,5 +17,7 @@ python.extension_module('_native',
 # The whole package, without the caches that running it leaves behind.
 install_subdir('tokpick',
   install_dir: python.get_install_dir(),
-  exclude_directories: ['__pycache__', 'transformers/__pycache__', 'vllm/__pycache__'],
+  exclude_directories: [
+    '__pycache__', 'llama_cpp/__pycache__', 'transformers/__pycache__', 'vllm/__pycache__',
+  ],
 )
