@@ -3,6 +3,7 @@
 #include "decode/beams.h"
 
 #include "dispatch/guard.h"
+#include "sampler/lazy/head.h"
 #include "sampler/outputs.h"
 #include "sampler/scan.h"
 
@@ -62,9 +63,9 @@ static tokpick_status rank_next_tokens(tokpick_beams *beams, tokpick_workspace *
             trace_sequence(beams, beams->links[(beams->length - 1) * edits->params.width + beam],
                            beams->length, edits->output);
         tokpick_row plain = *row;
-        if (tp_head_of(row)) {
+        if (tp_is_from_head(row)) { /* the total may count masked tokens too */
             tokpick_row unmasked = tokpick_row_of(row->dtype, row->logits, row->length);
-            plain.logits = tp_exact_logits(&unmasked);
+            plain.logits = tp_exact_row(&unmasked).logits;
             plain.dtype = TOKPICK_F32;
         }
         return tp_rank_edited_row(edits, ws, &plain, beams->length, best);

@@ -44,6 +44,11 @@ TP_INLINE bool tp_bit(const uint32_t *words, size_t index) {
 
 TP_INLINE void tp_set_bit(uint32_t *words, size_t index) { words[index / 32] |= 1u << index % 32; }
 
+/* How many tokens a row's mask covers. */
+TP_INLINE size_t tp_unmasked_length(const tokpick_row *row) {
+    return row->mask && row->mask_words <= row->length / 32 ? 32 * row->mask_words : row->length;
+}
+
 /* One logit, before the mask and the edits. */
 TP_INLINE float tp_raw_logit(const void *logits, tokpick_dtype dtype, size_t id) {
     const char *bytes = (const char *)logits + id * tp_dtype_size(dtype);

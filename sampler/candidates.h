@@ -10,7 +10,7 @@
 #ifndef TOKPICK_SAMPLER_CANDIDATES_H
 #define TOKPICK_SAMPLER_CANDIDATES_H
 
-#include "sampler/head/head.h"
+#include "sampler/lazy/source.h"
 #include "sampler/numerics.h"
 #include "sampler/workspace.h"
 
@@ -32,7 +32,7 @@ typedef struct tp_cut {
 typedef enum tp_listing {
     TP_UNLISTED,
     TP_LISTED,   /* the list holds the candidates with a logit of at least `list_threshold` */
-    TP_LIST_ONLY /* it holds them all, with logits that are not the row's: see tp_replace_logits */
+    TP_LIST_ONLY /* it holds them all, and the row is not read: see tp_replace_logits */
 } tp_listing;
 
 typedef struct tp_candidates {
@@ -44,8 +44,8 @@ typedef struct tp_candidates {
     double shift;  /* what was subtracted from its logits */
     size_t block_count;
     tp_maxima maxima;
-    tokpick_head *head; /* if the row holds its bounds; see tp_has_head */
-    bool forced;        /* the candidates are the row's logits of +inf, which are listed as 0 */
+    tp_lazy_source *bounds; /* if the row's logits are its upper bounds; or NULL */
+    bool forced;            /* the candidates are the row's logits of +inf, which are listed as 0 */
 
     tp_cut cut;
 
@@ -57,10 +57,6 @@ typedef struct tp_candidates {
     tp_cut unadapted;
     double unadapted_mass;
 } tp_candidates;
-
-/* Whether some of the row's logits are only upper bounds. Then no filter may be trusted below the
- * tokens that are exact. */
-TP_INLINE bool tp_has_head(const tp_candidates *set) { return TP_HEAD_IS_BUILT && set->head; }
 
 /* For whatever lowers some of the row's logits after the scan. */
 TP_INLINE void tp_loosen_maxima(tp_candidates *set) {
@@ -167,13 +163,16 @@ TP_INLINE tp_cut tp_cut_from(tp_rank_key top) {
     return cut;
 }
 
+/* For whatever changes the row's logits, or the list, behind the set's back. */
+TP_INLINE void tp_drop_list(tp_candidates *set) { set->listing = TP_UNLISTED; }
+
 /* Undoes the filters that have run since `cut` was the set's. Its logits are still the row's. */
 TP_INLINE void tp_restore_cut(tp_candidates *set, tp_cut cut) {
     set->cut = cut;
-    set->listing = TP_UNLISTED;
+    tp_drop_list(set);
 }
 
-/* For a caller that has listed all the candidates and given them new logits, of which `top` is the
+/* For a caller that has made its own list of the candidates and their logits, of which `top` is the
  * best. The row is not read again. */
 TP_INLINE void tp_replace_logits(tp_candidates *set, tp_rank_key top) {
     set->cut = tp_cut_from(top);

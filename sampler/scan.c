@@ -1,6 +1,7 @@
 #include "sampler/scan.h"
 
-#include "sampler/grammar.h"
+#include "sampler/lazy/grammar.h"
+#include "sampler/lazy/head.h"
 
 /* After this many of the best bounds prove loose, one pass over the rest is the safer cost. */
 #define TP_MAX_LOOSE_TOPS 4
@@ -14,10 +15,10 @@ tokpick_status tokpick_row_init(tokpick_row *row, size_t size, tokpick_dtype dty
 TP_HOT tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspace *ws) {
     TP_REQUIRE(ws, "ws is NULL");
     TP_REQUIRE_STRUCT(row, "tokpick_row_f32 or its like");
-    TP_REQUIRE((unsigned)row->dtype <= TOKPICK_BF16 || tp_head_of(row),
+    TP_REQUIRE((unsigned)row->dtype <= TOKPICK_BF16 || tp_is_from_head(row),
                "the row's dtype is not a tokpick_dtype");
-    TP_DEMAND(TP_BUILDS_16_BIT || row->dtype == TOKPICK_F32 || tp_head_of(row), TOKPICK_NOT_BUILT,
-              "TOKPICK_NO_16_BIT left 16-bit rows out of this build");
+    TP_DEMAND(TP_BUILDS_16_BIT || row->dtype == TOKPICK_F32 || tp_is_from_head(row),
+              TOKPICK_NOT_BUILT, "TOKPICK_NO_16_BIT left 16-bit rows out of this build");
     TP_REQUIRE(row->length > 0, "the row is empty");
     TP_REQUIRE(row->logits, "the row's logits are NULL");
     TP_REQUIRE(row->mask || row->mask_words == 0,
@@ -25,7 +26,7 @@ TP_HOT tokpick_status tp_check_row(const tokpick_row *row, const tokpick_workspa
     TP_REQUIRE((uintptr_t)row->mask % sizeof(uint32_t) == 0, "the row's mask is not aligned");
     TP_REQUIRE(tp_is_finite_double(&row->shift), "the row's shift must be finite");
     TP_LIMIT(row->length <= ws->max_vocab, "the row is longer than the workspace's max_vocab");
-    return tp_head_of(row) ? tp_check_head_row(row) : TOKPICK_OK;
+    return tp_is_from_head(row) ? tp_check_head_row(row) : TOKPICK_OK;
 }
 
 void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids, size_t count) {
@@ -41,11 +42,11 @@ void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids, 
 TP_HOT void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
     size_t length = tp_unmasked_length(row);
     tp_source source = {row->logits, length, row->dtype, false, row->mask, NULL, NULL, NULL};
-    if (tp_head_of(row)) {
-        source.logits = tp_exact_logits(row);
+    if (tp_is_from_head(row)) {
+        source.logits = tp_exact_row(row).logits;
         source.dtype = TOKPICK_F32;
     }
-    set->head = NULL;
+    set->bounds = NULL;
     set->ws = ws;
     set->kernels = ws->kernels;
     set->vocab = row->length;
@@ -114,12 +115,7 @@ TP_HOT tokpick_status tp_find_top(tp_candidates *set) {
 
 tokpick_status tp_open_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
     TP_TRY(tp_check_row(row, ws));
-    tokpick_row own = *row;
-    if (own.grammar) {
-        tp_checker checker;
-        tp_begin_checking(&checker, ws, &own);
-        tp_check_everything(&checker);
-    }
+    const tokpick_row own = tp_behind_full_mask(ws, *row);
     tp_scan_row(set, ws, &own);
     return tp_find_top(set);
 }

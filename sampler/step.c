@@ -2,8 +2,10 @@
 #include "sampler/step.h"
 
 #include "sampler/draw/deferred.h"
-#include "sampler/draw/lazy.h"
 #include "sampler/edits/edits.h"
+#include "sampler/lazy/bracket.h"
+#include "sampler/lazy/grammar.h"
+#include "sampler/lazy/head.h"
 #include "sampler/scan.h"
 #include "sampler/stages/stages.h"
 
@@ -21,48 +23,46 @@ TP_INLINE void prefetch_draw(const tokpick_workspace *ws) {
         tp_prefetch_bytes(arrays[i], TP_DRAWN_BYTES);
 }
 
-/* With a `head`, the row holds its bounds. */
 static TP_HOT tokpick_status open_edited(tp_candidates *set, tokpick_workspace *ws,
-                                         const tokpick_row *row, tokpick_head *head,
+                                         const tokpick_row *row, tp_lazy_source *bounds,
                                          const tp_step *step) {
     tp_scan_row(set, ws, row);
-    set->head = head;
+    set->bounds = bounds;
     if (tp_has_edits(step))
         TP_TRY(tp_apply_edits(set, step));
     return tp_find_top(set);
 }
 
-/* Runs the step without all of a head's logits or all of a grammar's mask, if it can. Otherwise it
- * gives `row` that mask. A failure is left for the plain step to meet again and report. */
+/* Runs the step without all of a head's logits and all of a grammar's mask, or failing that, just
+ * without the mask. Otherwise it gives `row` that mask. A failure is left for the plain step to
+ * meet again and report. */
 static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, tokpick_row *row,
                                    const tp_step *step, const tp_stage *const *stages,
                                    int32_t *token) {
     tokpick_row scanned = *row; /* which is faster than behind a mask of all ones */
-    tp_checker own, *checker = row->grammar ? &own : NULL;
-    if (checker)
-        tp_begin_checking(checker, ws, row);
-
-    tokpick_head *head = tp_head_of(row);
-    if (head && tp_may_be_lazy(step, stages, token != NULL, true) && tp_open_bounds(&scanned)) {
-        tokpick_status status = open_edited(set, ws, &scanned, head, step);
-        set->row.mask = row->mask;
-        if (status == TOKPICK_OK && tp_run_lazily(set, step, stages, checker, token) &&
-            !tp_is_stale(head))
-            return true;
-        scanned = *row; /* behind the grammar's verdicts so far */
+    tp_checker checker;
+    tp_head_source head;
+    tp_lazy_source *grammar = row->grammar ? tp_open_grammar(&checker, ws, row) : NULL;
+    tp_lazy_source *first = grammar;
+    if (tp_is_from_head(row) && tp_may_be_lazy(step, stages, token != NULL, true) &&
+        tp_open_head(&head, &scanned)) {
+        first = &head.source;
+        first->next = grammar;
     }
-    if (!checker)
-        return false;
 
-    if (tp_may_be_lazy(step, stages, token != NULL, false)) {
-        tokpick_status status = open_edited(set, ws, &scanned, NULL, step);
+    for (; first && tp_may_be_lazy(step, stages, token != NULL, first->is_loose);
+         first = first->next) {
+        tokpick_status status =
+            open_edited(set, ws, &scanned, first->is_loose ? first : NULL, step);
         set->row.mask = row->mask;
-        if (status == TOKPICK_OK && tp_run_lazily(set, step, stages, checker, token))
+        if (status == TOKPICK_OK && tp_run_lazily(set, step, stages, first, token))
             return true;
         if (status == TOKPICK_BAD_ARGUMENT)
             return false;
+        scanned = *row; /* behind the grammar's verdicts so far */
     }
-    tp_check_everything(checker);
+    if (grammar)
+        tp_check_everything(&checker);
     return false;
 }
 
@@ -75,7 +75,7 @@ TP_HOT tokpick_status tp_run_step(tp_candidates *set, tokpick_workspace *ws, con
     if (step->params->allowed_ids)
         tp_allow_only(&own, ws, step->params->allowed_ids, step->params->allowed_count);
     const tp_stage *stages[TP_STAGE_COUNT + 1];
-    bool may_be_lazy = own.grammar || tp_head_of(row);
+    bool may_be_lazy = own.grammar || tp_is_from_head(row);
     bool takes_top = token && !may_be_lazy && tp_takes_top(step->params);
     tp_prefetch_span(ws->kernels->code.top);
     if (!takes_top) {

@@ -2,7 +2,9 @@
  * each run as if alone. A sequence is a row, and those that follow it in a draft. */
 #include "dispatch/guard.h"
 #include "sampler/api/request.h"
-#include "sampler/draw/lazy.h"
+#include "sampler/lazy/bracket.h"
+#include "sampler/lazy/grammar.h"
+#include "sampler/lazy/head.h"
 #include "sampler/scan.h"
 
 /* ---- Between a row's outputs and its request and result ---- */
@@ -69,16 +71,6 @@ static tp_report report_for(const tokpick_outputs *outputs, size_t r,
     return report;
 }
 
-static tokpick_row behind_full_mask(tokpick_workspace *ws, tokpick_row row) {
-    if (row.grammar) {
-        tp_checker checker;
-        tp_begin_checking(&checker, ws, &row);
-        tp_check_everything(&checker);
-        row.grammar = NULL;
-    }
-    return row;
-}
-
 /* Serves a request into the cleared outputs of row `r`. */
 static tokpick_status serve_into(const tokpick_outputs *outputs, size_t r, tokpick_workspace *ws,
                                  const tp_sequence *sequence, tp_request request,
@@ -88,7 +80,7 @@ static tokpick_status serve_into(const tokpick_outputs *outputs, size_t r, tokpi
     tokpick_row checked;
     if (request.report.of == TP_UNFILTERED_ROW) {
         TP_TRY(tp_check_row(request.row, ws));
-        checked = behind_full_mask(ws, *request.row);
+        checked = tp_behind_full_mask(ws, *request.row);
         request.row = &checked;
     }
     TP_TRY(tp_serve(ws, sequence, &request, result));
@@ -169,7 +161,8 @@ tokpick_status tokpick_sampler_step(tokpick_sampler *sampler, tokpick_workspace 
 static tokpick_status check_strided_rows(const tokpick_batch *batch, const tokpick_workspace *ws) {
     const tokpick_row *row = batch->first_row;
     TP_TRY(tp_check_row(row, ws));
-    TP_REQUIRE(!tp_head_of(row) || batch->logits_stride == 0, "the rows of heads need row_stride");
+    TP_REQUIRE(!tp_is_from_head(row) || batch->logits_stride == 0,
+               "the rows of heads need row_stride");
     TP_REQUIRE(batch->mask_stride % sizeof(uint32_t) == 0, "mask_stride must be a multiple of 4");
     TP_REQUIRE(batch->logits_stride == 0 ||
                    batch->logits_stride >= row->length * tp_dtype_size(row->dtype),

@@ -1,6 +1,7 @@
 #include "sampler/api/request.h"
 
 #include "sampler/draw/gumbel.h"
+#include "sampler/lazy/head.h"
 #include "sampler/outputs.h"
 #include "sampler/scan.h"
 #include "sampler/step.h"
@@ -52,25 +53,27 @@ static double unfiltered_temperature(const tokpick_params *params) {
     return has_stage && params->temperature > 0 ? tp_usable_temperature(params->temperature) : 1;
 }
 
-/* Makes `set` what the report is of. After a draw, it often is so already, or needs no new scan. */
+/* Whether a set that was opened on `row` still reads it as it is. */
+static bool is_unedited(const tp_candidates *set, const tokpick_row *row) {
+    return !set->row.edits && !set->row.overlaid && set->row.mask == row->mask;
+}
+
+/* Makes `set` what the report is of. A draw leaves it as the kept set if that is wanted. Without a
+ * grammar it also leaves the edited row scanned, so that only the filters have to be undone. */
 static TP_NOINLINE tokpick_status open_reported(tp_candidates *set, tokpick_workspace *ws,
                                                 const tp_step *step, const tp_request *request) {
     const tokpick_row *row = request->row;
-    tp_reported of = request->report.of;
-    bool has_drawn = request->given == TOKPICK_DRAW;
+    const tp_reported of = request->report.of;
+    const bool has_drawn = request->given == TOKPICK_DRAW, is_scanned = has_drawn && !row->grammar;
     if (of == TP_KEPT_SET)
         return has_drawn ? TOKPICK_OK : tp_run_step(set, ws, row, step, NULL);
 
-    bool has_edited_row = has_drawn && !tp_has_head(set) && !row->grammar;
-    if (of != TP_RAW_ROW && !has_edited_row) {
+    if (of == TP_RAW_ROW && !(is_scanned && is_unedited(set, row)))
+        tp_scan_row(set, ws, row);
+    else if (!is_scanned)
         TP_TRY(open_edited_row(set, ws, *step, *row));
-    } else {
-        if (of == TP_RAW_ROW &&
-            (!has_edited_row || set->row.edits || set->row.overlaid || set->row.mask != row->mask))
-            tp_scan_row(set, ws, row);
-        TP_TRY(tp_find_top(set));
-        tp_keep_forced(set);
-    }
+    TP_TRY(tp_find_top(set));
+    tp_keep_forced(set);
     if (of == TP_UNFILTERED_ROW)
         set->cut.temperature = unfiltered_temperature(step->params);
     return TOKPICK_OK;
@@ -101,8 +104,8 @@ TP_HOT tokpick_status tp_serve(tokpick_workspace *ws, const tp_sequence *sequenc
     bool passed = true;
     tp_candidates set;
 
-    if (tp_head_of(request->row) && tp_reports_whole_row(request->report.of))
-        tp_exact_logits(request->row); /* first, so that the draw need not scan the sketch */
+    if (tp_is_from_head(request->row) && tp_reports_whole_row(request->report.of))
+        (void)tp_exact_row(request->row); /* first, so that the draw need not scan the sketch */
 
     if (request->given == TOKPICK_DRAW) {
         TP_TRY(sequence->sampler ? TOKPICK_OK : tp_check_bare_draw(step.params));

@@ -1,5 +1,6 @@
 /* The kernels, one at a time: no edits, and no other stage. */
 #include "dispatch/guard.h"
+#include "sampler/lazy/head.h"
 #include "sampler/outputs.h"
 #include "sampler/params.h"
 #include "sampler/scan.h"
@@ -21,13 +22,15 @@ static tokpick_status filter_row(tp_candidates *set, tokpick_workspace *ws, cons
 static tokpick_status open_best(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
                                 size_t k) {
     TP_TRY(tp_check_row(row, ws));
-    if (!tp_head_of(row))
+    if (!tp_is_from_head(row))
         return tp_open_row(set, ws, row);
     tokpick_params params = TOKPICK_PARAMS_INIT;
     params.temperature = 1;
     params.top_k = (int64_t)tp_min_size(tp_max_size(k, 1), row->length);
     tp_step step = tp_bare_step(&params, 0);
-    return tp_run_step(set, ws, row, &step, NULL);
+    TP_TRY(tp_run_step(set, ws, row, &step, NULL));
+    /* Beside a logit of +inf a step drops all others, but only once the whole row is exact. */
+    return set->forced ? tp_find_top(set) : TOKPICK_OK;
 }
 
 static tokpick_status write_argmax(tokpick_workspace *ws, const tokpick_row *row, int32_t *token) {

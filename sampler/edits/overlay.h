@@ -9,10 +9,12 @@ TP_INLINE bool tp_is_editable(const tp_candidates *set, int32_t id) {
     return (size_t)id < set->row.length && (!set->row.mask || tp_bit(set->row.mask, (size_t)id));
 }
 
-/* A head's is made exact, which may lower it. The caller loosens the maxima. */
+/* A bound is settled first, which may lower it. The caller loosens the maxima. */
 TP_INLINE float tp_unedited_logit(const tp_candidates *set, int32_t id) {
-    if (tp_has_head(set))
-        tp_compute_logit(set->head, id);
+    if (set->bounds && !tp_is_settled_by(set->bounds, id)) {
+        set->bounds->queue(set->bounds, id);
+        set->bounds->settle_queued(set->bounds);
+    }
     return tp_flush(tp_source_logit(&set->row, (size_t)id));
 }
 

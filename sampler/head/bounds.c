@@ -135,8 +135,8 @@ static void bound_part(void *job, size_t thread, size_t thread_count) {
 }
 
 bool tp_bound_logits(tokpick_head *head) {
-    if (head->has_bounds)
-        return true;
+    if (tp_is_stale(head) || head->has_bounds)
+        return !tp_is_stale(head);
     float *state = head->turned;
     remove_directions(head, state);
     if (!(head->sketch->longest < TP_LONGEST_ROW && head->length < TP_LONGEST_STATE))

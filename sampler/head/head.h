@@ -1,15 +1,10 @@
-/* A head's row: the logits of one hidden state, each either exact or still an upper bound. The
- * sampler reads it as plain floats, and has those made exact that could change its result.
- *
- * Without TOKPICK_HEAD no row is a head's, and the few calls that the rest of the library makes are
- * never reached. */
+/* A head: the logits of one hidden state, each either exact or still an upper bound. */
 #ifndef TOKPICK_SAMPLER_HEAD_HEAD_H
 #define TOKPICK_SAMPLER_HEAD_HEAD_H
 
 #include "sampler/head/sketch.h"
 
 #if defined(TOKPICK_HEAD)
-#define TP_HEAD_IS_BUILT true
 
 struct tokpick_head {
     const char *cause;
@@ -36,19 +31,6 @@ struct tokpick_head {
     size_t queued_count;
 };
 
-TP_INLINE tokpick_head *tp_head_of(const tokpick_row *row) {
-    return row->dtype == TOKPICK_FROM_HEAD ? (tokpick_head *)(uintptr_t)row->logits : NULL;
-}
-
-TP_INLINE bool tp_is_exact(const tokpick_head *head, int32_t id) {
-    return tp_bit(head->exact, (size_t)id);
-}
-
-/* The token is neither exact nor queued. */
-TP_INLINE void tp_queue_logit(tokpick_head *head, int32_t id) {
-    head->queued[head->queued_count++] = id;
-}
-
 /* ---- bounds.c ---- */
 
 /* Gives every token its upper bound, once for each state, and forgets any logits computed before.
@@ -68,37 +50,16 @@ TP_INLINE bool tp_is_within_bounds(const tokpick_head *head, int32_t id, float l
 
 /* ---- logits.c ---- */
 
-TP_INTERNAL tokpick_status tp_check_head_row(const tokpick_row *row);
-
-/* Makes `row`, a head's, a plain one in which each token is exact or bounded. False if it is better
- * to compute all that its mask allows. */
-TP_INTERNAL bool tp_open_bounds(tokpick_row *row);
-
-/* The logits of such a row, with all that its mask allows exact. */
-TP_INTERNAL const float *tp_exact_logits(const tokpick_row *row);
-
-/* Makes the queued tokens exact. False if the bounds have no more use, because one was wrong or so
- * many tokens are wanted that the whole row is as quick. */
+/* Makes the queued tokens exact. False if one lay outside its bounds, and was left as it was. */
 TP_INTERNAL bool tp_compute_queued(tokpick_head *head);
 
-/* Makes one token exact. If its bounds were wrong, tp_is_stale tells. */
-TP_INTERNAL void tp_compute_logit(tokpick_head *head, int32_t id);
+/* Of the first `length` tokens that `mask` allows, unless it is NULL: whether more than `count` are
+ * not exact; and making them all so. */
+TP_INTERNAL bool tp_lacks_more_than(tokpick_head *head, const uint32_t *mask, size_t length,
+                                    size_t count);
+TP_INTERNAL void tp_compute_allowed(tokpick_head *head, const uint32_t *mask, size_t length);
 
 TP_INTERNAL bool tp_is_stale(const tokpick_head *head);
 
-#else
-#define TP_HEAD_IS_BUILT false
-#define tp_head_of(row) ((void)(row), (tokpick_head *)NULL)
-#define tp_is_exact(head, id) true
-#define tp_queue_logit(head, id) (void)0
-#define tp_check_head_row(row) TOKPICK_OK
-#define tp_open_bounds(row) false
-#define tp_compute_queued(head) false
-#define tp_compute_logit(head, id) (void)0
-#define tp_is_stale(head) true
-TP_INLINE const float *tp_exact_logits(const tokpick_row *row) {
-    return (const float *)row->logits;
-}
 #endif
-
 #endif

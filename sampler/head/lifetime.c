@@ -129,8 +129,8 @@ tokpick_status tokpick_head_row(tokpick_head *head, const float *hidden, tokpick
 static tokpick_status give_logits(tokpick_head *head, const float **logits) {
     TP_CLEAR(logits, NULL);
     TP_REQUIRE(head && head->has_state, "head is NULL, or has no hidden state yet");
-    tokpick_row row = tokpick_row_of(TOKPICK_FROM_HEAD, head, head->sketch->params.vocab);
-    *logits = tp_exact_logits(&row);
+    tp_compute_allowed(head, NULL, head->sketch->params.vocab);
+    *logits = head->logits;
     return TOKPICK_OK;
 }
 

@@ -1,15 +1,8 @@
 /* A head's exact logits, each checked against its bounds. */
 #include "dispatch/guard.h"
-#include "sampler/grammar.h"
 #include "sampler/head/head.h"
 
 #if defined(TOKPICK_HEAD)
-
-/* The scan costs about as much as this part of the exact logits, or more. */
-#define TP_SCAN_COST(vocab) ((vocab) / 16)
-
-/* Scattered tokens are read at half the speed of the whole row. */
-#define TP_MOST_WANTED(vocab) ((vocab) / 2)
 
 /* Fewer tokens than this are not worth waking the host's threads for. */
 #define TP_LEAST_SHARED 256
@@ -24,14 +17,6 @@
 #endif
 
 bool tp_is_stale(const tokpick_head *head) { return TP_READ_FLAG(head->sketch->stale); }
-
-tokpick_status tp_check_head_row(const tokpick_row *row) {
-    const tokpick_head *head = tp_head_of(row);
-    TP_REQUIRE(head->has_state, "the row did not come from tokpick_head_row");
-    TP_REQUIRE(row->length <= head->sketch->params.vocab,
-               "the row is longer than its head's vocab");
-    return TOKPICK_OK;
-}
 
 /* ---- Computing what is queued ---- */
 
@@ -87,29 +72,17 @@ static void store_logits(tokpick_head *head, size_t count, bool while_bounded) {
 }
 
 bool tp_compute_queued(tokpick_head *head) {
-    if (head->exact_count + head->queued_count > TP_MOST_WANTED(head->sketch->params.vocab)) {
-        head->queued_count = 0;
-        return false;
-    }
     store_logits(head, compute_logits(head), true);
     return !tp_is_stale(head);
 }
 
-void tp_compute_logit(tokpick_head *head, int32_t id) {
-    if (tp_is_exact(head, id))
-        return;
-    tp_queue_logit(head, id);
-    store_logits(head, compute_logits(head), true);
-}
+/* ---- All that a mask allows ---- */
 
-/* ---- Opening a row ---- */
-
-/* Queues the tokens that the row allows and that are not exact, but stops once they pass `most`. */
-static void queue_missing(tokpick_head *head, const tokpick_row *row, size_t most) {
-    const size_t length = tp_unmasked_length(row);
+/* Queues those that are not exact, but stops once they pass `most`. */
+static void queue_missing(tokpick_head *head, const uint32_t *mask, size_t length, size_t most) {
     size_t count = 0;
     for (size_t first = 0; first < length && count <= most; first += 32) {
-        uint32_t missing = ~head->exact[first / 32] & (row->mask ? row->mask[first / 32] : ~0u);
+        uint32_t missing = ~head->exact[first / 32] & (mask ? mask[first / 32] : ~0u);
         if (length - first < 32)
             missing &= (1u << (length - first)) - 1;
         for (; missing; missing &= missing - 1)
@@ -118,24 +91,16 @@ static void queue_missing(tokpick_head *head, const tokpick_row *row, size_t mos
     head->queued_count = count;
 }
 
-bool tp_open_bounds(tokpick_row *row) {
-    tokpick_head *head = tp_head_of(row);
-    size_t few = TP_SCAN_COST(head->sketch->params.vocab);
-    queue_missing(head, row, few);
-    bool are_many = head->queued_count > few;
+bool tp_lacks_more_than(tokpick_head *head, const uint32_t *mask, size_t length, size_t count) {
+    queue_missing(head, mask, length, count);
+    bool are_more = head->queued_count > count;
     head->queued_count = 0;
-    if (!are_many || tp_is_stale(head) || !tp_bound_logits(head))
-        return false;
-    row->dtype = TOKPICK_F32;
-    row->logits = head->logits;
-    return true;
+    return are_more;
 }
 
-const float *tp_exact_logits(const tokpick_row *row) {
-    tokpick_head *head = tp_head_of(row);
-    queue_missing(head, row, SIZE_MAX);
+void tp_compute_allowed(tokpick_head *head, const uint32_t *mask, size_t length) {
+    queue_missing(head, mask, length, SIZE_MAX);
     store_logits(head, compute_logits(head), false);
-    return head->logits;
 }
 
 #endif

@@ -317,6 +317,22 @@ TEST(kernels_drafts_and_beams_take_a_heads_row) {
     assert_memory_equal(&got[0], &got[1], sizeof *got);
 }
 
+TEST(top_k_ranks_the_tokens_beside_an_infinite_logit) {
+    const float weights[] = {1, 2, 3, 4}, bias[] = {INFINITY, 0, 0, 0};
+    scoped_head *head =
+        create_head(SIZED(tokpick_head_params, .vocab = 4, .width = 1, .weights = weights,
+                          .bias = bias, .examples = weights, .example_count = 1),
+                    ws);
+    tokpick_row row = head_row(head, weights);
+    int32_t ids[3];
+    float logits[3];
+    size_t count;
+    assert_ok(tokpick_top_k(ws, &row, 3, ids, logits, &count));
+    assert_int_equal(count, 3);
+    assert_memory_equal(ids, ((int32_t[]){0, 3, 2}), sizeof ids);
+    assert_memory_equal(logits, ((float[]){INFINITY, 4, 3}), sizeof logits);
+}
+
 TEST(a_host_is_told_which_steps_need_every_logit) {
     rng random = {98};
     made_head made = make_head(HEAD_PLAIN, VOCAB, WIDTH, &random);

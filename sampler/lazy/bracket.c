@@ -1,0 +1,285 @@
+/* The ranking is settled from the top down, a round at a time, to a frontier. Below it, any logit
+ * that is not settled may yet fall, even to -inf. A monotone filter keeps no more for those tokens
+ * being fewer or lighter. So running the leading monotone stages twice brackets what they keep:
+ *
+ *   least    as if the unsettled tokens were banned;
+ *   most     as if they all stayed as they are. That bounds the truth only if it ends above the
+ *            frontier, since further down one of them may be holding another token's rank.
+ *
+ * When the two agree the set is known, and the other stages run on it. A draw needs less: the
+ * winner of any superset is the true winner if it is settled and among the least. */
+#include "sampler/lazy/bracket.h"
+
+#include "sampler/draw/gumbel.h"
+#include "sampler/scan.h"
+
+typedef struct lazy_step {
+    tp_candidates *set;
+    const tp_step *step;
+    tp_lazy_source *first, *last; /* what the last has settled, all have */
+    const tp_stage *monotone[TP_STAGE_COUNT + 1];
+    size_t top_k;   /* of those stages; or 0 */
+    tp_cut whole;   /* every token that is not known to be banned */
+    float frontier; /* every token that reaches it is settled */
+    size_t count;   /* of those */
+} lazy_step;
+
+/* ---- The settled tokens ---- */
+
+/* Leaves as candidates only the tokens that `source` has settled, and counts them. */
+static size_t keep_settled(const lazy_step *self, const tp_lazy_source *source) {
+    tp_candidates *set = self->set;
+    tp_list list = {set->list.logits, set->list.ids, 0};
+    for (size_t block = 0; block < set->block_count; block++) {
+        const uint32_t *words = source->settled + block * TP_BLOCK_WORDS;
+        if (!(words[0] | words[1] | words[2] | words[3]))
+            continue;
+        float logits[TP_BLOCK + TP_PADDING];
+        set->kernels->read_block(&set->row, block, logits);
+        for (size_t half = 0; half < TP_BLOCK; half += 64) {
+            uint64_t bits = words[half / 32] | (uint64_t)words[half / 32 + 1] << 32;
+            for (; bits; bits &= bits - 1) {
+                size_t i = half + tp_lowest_bit(bits);
+                list.logits[list.count] = logits[i];
+                list.ids[list.count] = (int32_t)(block * TP_BLOCK + i);
+                list.count += logits[i] > -INFINITY;
+            }
+        }
+    }
+    tp_fill(list.logits, list.count, list.count + TP_PADDING, -INFINITY);
+    set->list = list;
+    tp_replace_logits(set, self->whole.first);
+    return list.count;
+}
+
+/* A logit that `rank` tokens reach even after `source` has settled them; or -FLT_MAX. */
+static float floor_at_rank(const lazy_step *self, const tp_lazy_source *source, size_t rank) {
+    if (rank == 0 || source->settled_count < rank || keep_settled(self, source) < rank)
+        return -FLT_MAX;
+    return tp_select_by_count(self->set, self->set->list.logits, self->set->list.count, rank).key;
+}
+
+/* ---- The frontier ---- */
+
+/* Has a source settle all that reaches the frontier, and lowers those blocks' maxima. */
+static bool settle_to_frontier(const lazy_step *self, tp_lazy_source *source) {
+    tp_candidates *set = self->set;
+    size_t listed = tp_list_down_to(set, self->frontier), count = 0, latest = SIZE_MAX;
+    int32_t *ids = set->list.ids;
+    for (size_t i = 0; i < listed; i++)
+        if (set->list.logits[i] >= self->frontier && !tp_is_settled_by(source, ids[i]))
+            source->queue(source, ids[count++] = ids[i]);
+    source->settle_queued(source);
+    tp_drop_list(set);
+    for (size_t i = 0; i < count; i++) {
+        float logits[TP_BLOCK + TP_PADDING];
+        size_t block = (size_t)ids[i] / TP_BLOCK;
+        if (block != latest)
+            set->ws->block_maxima[block] = set->kernels->read_block(&set->row, block, logits);
+        latest = block;
+    }
+    return !source->gave_up;
+}
+
+/* Loose bounds put many tokens above each true logit, so the frontier goes no lower than the ranks
+ * that are needed next. The top token comes first, since it mostly wins, then the top k, and then
+ * ever more. The more that a later source has ruled out, the more it will. */
+static size_t ranks_needed(const lazy_step *self) {
+    size_t seen = self->last != self->first ? self->last->settled_count : 0;
+    size_t ruled_out = seen - tp_min_size(seen, self->count);
+    if (self->count == 0)
+        return 1 + 2 * ruled_out;
+    return ruled_out / 2 + (self->count < self->top_k ? self->top_k : 4 * self->count + 16);
+}
+
+/* One round, which goes no further than `goal` if that is below the frontier. False once the
+ * frontier has no more use: it has reached the bottom, or nothing is left, or a source gave up. */
+static bool lower_frontier(lazy_step *self, float goal) {
+    tp_candidates *set = self->set;
+    float floor = goal < self->frontier ? goal : -FLT_MAX;
+    if (self->first->is_loose)
+        floor = tp_max_float(floor, floor_at_rank(self, self->first, ranks_needed(self)));
+    tp_restore_cut(set, self->whole);
+    tp_narrow(set, tp_cutoff_at_logit(floor));
+    self->frontier =
+        tp_max_float(floor, tp_cutoff_at_rank(set, self->count + self->first->stride).logit);
+
+    for (tp_lazy_source *source = self->first; source; source = source->next)
+        if (!settle_to_frontier(self, source))
+            return false;
+    if (tp_find_top(set) != TOKPICK_OK)
+        return false;
+    self->whole = set->cut;
+    self->count = tp_count_reaching(set, self->frontier);
+    return self->frontier > -FLT_MAX;
+}
+
+/* ---- The two sets that bracket the truth ---- */
+
+/* Settled tokens below the frontier count too, since they are most of the mass that lies there. */
+static void keep_least(const lazy_step *self) {
+    keep_settled(self, self->last);
+    tp_run_stages(self->set, self->step, self->monotone);
+}
+
+/* False if it reaches below the frontier. */
+static bool keep_most(const lazy_step *self) {
+    tp_restore_cut(self->set, self->whole);
+    tp_run_stages(self->set, self->step, self->monotone);
+    return self->set->cut.last.logit >= self->frontier;
+}
+
+/* If the two agree, leaves the set as they have it. */
+static bool keep_exactly(const lazy_step *self) {
+    if (!keep_most(self))
+        return false;
+    const tp_cut most = self->set->cut;
+    size_t most_count = tp_list_all(self->set);
+    keep_least(self);
+    bool agree = tp_count_reaching(self->set, self->frontier) >= most_count;
+    tp_restore_cut(self->set, most);
+    return agree;
+}
+
+/* Runs those stages that need only the top token: the temperature and min-p. False if there are
+ * others, which need the ranking, so that the set is a superset of the true one. */
+static bool keep_by_top(const lazy_step *self) {
+    bool ran_all = true;
+    float floor = floor_at_rank(self, self->last, self->top_k);
+    tp_restore_cut(self->set, self->whole);
+    tp_narrow(self->set, tp_cutoff_at_logit(floor));
+    for (const tp_stage *const *stage = self->monotone; *stage; stage++) {
+        bool counts_tokens = (*stage)->run == tp_min_p && self->step->params->min_keep > 1;
+        if ((*stage)->traits & TP_NEEDS_EXACT_SET || counts_tokens)
+            ran_all = false;
+        else
+            (*stage)->run(self->set, self->step);
+    }
+    return ran_all;
+}
+
+/* ---- Drawing ---- */
+
+typedef struct lazy_draw {
+    const lazy_step *step;
+    tp_lazy_source *settling; /* it is given the challengers that have come as far as it */
+    bool has_challengers;
+} lazy_draw;
+
+static double share_if_settled(void *context, tp_rank_key token) {
+    lazy_draw *draw = (lazy_draw *)context;
+    tp_lazy_source *source = draw->step->first;
+    while (source && tp_is_settled_by(source, token.id))
+        source = source->next;
+    if (!source)
+        return 1;
+    if (source == draw->settling)
+        source->queue(source, token.id);
+    draw->has_challengers = true;
+    return 0;
+}
+
+/* The winner of the set, were it all settled. A draw finds the best settled token, and on the way
+ * it meets every other that might beat it. The first source settles those challengers, and the draw
+ * is repeated, to find the ones that the next source has to see. The best score only rises, so a
+ * token that one draw has passed over cannot win a later one. False if a source gave up. */
+static bool draw_settled(const lazy_step *self, tp_noise noise, tp_rank_key *winner) {
+    tp_candidates *set = self->set;
+    const bool is_all_settled = set->cut.last.logit >= self->frontier;
+    for (tp_lazy_source *source = self->first;; source = source->next) {
+        lazy_draw draw = {self, source, false};
+        tp_residual settled = {share_if_settled, &draw};
+        *winner = tp_gumbel_max(set, noise, is_all_settled ? NULL : &settled);
+        if (!draw.has_challengers || !source)
+            return true;
+        source->settle_queued(source);
+        if (source->gave_up)
+            return false;
+        tp_loosen_maxima(set);
+        tp_drop_list(set);
+    }
+}
+
+static bool is_surely_kept(const lazy_step *self, tp_rank_key token) {
+    if (token.id == self->whole.first.id)
+        return true;
+    if (token.logit < self->frontier)
+        return false;
+    keep_least(self);
+    return tp_reaches_last(self->set, token);
+}
+
+/* If so, the set is left as the most. Loose bounds are too heavy for top-p to end above the
+ * frontier, unless top-k has dropped them, or the frontier has passed the token. */
+static bool is_surely_dropped(const lazy_step *self, tp_rank_key token) {
+    bool has_top_k = self->top_k > 0 && self->top_k <= self->count;
+    if (self->first->is_loose && token.logit < self->frontier && !has_top_k)
+        return false;
+    return keep_most(self) && !tp_reaches_last(self->set, token);
+}
+
+/* A winner that even the most leaves out gives way to theirs. One in between takes another round.
+ */
+static bool draw_lazily(lazy_step *self, int32_t *token) {
+    tp_noise noise = tp_step_noise(self->step, TP_FOR_DRAW);
+    bool is_true_set = keep_by_top(self);
+    tp_rank_key winner;
+    if (!draw_settled(self, noise, &winner))
+        return false;
+    while (!is_true_set && !is_surely_kept(self, winner)) {
+        if (is_surely_dropped(self, winner))
+            winner = tp_gumbel_max(self->set, noise, NULL);
+        else if (!lower_frontier(self, winner.logit))
+            return false;
+    }
+    *token = winner.id;
+    return true;
+}
+
+/* ---- The step ---- */
+
+/* Mirostat learns from the exact set, even where a temperature of 0 has spared it running. */
+static bool only_draws(const tp_step *step, const tp_stage *const *after_monotone, bool draws) {
+    return draws && !*after_monotone && tp_steering_stage(step->params) < 0;
+}
+
+bool tp_may_be_lazy(const tp_step *step, const tp_stage *const *stages, bool draws, bool is_loose) {
+    for (; *stages && (*stages)->traits & TP_MONOTONE; stages++) {
+        tp_filter *run = (*stages)->run;
+        bool keeps_all = run == tp_temperature && step->params->temperature > 0;
+        bool needs_whole_mass = run == tp_top_p && is_loose;
+        if (!keeps_all && !needs_whole_mass)
+            return true;
+    }
+    return only_draws(step, stages, draws);
+}
+
+bool tp_run_lazily(tp_candidates *set, const tp_step *step, const tp_stage *const *stages,
+                   tp_lazy_source *sources, int32_t *token) {
+    if (set->cut.first.logit == INFINITY || sources->gave_up)
+        return false;
+    lazy_step self = {set, step, sources, sources, {NULL}, 0, set->cut, INFINITY, 0};
+    while (self.last->next)
+        self.last = self.last->next;
+    for (size_t i = 0; *stages && (*stages)->traits & TP_MONOTONE; i++, stages++) {
+        self.monotone[i] = *stages;
+        if ((*stages)->run == tp_top_k)
+            self.top_k = tp_at_most_vocab(set, step->params->top_k);
+    }
+
+    for (float goal = -FLT_MAX; lower_frontier(&self, goal);) {
+        if (self.count == 0)
+            continue;
+        if (only_draws(step, stages, token != NULL))
+            return draw_lazily(&self, token);
+        if (keep_exactly(&self)) {
+            tp_run_stages(set, step, stages);
+            if (token)
+                *token = tp_gumbel_max(set, tp_step_noise(step, TP_FOR_DRAW), NULL).id;
+            return true;
+        }
+        keep_by_top(&self);
+        goal = set->cut.last.logit;
+    }
+    return false;
+}

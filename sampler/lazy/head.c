@@ -1,0 +1,68 @@
+#include "sampler/lazy/head.h"
+
+#if defined(TOKPICK_HEAD)
+
+/* The scan costs about as much as this part of the exact logits, or more. */
+#define TP_SCAN_COST(vocab) ((vocab) / 16)
+
+/* Scattered tokens are read at half the speed of the whole row. */
+#define TP_MOST_WANTED(vocab) ((vocab) / 2)
+
+/* A round costs as much as some dozens of logits, and the first ones tell how low the next may go.
+ */
+#define TP_STRIDE(computed) (64 + 15 * (computed))
+
+static tokpick_head *head_of(const tokpick_row *row) {
+    return (tokpick_head *)(uintptr_t)row->logits;
+}
+
+tokpick_status tp_check_head_row(const tokpick_row *row) {
+    const tokpick_head *head = head_of(row);
+    TP_REQUIRE(head->has_state, "the row did not come from tokpick_head_row");
+    TP_REQUIRE(row->length <= head->sketch->params.vocab,
+               "the row is longer than its head's vocab");
+    return TOKPICK_OK;
+}
+
+static tokpick_row plain_row(const tokpick_row *row) {
+    tokpick_row plain = *row;
+    plain.dtype = TOKPICK_F32;
+    plain.logits = head_of(row)->logits;
+    return plain;
+}
+
+tokpick_row tp_exact_row(const tokpick_row *row) {
+    tp_compute_allowed(head_of(row), row->mask, tp_unmasked_length(row));
+    return plain_row(row);
+}
+
+static void queue_logit(tp_lazy_source *source, int32_t id) {
+    tokpick_head *head = ((tp_head_source *)source)->head;
+    head->queued[head->queued_count++] = id;
+}
+
+static void compute_queued(tp_lazy_source *source) {
+    tokpick_head *head = ((tp_head_source *)source)->head;
+    source->gave_up =
+        source->gave_up ||
+        head->exact_count + head->queued_count > TP_MOST_WANTED(head->sketch->params.vocab) ||
+        !tp_compute_queued(head);
+    head->queued_count = 0;
+    source->settled_count = head->exact_count;
+    source->stride = TP_STRIDE(head->exact_count);
+}
+
+tp_lazy_source *tp_open_head(tp_head_source *self, tokpick_row *row) {
+    tokpick_head *head = self->head = head_of(row);
+    size_t few = TP_SCAN_COST(head->sketch->params.vocab);
+    if (!tp_lacks_more_than(head, row->mask, tp_unmasked_length(row), few) ||
+        !tp_bound_logits(head))
+        return NULL;
+    const tp_lazy_source source = {queue_logit,  compute_queued, head->exact, head->exact_count,
+                                   TP_STRIDE(0), true,           false,       NULL};
+    self->source = source;
+    *row = plain_row(row);
+    return &self->source;
+}
+
+#endif
