@@ -2,10 +2,6 @@
 
 #include <stdlib.h>
 
-#if defined(TP_NEON_DOT) && !defined(__ARM_FEATURE_DOTPROD)
-#include <sys/auxv.h>
-#endif
-
 #if defined(TP_X86_64) && !defined(TP_GNU_C)
 static void read_cpuid(uint32_t leaf, uint32_t *out) { __cpuidex((int *)out, (int)leaf, 0); }
 static uint64_t read_xcr0(void) { return _xgetbv(0); }
@@ -91,21 +87,4 @@ unsigned tp_host_isas(void) {
 }
 #else
 unsigned tp_host_isas(void) { return TP_ISA_BIT(TOKPICK_ISA_SCALAR); }
-#endif
-
-#if defined(TOKPICK_HEAD)
-bool tp_host_has_byte_dot(void) {
-#if defined(TP_EMULATED_AVX512) || defined(__ARM_FEATURE_DOTPROD)
-    return true;
-#elif defined(TP_X86_64)
-    uint32_t out[4] = {0};
-    if (tp_host_isas() & TP_ISA_BIT(TOKPICK_ISA_AVX512))
-        read_cpuid(7, out);
-    return out[2] >> 11 & 1;
-#elif defined(TP_NEON_DOT)
-    return getauxval(AT_HWCAP) >> 20 & 1;
-#else
-    return false;
-#endif
-}
 #endif

@@ -43,11 +43,8 @@ TP_INTERNAL unsigned tp_host_isas(void);
 TP_INTERNAL tokpick_status tp_choose_kernels(tokpick_isa *isa, const tp_kernels **kernels);
 
 #if defined(TOKPICK_HEAD)
-/* Whether the CPU has AVX-512's VNNI, or Arm's dot product. */
-TP_INTERNAL bool tp_host_has_byte_dot(void);
-
 /* head_isa.c: for an instruction set that has been checked. */
-TP_INTERNAL const tp_head_kernels *tp_choose_head_kernels(tokpick_isa isa, bool byte_dot);
+TP_INTERNAL const tp_head_kernels *tp_choose_head_kernels(tokpick_isa isa);
 #endif
 
 #endif

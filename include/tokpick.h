@@ -548,12 +548,14 @@ typedef struct tokpick_head_params {
     size_t stride;     /* in bytes; 0: the rows are packed */
     const float *bias; /* or NULL */
 
-    /* Hidden states of the model on any text, packed; 16 will do. They change only the speed. */
+    /* Optional: hidden states of the model on any text, packed; 16 will do. With them, the head is
+     * built as it is created. Without, creating costs nothing: it learns from the first states that
+     * it is given, and is then built a piece at a time. */
     const float *examples;
     size_t example_count;
 
-    /* In place of `weights`: writes a token's weights, while the head is being made. `stride` then
-     * tells tokpick_head_pays how many bytes they take. */
+    /* In place of `weights`: writes a token's weights. The build calls it, and so does a step whose
+     * state has an outlying column that the head has not met. */
     void (*read_weights)(void *context, int32_t token, float *weights);
 
     /* Writes the logits of `ids`, bias included, with the host's own kernels. They may differ from
@@ -565,27 +567,69 @@ typedef struct tokpick_head_params {
     double soft_cap;  /* if not 0, they are soft_cap * tanh(product / soft_cap) */
 
     /* Optional: calls task(job, i, n) on each of the host's n threads, and waits for them all. The
-     * build, the scan and the exact logits are then split, and the callbacks run on those threads.
-     */
+     * scan, the exact logits and a build from examples are then split, and the callbacks run on
+     * those threads. */
     void (*run)(void *context, tokpick_task *task, void *job);
 
     void *context;
     tokpick_isa isa;
+
+    /* For weights that are being trained: how many steps the ones before these lasted, or 0. The
+     * plan then builds no sketch that is unlikely to repay its cost. */
+    uint64_t lifetime;
 } tokpick_head_params;
 
 /* clang-format off */
 #define TOKPICK_HEAD_PARAMS_INIT {                                          \
     sizeof(tokpick_head_params), 0, 0, TOKPICK_F32, NULL, 0, NULL, NULL, 0, \
-    NULL, NULL, 0.0, 0.0, NULL, NULL, TOKPICK_ISA_AUTO}
+    NULL, NULL, 0.0, 0.0, NULL, NULL, TOKPICK_ISA_AUTO, 0}
 /* clang-format on */
+
+/* Whether a head serves a step, and if not, why. */
+typedef enum tokpick_head_verdict {
+    TOKPICK_HEAD_SERVES = 0,
+    TOKPICK_HEAD_UNBUILT = 1,   /* the sketch is not ready */
+    TOKPICK_HEAD_NEEDS_ALL = 2, /* the call needs every logit, as raw logprobs do */
+    TOKPICK_HEAD_LOOSE = 3,     /* the bounds ruled out too little */
+    TOKPICK_HEAD_SLOWER = 4,    /* the host's product has been quicker for this many rows */
+    TOKPICK_HEAD_TRIAL = 5,     /* that product is being timed */
+    /* An exact logit has lain outside its bounds, as when the weights have changed. That step and
+     * all later ones compute the full row, so the head should be made anew. */
+    TOKPICK_HEAD_STALE = 6
+} TOKPICK_32_BITS tokpick_head_verdict;
+#define TOKPICK_HEAD_VERDICTS 7
 
 typedef struct tokpick_head_stats {
     size_t sketch_bytes;
     size_t computed; /* the logits of the latest hidden state that are exact so far */
-    /* 1 once an exact logit has lain outside its bounds, as when the weights have changed. That
-     * step and all later ones compute the full row, so the head should be made anew. */
-    int stale;
+    int stale;       /* 1 once a step has had TOKPICK_HEAD_STALE */
+    double built;    /* from 0 to 1, at which the sketch is ready */
+    /* By verdict, for all the heads of one sketch. Each row of a batch is a step. */
+    uint64_t steps[TOKPICK_HEAD_VERDICTS];
+    const char *const *verdict_names; /* "served", "unbuilt", "needs_all" and so on */
 } tokpick_head_stats;
+
+/* What a host with a product of its own should do for its next batch. */
+typedef struct tokpick_head_plan {
+    tokpick_head_verdict verdict; /* any but TOKPICK_HEAD_SERVES: run the product for every row */
+    /* If above 0, call tokpick_head_build for about this long now; or, with a core to spare, on a
+     * thread of its own until the sketch is ready. */
+    double build_seconds;
+} tokpick_head_plan;
+
+/* What it then did. Each time runs from the hidden states to the tokens. */
+typedef struct tokpick_head_batch {
+    size_t size;
+    tokpick_head_verdict verdict; /* the plan's */
+    size_t row_count, full_rows;
+    const float *hidden;    /* the rows' states, packed, for an unbuilt head to learn; or NULL */
+    double head_seconds;    /* for the rows that the head served */
+    double product_seconds; /* for all the others; 0 if it could not be timed */
+    double build_seconds;   /* that the batch waited for tokpick_head_build */
+} tokpick_head_batch;
+
+#define TOKPICK_HEAD_BATCH_INIT                                                                    \
+    { sizeof(tokpick_head_batch), TOKPICK_HEAD_SERVES, 0, 0, NULL, 0.0, 0.0, 0.0 }
 
 #if defined(TOKPICK_HEAD) || !defined(TOKPICK_STATIC)
 TOKPICK_API tokpick_status tokpick_head_create(const tokpick_head_params *params,
@@ -593,8 +637,9 @@ TOKPICK_API tokpick_status tokpick_head_create(const tokpick_head_params *params
 TOKPICK_API void tokpick_head_destroy(tokpick_head *head);
 
 /* Copies a hidden state, and makes `row` its logits, for any call that takes a row. The host may
- * then shorten the row, or give it a mask or a grammar. No work is done until a call needs it, and
- * calls share their work. The row lasts until the head's next one. */
+ * then shorten the row, or give it a mask or a grammar. No logit is bounded or computed until a
+ * call needs it, and calls share their work. The row lasts until the head's next one. An unbuilt
+ * head's rows are computed in full, and once it has learnt enough, each builds a piece of it. */
 TOKPICK_API tokpick_status tokpick_head_row(tokpick_head *head, const float *hidden,
                                             tokpick_row *row);
 
@@ -607,6 +652,17 @@ TOKPICK_API tokpick_status tokpick_head_logits(tokpick_head *head, const float *
 TOKPICK_API tokpick_status tokpick_head_share(const tokpick_head *head, void *context,
                                               tokpick_head **out);
 
+/* tokpick_head_row for `count` packed states, each with its own head of one sketch. One scan bounds
+ * them all, now, with the first head's context. */
+TOKPICK_API tokpick_status tokpick_head_rows(tokpick_head *const *heads, size_t count,
+                                             const float *hidden, tokpick_row *rows);
+
+/* Builds the next piece of the sketch, and sets *built as in the statistics. The first piece fits
+ * the sketch to the states so far, in tens of milliseconds, and each later one takes about one.
+ * Any threads may call this at once, while others use the head, so it does not use `run`, and
+ * read_weights gets the context that the head was created with. To cancel, stop calling. */
+TOKPICK_API tokpick_status tokpick_head_build(tokpick_head *head, double *built);
+
 TOKPICK_API tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head);
 
 /* 1 if steps with these parameters and outputs (or NULL, for the token alone) need every logit
@@ -614,11 +670,12 @@ TOKPICK_API tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head);
 TOKPICK_API int tokpick_needs_all_logits(const tokpick_params *params,
                                          const tokpick_outputs *outputs);
 
-/* Ask one head before each step: 1 if it should be quicker for `row_count` rows than the host's
- * product over all the weights. `computed` is the mean of that statistic over the rows of the step
- * before, or 0 if it had none of a head's. While the bounds rule out too little, this says 0 at
- * most steps. It reads no clock. */
-TOKPICK_API int tokpick_head_pays(tokpick_head *head, size_t row_count, size_t computed);
+/* Before a batch, ask one head for a plan, which changes nothing. `full_rows` of the rows need
+ * every logit, and get the host's product in any case. Afterwards, report to the same head. The
+ * plans follow the times in those reports: the library reads no clock. */
+TOKPICK_API tokpick_head_plan tokpick_head_plan_for(const tokpick_head *head, size_t row_count,
+                                                    size_t full_rows);
+TOKPICK_API tokpick_status tokpick_head_report(tokpick_head *head, const tokpick_head_batch *batch);
 
 TOKPICK_API tokpick_status tokpick_head_params_init(tokpick_head_params *params, size_t size);
 #endif

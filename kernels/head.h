@@ -1,9 +1,12 @@
 /* The sketch of an output projection as the kernels read it, and the table of those kernels.
  *
- * A tile holds TP_TILE tokens side by side, a token to each 32-bit lane, so that a scan needs no
- * sum across lanes. After its header comes one word for each token and each TP_STEP columns. A
- * weight is a code from 0 to 3, which stands for (code - 1.5) * scale. Bits 2f and 2f + 1 of a
- * word's byte j hold column 4f + j, so one shift and one mask leave four columns to multiply. */
+ * A weight is a code from 0 to 3, which stands for (code - 1.5) * scale. The codes of two columns
+ * make a nibble, and a state has a table of the 16 products that each nibble can stand for. So a
+ * scan is a run of byte shuffles and sums, as in the fast scan of product quantisers.
+ *
+ * A tile is as many tokens as a vector has bytes: byte b of lane l belongs to token b * lanes + l.
+ * It has a vector for each four columns, with the first of them in each byte's lowest bits. A block
+ * is a row of tiles. So the layout is the instruction set's own, and only its kernels know it. */
 #ifndef TOKPICK_KERNELS_HEAD_H
 #define TOKPICK_KERNELS_HEAD_H
 
@@ -11,36 +14,61 @@
 
 #if defined(TOKPICK_HEAD)
 
-#define TP_TILE 16
+/* Columns come in multiples of this many. */
 #define TP_STEP 16
-#define TP_FIELDS 4
 
-/* A row's parts along this many directions are kept as floats, and only the rest is coded. */
+/* The tables of this many columns are added in bytes, so their entries add up to 255 at most. */
+#define TP_SUMMED_COLUMNS 8
+#define TP_TABLE_ENTRIES 16
+
+/* A scan takes this many states together. */
+#define TP_SCANNED_ROWS 4
+
+/* A row's parts along a few directions are kept as floats, and a state may take a few columns from
+ * a cache, at 8 bits. Only the rest goes through the codes. */
 #define TP_DIRECTIONS 3
+#define TP_EXACT_COLUMNS 8
 
-typedef struct tp_tile_header {
-    float along[TP_DIRECTIONS][TP_TILE];
-    uint32_t scale_and_error[TP_TILE]; /* two bfloat16, the scale in the high half */
-} tp_tile_header;
+/* The build takes this many tokens side by side, column by column. */
+#define TP_PANEL 32
 
-TP_INLINE size_t tp_tile_bytes(size_t columns) {
-    return sizeof(tp_tile_header) + columns / TP_STEP * TP_TILE * sizeof(uint32_t);
-}
+typedef struct tp_block_header {
+    float along[TP_DIRECTIONS][TP_BLOCK];
+    uint32_t scale_and_error[TP_BLOCK]; /* two bfloat16, the scale in the high half */
+} tp_block_header;
+
+TP_INLINE size_t tp_code_bytes(size_t columns) { return columns / 4 * TP_BLOCK; }
 
 /* A hidden state in the sketch's terms. */
 typedef struct tp_query {
-    uint32_t *codes; /* four signed bytes to a word, each from -127 to 127 */
-    size_t columns;
-    float unit;   /* what a code of 1 stands for */
-    float centre; /* 1.5 times the codes' sum */
+    uint8_t *tables; /* one for each two columns */
+    float unit;      /* what an entry of 1 stands for */
+    float centre;    /* the sum of entries that stands for 0 */
     float along[TP_DIRECTIONS];
-    float mean_logit; /* of the mean row */
 } tp_query;
 
-/* A token's margin is `per_error` times its error, plus `rounding`. */
+/* A token's margin is `per_error` times its error, plus `fixed`. */
 typedef struct tp_margin {
-    float per_error, rounding;
+    float per_error, fixed;
 } tp_margin;
+
+/* One state's part in the scan of one block. */
+typedef struct tp_scanned_row {
+    const tp_query *query;
+    tp_margin margin;
+    float offset; /* added to every estimate */
+    size_t column_count;
+    const uint8_t *columns[TP_EXACT_COLUMNS]; /* from code_column */
+    float factors[TP_EXACT_COLUMNS];          /* of their bytes */
+    float *bounds;
+} tp_scanned_row;
+
+typedef struct tp_sketch_block {
+    const tp_block_header *header;
+    const char *codes;
+    size_t columns;
+    const float *bias; /* or NULL */
+} tp_sketch_block;
 
 /* Rows of weights, at any alignment. */
 typedef struct tp_matrix {
@@ -49,21 +77,51 @@ typedef struct tp_matrix {
     tokpick_dtype dtype;
 } tp_matrix;
 
+typedef float tp_panel_column[TP_PANEL];
+
+/* Of one slice of each token's row r, and its levels c, which run from -1.5 to 1.5. */
+typedef struct tp_slice_sums {
+    tp_panel_column rr, rc, cc;
+} tp_slice_sums;
+
+/* Where a slice of a panel lies in its block. */
+typedef struct tp_code_place {
+    char *codes; /* the block's, whose panels are coded in order */
+    size_t columns, first_column, first_token;
+} tp_code_place;
+
 typedef struct tp_head_kernels {
-    /* Upper bounds on a block's TP_BLOCK logits, each its estimate plus its margin. `bias` has as
-     * many, or is NULL. */
-    void (*bound_block)(const char *tiles, const tp_query *query, tp_margin margin,
-                        const float *bias, float *bounds, float *margins);
+    /* Upper bounds on a block's logits, each its estimate plus its margin, for up to
+     * TP_SCANNED_ROWS states. */
+    void (*bound_block)(const tp_sketch_block *block, const tp_scanned_row *rows, size_t count);
 
     /* Exact. Column j's product is rounded, and added to sum j % TP_STEP. Those sums are then
      * folded in halves. `vector` is padded with zeros to a multiple of TP_STEP. */
     void (*multiply_rows)(const tp_matrix *matrix, const float *vector, const int32_t *ids,
                           size_t count, float *products);
 
-    /* out = rotation * in, where both are `size` columns of TP_TILE floats. `size` is a multiple of
-     * TP_STEP. */
-    void (*rotate_tile)(const float *rotation, size_t size, const float *in, float *out);
+    /* The rest are for the build. This is (row - mean) * scales, and may work in place. */
+    void (*centre_row)(const char *row, tokpick_dtype dtype, const float *mean, const float *scales,
+                       size_t width, float *out);
+
+    /* out = matrix * in, where each is `size` vectors of `length` floats, a multiple of TP_STEP. */
+    void (*transform)(const float *matrix, size_t size, const float *in, size_t length, float *out);
+
+    void (*sum_squares)(const float *panel, size_t columns, float *sums);
+
+    /* Takes each token's part along a unit vector off it, and writes that part's length. */
+    void (*remove_direction)(float *panel, size_t columns, const float *direction, float *along);
+
+    /* A weight beyond its token's `spacing` takes an outer level. */
+    void (*code_slice)(const float *panel, size_t columns, const float *spacing,
+                       const tp_code_place *place, tp_slice_sums *sums);
+
+    /* Writes a block's values as bytes, and returns the unit: a value is (byte - 128) * unit, to
+     * within TP_COLUMN_ERROR units. */
+    float (*code_column)(const float *values, uint8_t *bytes);
 } tp_head_kernels;
+
+#define TP_COLUMN_ERROR 0.501f
 
 #if defined(TP_BUILDS_SCALAR)
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_scalar(void);
@@ -73,13 +131,8 @@ TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx2(void);
 #endif
 #if defined(TP_BUILDS_AVX512)
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx512(void);
-TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx512_vnni(void);
 #elif defined(TP_AARCH64)
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_neon(void);
-#if defined(__ARM_FEATURE_DOTPROD) || (defined(__linux__) && defined(TP_GNU_C))
-#define TP_NEON_DOT 1
-TP_INTERNAL const tp_head_kernels *tp_head_kernels_neon_dot(void);
-#endif
 #elif defined(__wasm_simd128__)
 TP_INTERNAL const tp_head_kernels *tp_head_kernels_simd128(void);
 #endif

@@ -1,4 +1,4 @@
 foreach isa : ['avx2', 'avx512', 'neon', 'scalar', 'simd128']
   library_sources += files(isa + '.c', 'head/head_' + isa + '.c')
 endforeach
-library_sources += files('edits.c', 'head/head_avx512_vnni.c', 'head/head_neon_dot.c')
+library_sources += files('edits.c')

@@ -30,7 +30,6 @@
 #include <avx512dqintrin.h>
 #include <avx512vlbwintrin.h>
 #include <avx512vldqintrin.h>
-#include <avx512vnniintrin.h>
 /* clang-format on */
 #endif
 

@@ -45,7 +45,7 @@ static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, to
     tp_lazy_source *grammar = row->grammar ? tp_open_grammar(&checker, ws, row) : NULL;
     tp_lazy_source *first = grammar;
     if (tp_is_from_head(row) && tp_may_be_lazy(step, stages, token != NULL, true) &&
-        tp_open_head(&head, &scanned)) {
+        tp_open_head(&head, &scanned, tp_count_deciding(step, stages, token != NULL))) {
         first = &head.source;
         first->next = grammar;
     }
@@ -55,10 +55,11 @@ static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, to
         tokpick_status status =
             open_edited(set, ws, &scanned, first->is_loose ? first : NULL, step);
         set->row.mask = row->mask;
-        if (status == TOKPICK_OK && tp_run_lazily(set, step, stages, first, token))
-            return true;
-        if (status == TOKPICK_BAD_ARGUMENT)
-            return false;
+        bool is_done = status == TOKPICK_OK && tp_run_lazily(set, step, stages, first, token);
+        if (first != grammar)
+            tp_close_head(&head, is_done);
+        if (is_done || status == TOKPICK_BAD_ARGUMENT)
+            return is_done;
         scanned = *row; /* behind the grammar's verdicts so far */
     }
     if (grammar)

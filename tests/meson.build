@@ -18,7 +18,8 @@ library_tests = {
 }
 sources = {}
 if get_option('head')
-  sources = {'head': files('sampler/test_head.c'), 'sketch': files('bounds/test_sketch.c')}
+  sources = {'sketch': files('bounds/test_sketch.c')}
+  library_tests += {'head': ['head', 'head_batches', 'head_building', 'head_policy']}
 endif
 foreach folder, names : library_tests
   foreach name : names

@@ -97,6 +97,7 @@ SIMD_INLINE bool nan_seen(nan_watch watch) { return lanes_bits(watch) != 0; }
 SIMD_INLINE words w_set(uint32_t value) { return _mm256_set1_epi32((int)value); }
 SIMD_INLINE words w_lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
 SIMD_INLINE words w_add(words a, words b) { return _mm256_add_epi32(a, b); }
+SIMD_INLINE words w_sub(words a, words b) { return _mm256_sub_epi32(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return _mm256_and_si256(a, b); }
 SIMD_INLINE words w_or(words a, words b) { return _mm256_or_si256(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return _mm256_xor_si256(a, b); }
@@ -116,12 +117,11 @@ SIMD_INLINE words h_min(words a, words b) { return _mm256_min_epi16(a, b); }
 SIMD_INLINE words h_max_unsigned(words a, words b) { return _mm256_max_epu16(a, b); }
 SIMD_INLINE words h_min_unsigned(words a, words b) { return _mm256_min_epu16(a, b); }
 
-SIMD_INLINE words b_dot(words partial, words codes, words factors) {
-    return _mm256_add_epi16(partial, _mm256_maddubs_epi16(codes, factors));
+SIMD_INLINE words b_look_up(const uint8_t *table, words indices) {
+    return _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)table)),
+                               indices);
 }
-SIMD_INLINE words b_total(words partial) {
-    return _mm256_madd_epi16(partial, _mm256_set1_epi16(1));
-}
+SIMD_INLINE words b_odd(words a) { return _mm256_srli_epi16(a, 8); }
 
 SIMD_INLINE doubles d_set(double value) { return _mm256_set1_pd(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) { return _mm256_cvtps_pd(_mm_loadu_ps(from)); }

@@ -1,11 +1,7 @@
 /* The primitives for AVX-512 F, VL, BW and DQ. scalar.h says what each does. */
 #include "kernels/x86.h"
 
-#if defined(SIMD_BYTE_DOT)
-#define SIMD_TARGET TP_TARGET("avx512f,avx512vl,avx512bw,avx512dq,avx512vnni,avx2,fma,f16c,popcnt")
-#else
 #define SIMD_TARGET TP_TARGET("avx512f,avx512vl,avx512bw,avx512dq,avx2,fma,f16c,popcnt")
-#endif
 #define SIMD_LANES 16
 #define SIMD_DOUBLE_LANES 8
 
@@ -92,6 +88,7 @@ SIMD_INLINE words w_lane_numbers(void) {
     return _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
 }
 SIMD_INLINE words w_add(words a, words b) { return _mm512_add_epi32(a, b); }
+SIMD_INLINE words w_sub(words a, words b) { return _mm512_sub_epi32(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return _mm512_and_si512(a, b); }
 SIMD_INLINE words w_or(words a, words b) { return _mm512_or_si512(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return _mm512_xor_si512(a, b); }
@@ -110,19 +107,11 @@ SIMD_INLINE words h_min(words a, words b) { return _mm512_min_epi16(a, b); }
 SIMD_INLINE words h_max_unsigned(words a, words b) { return _mm512_max_epu16(a, b); }
 SIMD_INLINE words h_min_unsigned(words a, words b) { return _mm512_min_epu16(a, b); }
 
-#if defined(SIMD_BYTE_DOT)
-SIMD_INLINE words b_dot(words partial, words codes, words factors) {
-    return _mm512_dpbusd_epi32(partial, codes, factors);
+SIMD_INLINE words b_look_up(const uint8_t *table, words indices) {
+    return _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)table)),
+                               indices);
 }
-SIMD_INLINE words b_total(words partial) { return partial; }
-#else
-SIMD_INLINE words b_dot(words partial, words codes, words factors) {
-    return _mm512_add_epi16(partial, _mm512_maddubs_epi16(codes, factors));
-}
-SIMD_INLINE words b_total(words partial) {
-    return _mm512_madd_epi16(partial, _mm512_set1_epi16(1));
-}
-#endif
+SIMD_INLINE words b_odd(words a) { return _mm512_srli_epi16(a, 8); }
 
 SIMD_INLINE doubles d_set(double value) { return _mm512_set1_pd(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) {

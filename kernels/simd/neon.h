@@ -48,6 +48,7 @@ SIMD_INLINE words w_lane_numbers(void) {
     return vld1q_u32(numbers);
 }
 SIMD_INLINE words w_add(words a, words b) { return vaddq_u32(a, b); }
+SIMD_INLINE words w_sub(words a, words b) { return vsubq_u32(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return vandq_u32(a, b); }
 SIMD_INLINE words w_or(words a, words b) { return vorrq_u32(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return veorq_u32(a, b); }
@@ -122,33 +123,12 @@ SIMD_INLINE words h_min_unsigned(words a, words b) {
     return vreinterpretq_u32_u16(vminq_u16(vreinterpretq_u16_u32(a), vreinterpretq_u16_u32(b)));
 }
 
-#if !defined(SIMD_BYTE_DOT)
-SIMD_INLINE words b_dot(words partial, words codes, words factors) {
-    int8x16_t a = vreinterpretq_s8_u32(codes), b = vreinterpretq_s8_u32(factors);
-    int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
-    return vreinterpretq_u32_s16(vaddq_s16(vreinterpretq_s16_u32(partial), pairs));
+SIMD_INLINE words b_look_up(const uint8_t *table, words indices) {
+    return vreinterpretq_u32_u8(vqtbl1q_u8(vld1q_u8(table), vreinterpretq_u8_u32(indices)));
 }
-SIMD_INLINE words b_total(words partial) {
-    return vreinterpretq_u32_s32(vpaddlq_s16(vreinterpretq_s16_u32(partial)));
+SIMD_INLINE words b_odd(words a) {
+    return vreinterpretq_u32_u16(vshrq_n_u16(vreinterpretq_u16_u32(a), 8));
 }
-#else
-SIMD_INLINE words b_dot(words partial, words codes, words factors) {
-#if defined(__ARM_FEATURE_DOTPROD)
-    return vreinterpretq_u32_s32(vdotq_s32(vreinterpretq_s32_u32(partial),
-                                           vreinterpretq_s8_u32(codes),
-                                           vreinterpretq_s8_u32(factors)));
-#else
-    /* SDOT by its encoding, since older compilers cannot turn it on for one function. */
-    __asm__(".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,"
-            "28,29,30,31\n.set .Ltp_v\\n, \\n\n.endr\n"
-            ".inst 0x4e809400 + .Ltp_%0 + (.Ltp_%1 << 5) + (.Ltp_%2 << 16)"
-            : "+w"(partial)
-            : "w"(codes), "w"(factors));
-    return partial;
-#endif
-}
-SIMD_INLINE words b_total(words partial) { return partial; }
-#endif
 
 SIMD_INLINE doubles d_set(double value) { return vdupq_n_f64(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) { return vcvt_f64_f32(vld1_f32(from)); }

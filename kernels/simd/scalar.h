@@ -79,6 +79,7 @@ SIMD_INLINE bool nan_seen(nan_watch watch) {
 SIMD_INLINE words w_set(uint32_t value) { return value; }
 SIMD_INLINE words w_lane_numbers(void) { return 0; }
 SIMD_INLINE words w_add(words a, words b) { return a + b; }
+SIMD_INLINE words w_sub(words a, words b) { return a - b; }
 SIMD_INLINE words w_and(words a, words b) { return a & b; }
 SIMD_INLINE words w_or(words a, words b) { return a | b; }
 SIMD_INLINE words w_xor(words a, words b) { return a ^ b; }
@@ -95,14 +96,15 @@ SIMD_INLINE floats f_convert(words a) { return (floats)(int32_t)a; }
 /* Real vectors also have h_max, h_min, h_max_unsigned and h_min_unsigned, on words as pairs of
  * 16-bit integers. */
 
-/* On words as four bytes: `codes` from 0 to 3, and `factors` signed. b_dot adds their products to a
- * partial sum, which starts as 0 and may be two sums of 16 bits. b_total makes it a signed word. */
-SIMD_INLINE words b_dot(words partial, words codes, words factors) {
+/* On words as four bytes: the entry of a table of 16 for each; and bytes 1 and 3 as 16-bit halves.
+ */
+SIMD_INLINE words b_look_up(const uint8_t *table, words indices) {
+    words entries = 0;
     for (int shift = 0; shift < 32; shift += 8)
-        partial += (codes >> shift & 0xff) * (((factors >> shift & 0xff) ^ 0x80) - 0x80);
-    return partial;
+        entries |= (words)table[indices >> shift & 0xff] << shift;
+    return entries;
 }
-SIMD_INLINE words b_total(words partial) { return partial; }
+SIMD_INLINE words b_odd(words a) { return a >> 8 & 0x00ff00ff; }
 
 SIMD_INLINE doubles d_set(double value) { return value; }
 SIMD_INLINE doubles d_load_floats(const float *from) { return *from; }

@@ -27,6 +27,7 @@ SIMD_INLINE void simd_leave(void) {}
 SIMD_INLINE words w_set(uint32_t value) { return wasm_u32x4_splat(value); }
 SIMD_INLINE words w_lane_numbers(void) { return wasm_i32x4_const(0, 1, 2, 3); }
 SIMD_INLINE words w_add(words a, words b) { return wasm_i32x4_add(a, b); }
+SIMD_INLINE words w_sub(words a, words b) { return wasm_i32x4_sub(a, b); }
 SIMD_INLINE words w_and(words a, words b) { return wasm_v128_and(a, b); }
 SIMD_INLINE words w_or(words a, words b) { return wasm_v128_or(a, b); }
 SIMD_INLINE words w_xor(words a, words b) { return wasm_v128_xor(a, b); }
@@ -46,13 +47,10 @@ SIMD_INLINE words h_min(words a, words b) { return wasm_i16x8_min(a, b); }
 SIMD_INLINE words h_max_unsigned(words a, words b) { return wasm_u16x8_max(a, b); }
 SIMD_INLINE words h_min_unsigned(words a, words b) { return wasm_u16x8_min(a, b); }
 
-SIMD_INLINE words b_dot(words partial, words codes, words factors) {
-    words even = wasm_i16x8_mul(w_and(codes, w_set(0x00ff00ff)),
-                                wasm_i16x8_shr(wasm_i16x8_shl(factors, 8), 8));
-    words odd = wasm_i16x8_mul(wasm_u16x8_shr(codes, 8), wasm_i16x8_shr(factors, 8));
-    return wasm_i16x8_add(partial, wasm_i16x8_add(even, odd));
+SIMD_INLINE words b_look_up(const uint8_t *table, words indices) {
+    return wasm_i8x16_swizzle(wasm_v128_load(table), indices);
 }
-SIMD_INLINE words b_total(words partial) { return wasm_i32x4_extadd_pairwise_i16x8(partial); }
+SIMD_INLINE words b_odd(words a) { return wasm_u16x8_shr(a, 8); }
 
 SIMD_INLINE doubles d_set(double value) { return wasm_f64x2_splat(value); }
 SIMD_INLINE doubles d_load_floats(const float *from) {

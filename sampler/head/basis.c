@@ -13,16 +13,6 @@
 /* Each further slice loosens the bounds a little, and a longer one takes longer to rotate. */
 #define TP_FEW_SLICES 5
 
-void tp_read_weights(const tokpick_head_params *params, size_t token, float *weights) {
-    if (!params->weights) {
-        params->read_weights(params->context, (int32_t)token, weights);
-        return;
-    }
-    const char *row = (const char *)params->weights + token * params->stride;
-    for (size_t j = 0; j < params->width; j++)
-        weights[j] = tp_raw_logit(row, params->dtype, j);
-}
-
 /* The length that pads the width least, and of those the shortest that makes few slices. */
 static size_t slice_for(size_t width) {
     size_t best = TP_LEAST_SLICE, least_padding = SIZE_MAX;
@@ -131,14 +121,15 @@ static void fit_scales(tp_basis *basis, const row_sample *weights, const row_sam
         double scale = sqrt(states->deviation[j] / weights->deviation[j]) / length;
         basis->scales[j] = (float)tp_clamp(scale, 0x1p-60, 0x1p60);
         basis->mean[j] = (float)weights->mean[j];
+        basis->spreads[j] = (float)(weights->deviation[j] * basis->scales[j]);
     }
     for (size_t r = 0; r < weights->count; r++)
         for (size_t j = 0; j < basis->width; j++)
             weights->rows[r * basis->columns + j] *= basis->scales[j];
 }
 
-/* The first direction is the mean state's. The others are those in which the rows vary most, by
- * power iteration. `directions` has room for one more. */
+/* The first direction is the mean state's, if there is one. The others are those in which the rows
+ * vary most, by power iteration. `directions` has room for one more. */
 static void fit_directions(tp_basis *basis, const row_sample *weights, const row_sample *states,
                            double *directions) {
     const size_t columns = basis->columns;
@@ -147,7 +138,7 @@ static void fit_directions(tp_basis *basis, const row_sample *weights, const row
     orthonormalise(directions, 0, columns);
 
     double *previous = directions + TP_DIRECTIONS * columns;
-    for (size_t d = 1; d < TP_DIRECTIONS; d++) {
+    for (size_t d = states->count > 0; d < TP_DIRECTIONS; d++) {
         double *direction = directions + d * columns;
         for (size_t j = 0; j < basis->width; j++)
             direction[j] = normal_variate(~(uint32_t)d, j);
@@ -167,67 +158,72 @@ static void fit_directions(tp_basis *basis, const row_sample *weights, const row
 /* Hands out zeroed arrays from one allocation. */
 static double *take_doubles(double **pool, size_t count) { return (*pool += count) - count; }
 
-static row_sample take_sample(double **pool, size_t count, size_t columns) {
-    row_sample sample = {take_doubles(pool, count * columns), count, NULL, NULL};
+static row_sample take_sample(double **pool, size_t count, size_t room, size_t columns) {
+    row_sample sample = {take_doubles(pool, room * columns), count, NULL, NULL};
     sample.mean = take_doubles(pool, columns);
     sample.deviation = take_doubles(pool, columns);
     return sample;
 }
 
-static void set_sampled_row(const row_sample *sample, size_t r, const tp_basis *basis,
-                            const float *row) {
-    for (size_t j = 0; j < basis->width; j++)
-        sample->rows[r * basis->columns + j] = tp_is_finite(row[j]) ? row[j] : 0;
+void tp_add_state(tp_basis *basis, const float *state) {
+    bool is_kept = basis->state_count < TP_MOST_STATES;
+    for (size_t j = 0; is_kept && j < basis->width; j++)
+        is_kept = tp_is_finite(state[j]);
+    for (size_t j = 0; is_kept && j < basis->width; j++)
+        basis->states[basis->state_count * basis->columns + j] = state[j];
+    basis->state_count += is_kept;
 }
 
-static tokpick_status fit_to_samples(tp_basis *basis, const tokpick_head_params *params) {
-    const size_t columns = basis->columns;
-    size_t row_count = tp_min_size(params->vocab, TP_SAMPLED_ROWS);
-    size_t state_count = tp_min_size(params->example_count, TP_SAMPLED_ROWS);
-    size_t vectors = (row_count + 2) + (state_count + 2) + (TP_DIRECTIONS + 1);
-    double *memory =
-        (double *)calloc(vectors * columns + basis->slice * basis->slice, sizeof(double));
-    TP_ALLOCATED(memory, "the head");
-
-    double *pool = memory;
-    row_sample weights = take_sample(&pool, row_count, columns);
-    row_sample states = take_sample(&pool, state_count, columns);
+void tp_fit_basis(tp_basis *basis, const tokpick_head_params *params) {
+    const size_t columns = basis->columns, row_count = tp_min_size(params->vocab, TP_SAMPLED_ROWS);
+    double *pool = basis->states;
+    row_sample states = take_sample(&pool, basis->state_count, TP_MOST_STATES, columns);
+    row_sample weights = take_sample(&pool, row_count, row_count, columns);
     for (size_t r = 0; r < row_count; r++) {
-        float *row = basis->mean; /* which is not yet known */
-        tp_read_weights(params, (size_t)((uint64_t)r * params->vocab / row_count), row);
-        set_sampled_row(&weights, r, basis, row);
+        size_t token = (size_t)((uint64_t)r * params->vocab / row_count);
+        const char *row = tp_weights_of(params, params->context, token, basis->spreads);
+        for (size_t j = 0; j < basis->width; j++) {
+            float weight = tp_raw_logit(row, params->dtype, j);
+            weights.rows[r * columns + j] = tp_is_finite(weight) ? weight : 0;
+        }
     }
-    for (size_t r = 0; r < state_count; r++)
-        set_sampled_row(&states, r, basis,
-                        params->examples +
-                            r * (params->example_count / state_count) * params->width);
 
     centre_sample(&weights, basis);
     centre_sample(&states, basis);
     fit_scales(basis, &weights, &states);
     fit_directions(basis, &weights, &states, take_doubles(&pool, (TP_DIRECTIONS + 1) * columns));
     make_random_parts(basis, pool);
-    free(memory);
+    free(basis->states);
+    basis->states = NULL;
+}
+
+tokpick_status tp_allocate_basis(tp_basis *basis, size_t vocab, size_t width) {
+    basis->width = width;
+    basis->slice = slice_for(width);
+    basis->slice_count = (width + basis->slice - 1) / basis->slice;
+    const size_t columns = basis->columns = basis->slice * basis->slice_count;
+
+    size_t vectors =
+        (TP_MOST_STATES + 2) + (tp_min_size(vocab, TP_SAMPLED_ROWS) + 2) + (TP_DIRECTIONS + 1);
+    basis->states =
+        (double *)calloc(vectors * columns + basis->slice * basis->slice, sizeof(double));
+    size_t count =
+        (4 + TP_DIRECTIONS + basis->slice) * columns + basis->slice_count * basis->slice_count;
+    basis->bytes = count * sizeof(float);
+    basis->mean = (float *)calloc(count, sizeof(float));
+    TP_ALLOCATED(basis->states && basis->mean, "the head");
+    basis->scales = basis->mean + columns;
+    basis->directions = basis->scales + columns;
+    basis->spreads = basis->directions + TP_DIRECTIONS * columns;
+    basis->dither = basis->spreads + columns;
+    basis->rotations = basis->dither + columns;
+    basis->mixing = basis->rotations + basis->slice * columns;
     return TOKPICK_OK;
 }
 
-tokpick_status tp_fit_basis(tp_basis *basis, const tokpick_head_params *params) {
-    basis->width = params->width;
-    basis->slice = slice_for(params->width);
-    basis->slice_count = (params->width + basis->slice - 1) / basis->slice;
-    const size_t columns = basis->columns = basis->slice * basis->slice_count;
-
-    size_t count =
-        (3 + TP_DIRECTIONS + basis->slice) * columns + basis->slice_count * basis->slice_count;
-    basis->bytes = count * sizeof(float);
-    basis->mean = (float *)calloc(count, sizeof(float));
-    TP_ALLOCATED(basis->mean, "the head");
-    basis->scales = basis->mean + columns;
-    basis->directions = basis->scales + columns;
-    basis->dither = basis->directions + TP_DIRECTIONS * columns;
-    basis->rotations = basis->dither + columns;
-    basis->mixing = basis->rotations + basis->slice * columns;
-    return fit_to_samples(basis, params);
+void tp_free_basis(tp_basis *basis) {
+    free(basis->states);
+    free(basis->mean);
 }
 
 #endif

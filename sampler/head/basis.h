@@ -18,39 +18,42 @@
 #define TP_LEAST_SLICE 64
 #define TP_MOST_SLICE 256
 
-/* A state is coded in 8 bits, in units of this part of its root mean square. */
-#define TP_STATE_UNIT (4.5 / 127)
+/* The fit looks at this many hidden states at most. */
+#define TP_MOST_STATES 128
 
 typedef struct tp_basis {
     size_t width;
     size_t slice, slice_count, columns; /* their product, which pads the width with zeros */
-    /* One allocation, which begins with `mean`. The first four have `columns` floats to a row. */
+    /* One allocation, which begins with `mean`. The first five have `columns` floats to a row. */
     float *mean, *scales, *directions;
-    float *dither;    /* uniform from 0 to 1, for rounding the state at random */
+    float *spreads;   /* how far each scaled column varies, in the weights as in the states */
+    float *dither;    /* uniform from 0 to 1, for rounding the state's tables at random */
     float *mixing;    /* slice_count by slice_count */
     float *rotations; /* slice by slice, for each slice */
     size_t bytes;
+
+    /* Until the fit: the states that it will look at, and after them all its scratch memory. */
+    double *states;
+    size_t state_count;
 } tp_basis;
 
-/* Reads one token's weights as floats. */
-TP_INTERNAL void tp_read_weights(const tokpick_head_params *params, size_t token, float *weights);
+/* For a zeroed basis, which must be freed even after a failure. */
+TP_INTERNAL tokpick_status tp_allocate_basis(tp_basis *basis, size_t vocab, size_t width);
+TP_INTERNAL void tp_free_basis(tp_basis *basis);
 
-/* Fits the basis to a sample of the weights, and to the examples. basis->mean is the caller's to
- * free, even after a failure. */
-TP_INTERNAL tokpick_status tp_fit_basis(tp_basis *basis, const tokpick_head_params *params);
+/* Keeps a state for the fit, if it is finite and there is room. */
+TP_INTERNAL void tp_add_state(tp_basis *basis, const float *state);
 
-/* Mixes the slices of `lanes` vectors that lie side by side. */
-TP_INLINE void tp_mix_slices(const tp_basis *basis, const float *in, size_t lanes, float *out) {
-    const size_t count = basis->slice_count, length = basis->slice * lanes;
-    for (size_t to = 0; to < count; to++) {
-        for (size_t first = 0; first < length; first += TP_STEP) {
-            float sums[TP_STEP] = {0};
-            for (size_t from = 0; from < count; from++)
-                for (size_t i = 0; i < TP_STEP; i++)
-                    sums[i] += basis->mixing[to * count + from] * in[from * length + first + i];
-            memcpy(out + to * length + first, sums, sizeof sums);
-        }
-    }
+/* Fits the basis, once, to a sample of the weights and to the states, if there are any. */
+TP_INTERNAL void tp_fit_basis(tp_basis *basis, const tokpick_head_params *params);
+
+/* A token's weights, of the type params->dtype: in place, or else in `buffer`. */
+TP_INLINE const char *tp_weights_of(const tokpick_head_params *params, void *context, size_t token,
+                                    float *buffer) {
+    if (params->weights)
+        return (const char *)params->weights + token * params->stride;
+    params->read_weights(context, (int32_t)token, buffer);
+    return (const char *)buffer;
 }
 
 #endif

@@ -1,95 +1,29 @@
-/* From a hidden state to a bound on each logit, by one pass over the sketch. */
+/* From some hidden states to a bound on each of their logits, by one pass over the sketch. */
 #include "dispatch/guard.h"
 #include "sampler/head/head.h"
 
 #if defined(TOKPICK_HEAD)
 
-/* Below these, no sum of a logit or of its bound can overflow. */
-#define TP_LONGEST_ROW 0x1p30
-#define TP_LONGEST_STATE 0x1p80
-
-/* Far more than all that underflow can take from either. */
+/* Far more than all that underflow can take from a logit or its bound. */
 #define TP_UNDERFLOW_MARGIN 0x1p-70
 
-/* ---- The state in the sketch's basis ---- */
-
-/* Writes the scaled state without its parts along the directions, at a length of at most 1. */
-static void remove_directions(tokpick_head *head, float *rest) {
-    const tp_basis *basis = &head->sketch->basis;
-    double along[TP_DIRECTIONS] = {0}, squares = 0, mean_logit = 0;
-    for (size_t j = 0; j < basis->width; j++) {
-        double scaled = (double)head->hidden[j] / basis->scales[j];
-        mean_logit += (double)head->hidden[j] * basis->mean[j];
-        squares += scaled * scaled;
-        for (size_t d = 0; d < TP_DIRECTIONS; d++)
-            along[d] += scaled * basis->directions[d * basis->columns + j];
-    }
-    head->query.mean_logit = (float)mean_logit;
-    head->length = sqrt(squares) + DBL_MIN;
-    for (size_t d = 0; d < TP_DIRECTIONS; d++)
-        head->query.along[d] = (float)along[d];
-
-    memset(rest, 0, basis->columns * sizeof(float));
-    for (size_t j = 0; j < basis->width; j++) {
-        double scaled = (double)head->hidden[j] / basis->scales[j];
-        for (size_t d = 0; d < TP_DIRECTIONS; d++)
-            scaled -= along[d] * basis->directions[d * basis->columns + j];
-        rest[j] = (float)(scaled / head->length);
-    }
-}
-
-/* The slices' lengths are combined by their fourth powers, as the rows' errors are. */
-static void rotate_state(tokpick_head *head, float *state, float *mixed) {
-    const tp_basis *basis = &head->sketch->basis;
-    int32_t in_order[TP_MOST_SLICE];
-    for (size_t j = 0; j < basis->slice; j++)
-        in_order[j] = (int32_t)j;
-
-    tp_mix_slices(basis, state, 1, mixed);
-    double fourth_powers = 0;
-    for (size_t first = 0; first < basis->columns; first += basis->slice) {
-        tp_matrix rotation = {(const char *)(basis->rotations + first * basis->slice), basis->slice,
-                              basis->slice * sizeof(float), TOKPICK_F32};
-        head->sketch->kernels->multiply_rows(&rotation, mixed + first, in_order, basis->slice,
-                                             state + first);
-        double squares = 0;
-        for (size_t j = first; j < first + basis->slice; j++)
-            squares += (double)state[j] * state[j];
-        fourth_powers += squares * squares;
-    }
-    head->coded_length = sqrt(sqrt(fourth_powers)) * head->length;
-}
-
-/* Rounding up or down at random leaves errors that cancel, which the rows' errors allow for. What
- * lies past the codes' range is clipped, and that error is taken at its worst. */
-static void code_state(tokpick_head *head, const float *state) {
-    tp_query *query = &head->query;
-    double squares = 0, clipped_squares = 0;
-    for (size_t j = 0; j < query->columns; j++)
-        squares += (double)state[j] * state[j];
-    const double unit = TP_STATE_UNIT * sqrt(squares / (double)query->columns) + DBL_MIN;
-
-    int32_t sum = 0;
-    memset(query->codes, 0, query->columns);
-    for (size_t j = 0; j < query->columns; j++) {
-        double value = state[j] / unit, in_range = tp_clamp(value, -127, 126);
-        int32_t code = (int32_t)(in_range + head->sketch->basis.dither[j] + 128) - 128;
-        query->codes[j / 4] |= (uint32_t)(code & 0xff) << 8 * (j % 4);
-        clipped_squares += (value - in_range) * (value - in_range);
-        sum += code;
-    }
-    query->unit = (float)(unit * head->length);
-    query->centre = 1.5f * (float)sum;
-    head->clipped_length = sqrt(clipped_squares) * unit * head->length;
-}
+/* A batch is scanned before its steps say how many tokens decide them, and a row whose margins
+ * prove too narrow is scanned again. So the margins suit the widest of this many recent steps, and
+ * at first a usual top-k. */
+#define TP_RECENT_STEPS 64
+#define TP_USUAL_DECIDING 64
 
 /* ---- The soft cap ---- */
 
+static float cap_slack(const tokpick_head_params *params) {
+    return (float)(params->soft_cap * (0x1p-12 + params->tolerance));
+}
+
 /* The cap rises with a slope of at most 1, so a token's range gets no wider but for the slack. The
  * ratio is Pade's approximant of tanh, which is off by under 2^-13 when cut off at 4.97. */
-static void cap_bounds(float *bounds, float *margins, const tokpick_head_params *params) {
+static void cap_bounds(float *bounds, const tokpick_head_params *params) {
     const float cap = (float)params->soft_cap, inverse = 1 / cap;
-    const float slack = cap * (0x1p-12f + (float)params->tolerance);
+    const float slack = cap_slack(params);
     for (size_t i = 0; i < TP_BLOCK; i++) {
         float x = bounds[i] * inverse;
         uint32_t size = tp_bits_of(x) & ~TP_SIGN, most = tp_bits_of(4.97f);
@@ -101,53 +35,134 @@ static void cap_bounds(float *bounds, float *margins, const tokpick_head_params 
         float below = 135135 + y * (62370 + y * (3150 + y * 28));
         bounds[i] = cap * x * above / below + slack;
     }
-    for (size_t i = 0; i < TP_BLOCK; i++)
-        margins[i] += slack;
 }
 
 /* ---- The scan ---- */
 
-static tp_margin margin_of(const tokpick_head *head, size_t block) {
+double tp_margin_of(const tokpick_head *head, int32_t id, double widening) {
     const tp_sketch *sketch = head->sketch;
-    tp_block_limits limits = sketch->limits[block];
-    tp_margin margin = {
-        (float)(head->coded_length + limits.coded_per_error * head->clipped_length),
-        (float)(sketch->rounding * limits.length * head->length + TP_UNDERFLOW_MARGIN)};
-    return margin;
+    const tp_margin margin = head->margins[id / TP_BLOCK];
+    const float error =
+        tp_float_of(sketch->headers[id / TP_BLOCK].scale_and_error[id % TP_BLOCK] << 16);
+    return widening * margin.per_error * error + margin.fixed + cap_slack(&sketch->params) +
+           (sketch->raised_bias ? tp_bias_margin(sketch, sketch->raised_bias[id]) : 0);
 }
 
-static void bound_part(void *job, size_t thread, size_t thread_count) {
-    const tokpick_head *head = (const tokpick_head *)job;
-    const tp_sketch *sketch = head->sketch;
-    tp_float_mode host_mode = tp_enter_default_mode();
-    size_t end = tp_part_start(sketch->block_count, thread + 1, thread_count);
-    for (size_t block = tp_part_start(sketch->block_count, thread, thread_count); block < end;
-         block++) {
-        size_t first = block * TP_BLOCK;
-        sketch->kernels->bound_block(tp_tile_of(sketch, first), &head->query,
-                                     margin_of(head, block),
-                                     sketch->raised_bias ? sketch->raised_bias + first : NULL,
-                                     head->logits + first, head->margins + first);
-        if (sketch->params.soft_cap > 0)
-            cap_bounds(head->logits + first, head->margins + first, &sketch->params);
+static void prepare_row(tp_scanned_row *row, const tokpick_head *head, size_t block) {
+    const tp_column_cache *cache = &head->sketch->cache;
+    const tp_coded_state *coded = &head->coded;
+    const tp_block_limits limits = head->sketch->limits[block];
+    double offset = coded->mean_logit, fixed = coded->rounding * limits.length;
+    for (size_t c = 0; c < coded->exact.count; c++) {
+        const size_t at = coded->exact.slots[c] * cache->block_count + block;
+        const double factor = coded->exact.parts[c] * cache->units[at];
+        row->columns[c] = cache->bytes + at * TP_BLOCK;
+        row->factors[c] = (float)factor;
+        offset -= 128 * factor;
+        fixed += TP_COLUMN_ERROR * fabs(factor);
     }
+    const tp_margin margin = {
+        (float)(coded->coded_length + limits.coded_per_error * coded->clipped_length),
+        (float)(fixed + TP_UNDERFLOW_MARGIN)};
+    row->margin = head->margins[block] = margin;
+    row->margin.per_error *= (float)head->widening;
+    row->query = &coded->query;
+    row->offset = (float)offset;
+    row->column_count = coded->exact.count;
+    row->bounds = head->logits + block * TP_BLOCK;
+}
+
+typedef struct scan_job {
+    tokpick_head *const *heads;
+    size_t count;
+} scan_job;
+
+/* The first few rows bring the block from memory, and the others find it in the cache. */
+static void bound_in_block(const scan_job *job, size_t index) {
+    const tp_sketch *sketch = job->heads[0]->sketch;
+    const size_t columns = sketch->basis.columns;
+    const tp_sketch_block block = {
+        &sketch->headers[index], sketch->codes + index * tp_code_bytes(columns), columns,
+        sketch->raised_bias ? sketch->raised_bias + index * TP_BLOCK : NULL};
+    for (size_t next = 0; next < job->count;) {
+        tp_scanned_row rows[TP_SCANNED_ROWS];
+        size_t count = 0;
+        for (; next < job->count && count < TP_SCANNED_ROWS; next++)
+            if (job->heads[next]->covered > 0)
+                prepare_row(&rows[count++], job->heads[next], index);
+        if (count > 0)
+            sketch->kernels->bound_block(&block, rows, count);
+        for (size_t r = 0; sketch->params.soft_cap > 0 && r < count; r++)
+            cap_bounds(rows[r].bounds, &sketch->params);
+    }
+}
+
+static void bound_part(void *scan, size_t thread, size_t thread_count) {
+    const scan_job *job = (const scan_job *)scan;
+    const size_t blocks = job->heads[0]->sketch->block_count;
+    tp_float_mode host_mode = tp_enter_default_mode();
+    const size_t end = tp_part_start(blocks, thread + 1, thread_count);
+    for (size_t block = tp_part_start(blocks, thread, thread_count); block < end; block++)
+        bound_in_block(job, block);
     tp_leave_default_mode(host_mode);
 }
 
-bool tp_bound_logits(tokpick_head *head) {
-    if (tp_is_stale(head) || head->has_bounds)
-        return !tp_is_stale(head);
-    float *state = head->turned;
-    remove_directions(head, state);
-    if (!(head->sketch->longest < TP_LONGEST_ROW && head->length < TP_LONGEST_STATE))
-        return false;
-    rotate_state(head, state, state + head->query.columns);
-    code_state(head, state);
+/* Returns whether the thread is now a reader of the cache. */
+static bool code_states(tokpick_head *const *heads, size_t count) {
+    tp_sketch *sketch = heads[0]->sketch;
+    const bool has_cache = tp_enter_cache(&sketch->cache);
+    for (size_t r = 0; r < count; r++)
+        tp_code_state(heads[r], has_cache);
+    return has_cache;
+}
 
-    memset(head->exact, 0, head->sketch->block_count * TP_BLOCK / 8);
-    head->exact_count = 0;
-    tp_run_task(&head->sketch->params, head->context, bound_part, head);
-    return head->has_bounds = true;
+static void bound_rows(tokpick_head *const *heads, size_t count, size_t deciding) {
+    tp_sketch *sketch = heads[0]->sketch;
+    bool has_cache = code_states(heads, count);
+    if (has_cache && tp_misses_enough(&sketch->cache)) {
+        tp_leave_cache(&sketch->cache);
+        tp_read_missed_columns(&sketch->cache, &sketch->basis, sketch->kernels, &sketch->params,
+                               heads[0]->context, heads[0]->scratch);
+        has_cache = code_states(heads, count);
+    }
+    for (size_t r = 0; r < count; r++) {
+        tokpick_head *head = heads[r];
+        head->covered = head->coded.is_usable ? deciding : 0;
+        head->widening = tp_widening_for(deciding);
+        if (head->covered > 0) {
+            memset(head->exact, 0, sketch->block_count * TP_BLOCK / 8);
+            head->exact_count = 0;
+        }
+    }
+    scan_job job = {heads, count};
+    tp_run_task(&sketch->params, heads[0]->context, bound_part, &job);
+    if (has_cache)
+        tp_leave_cache(&sketch->cache);
+}
+
+static bool can_bound(const tp_sketch *sketch) {
+    return tp_verdict_or(sketch, TOKPICK_HEAD_SERVES) == TOKPICK_HEAD_SERVES;
+}
+
+void tp_bound_rows(tokpick_head *const *heads, size_t count) {
+    const size_t recent = tp_load(&heads[0]->sketch->deciding);
+    if (can_bound(heads[0]->sketch))
+        bound_rows(heads, count, recent > 0 ? recent : TP_USUAL_DECIDING);
+}
+
+bool tp_bound_row(tokpick_head *head, size_t deciding) {
+    tp_sketch *sketch = head->sketch;
+    if (!can_bound(sketch))
+        return false;
+    deciding = tp_min_size(deciding, sketch->params.vocab);
+    if (deciding >= tp_load(&sketch->deciding) ||
+        tp_add(&sketch->deciding_age, 1) >= TP_RECENT_STEPS) {
+        tp_store(&sketch->deciding, deciding);
+        tp_store(&sketch->deciding_age, 0);
+    }
+    if (head->covered < deciding)
+        bound_rows(&head, 1, deciding);
+    return head->covered > 0;
 }
 
 #endif

@@ -2,55 +2,92 @@
 #ifndef TOKPICK_SAMPLER_HEAD_HEAD_H
 #define TOKPICK_SAMPLER_HEAD_HEAD_H
 
+#include "sampler/head/policy.h"
 #include "sampler/head/sketch.h"
 
 #if defined(TOKPICK_HEAD)
+
+/* A hidden state in the sketch's basis: what the scan takes, and what its margins are made from. */
+typedef struct tp_coded_state {
+    bool is_usable; /* it and the weights are numbers, and not so large that a sum could overflow */
+    tp_query query;
+    tp_exact_columns exact;
+    double mean_logit;                   /* of the mean row */
+    double coded_length, clipped_length; /* of the rest, and of what its tables leave out */
+    double rounding;                     /* of a logit and its bound, per length of a row */
+} tp_coded_state;
 
 struct tokpick_head {
     const char *cause;
     tp_sketch *sketch;
     bool owns_sketch;
     void *context;
+    void *memory; /* of all the arrays */
 
-    float *hidden;   /* padded to the basis's columns; it starts the one allocation */
+    float *hidden;   /* padded to the basis's columns */
     float *logits;   /* in whole blocks */
-    float *margins;  /* half of the way from each lower bound to the upper */
     uint32_t *exact; /* a bit for each token */
     size_t exact_count;
-    bool has_state, has_bounds;
-    double mean_computed; /* for tokpick_head_pays */
+    bool has_state, is_counted;
 
-    /* The state as the scan takes it, and what its margins are made from. */
-    tp_query query;
-    float *turned; /* two states' worth of scratch */
-    double length, coded_length, clipped_length;
+    tp_coded_state coded;
+    size_t covered;     /* the deciding tokens that the bounds' margins allow for; 0: no bounds */
+    tp_margin *margins; /* by block, for one such token */
+    double widening;    /* of their per_error, for `covered` tokens */
 
     /* Tokens whose exact logits are wanted next, and room for those. */
     int32_t *queued;
     float *queued_logits;
     size_t queued_count;
+
+    float *scratch; /* in the queue's memory, while that is empty; aligned for doubles too */
+
+    tp_policy policy;
 };
+
+/* Counts the head's row as a step with this verdict, unless an earlier call has counted it. */
+TP_INLINE void tp_count_step(tokpick_head *head, tokpick_head_verdict verdict) {
+    if (!head->is_counted)
+        tp_add(&head->sketch->steps[verdict], 1);
+    head->is_counted = true;
+}
+
+/* Why no bounds can be had from the sketch; or else `otherwise`. */
+TP_INLINE tokpick_head_verdict tp_verdict_or(const tp_sketch *sketch,
+                                             tokpick_head_verdict otherwise) {
+    return !tp_is_built(sketch)         ? TOKPICK_HEAD_UNBUILT
+           : tp_load(&sketch->is_stale) ? TOKPICK_HEAD_STALE
+                                        : otherwise;
+}
+
+/* ---- state.c ---- */
+
+/* Makes head->coded, for a built sketch. With `has_cache`, the caller is one of its readers. */
+TP_INTERNAL void tp_code_state(tokpick_head *head, bool has_cache);
 
 /* ---- bounds.c ---- */
 
-/* Gives every token its upper bound, once for each state, and forgets any logits computed before.
- * False if the state or the weights are too large to bound, or are not numbers. */
-TP_INTERNAL bool tp_bound_logits(tokpick_head *head);
+/* Gives every token of each head an upper bound, in one scan, with margins for as many deciding
+ * tokens as recent steps have had. It forgets any logits that were computed before. A head is left
+ * with none if the sketch is unbuilt or stale, or its state is not usable. */
+TP_INTERNAL void tp_bound_rows(tokpick_head *const *heads, size_t count);
 
-/* Whether an exact logit lies within the bounds of a token that is not yet marked exact. */
-TP_INLINE bool tp_is_within_bounds(const tokpick_head *head, int32_t id, float logit) {
-    const tp_sketch *sketch = head->sketch;
-    double upper = head->logits[id], margin = head->margins[id];
-    if (sketch->raised_bias && !tp_is_finite(head->logits[id]))
-        return !(logit > upper);
-    if (sketch->raised_bias)
-        margin += sketch->rounding * fabsf(sketch->raised_bias[id]);
-    return !tp_is_nan(logit) && logit <= upper && logit >= upper - 2 * margin;
+/* The same for one head, unless its margins already allow for `deciding` tokens. False if it is
+ * left with no bounds. */
+TP_INTERNAL bool tp_bound_row(tokpick_head *head, size_t deciding);
+
+/* A token's margin, for one deciding token times `widening`. */
+TP_INTERNAL double tp_margin_of(const tokpick_head *head, int32_t id, double widening);
+
+/* How many times one token's margin it takes to cover `count` of them. */
+TP_INLINE double tp_widening_for(size_t count) {
+    return sqrt(tp_z_squared(count) / tp_z_squared(1));
 }
 
 /* ---- logits.c ---- */
 
-/* Makes the queued tokens exact. False if one lay outside its bounds, and was left as it was. */
+/* Makes the queued tokens exact. False if one was above its bound, or showed the sketch to be
+ * stale. That one is left as it was, since the step in progress relies on the bounds. */
 TP_INTERNAL bool tp_compute_queued(tokpick_head *head);
 
 /* Of the first `length` tokens that `mask` allows, unless it is NULL: whether more than `count` are
@@ -58,8 +95,6 @@ TP_INTERNAL bool tp_compute_queued(tokpick_head *head);
 TP_INTERNAL bool tp_lacks_more_than(tokpick_head *head, const uint32_t *mask, size_t length,
                                     size_t count);
 TP_INTERNAL void tp_compute_allowed(tokpick_head *head, const uint32_t *mask, size_t length);
-
-TP_INTERNAL bool tp_is_stale(const tokpick_head *head);
 
 #endif
 #endif

@@ -1,4 +1,4 @@
-/* The public calls of a head. */
+/* Making a head, building it, and giving it hidden states. */
 #include <stdlib.h>
 
 #include "dispatch/cpu.h"
@@ -7,6 +7,16 @@
 #include "sampler/params.h"
 
 #if defined(TOKPICK_HEAD)
+
+/* A piece of the build takes this many weights, which is about a millisecond's work. */
+#define TP_WEIGHTS_IN_PIECE (1 << 19)
+
+/* A head that is given rows before it is built learns from this many. Each later row then codes one
+ * of this many parts, which takes about as long as the row's logits do. */
+#define TP_STATES_TO_LEARN 16
+#define TP_ROWS_TO_BUILD 32
+
+/* ---- Making ---- */
 
 tokpick_status tokpick_head_params_init(tokpick_head_params *params, size_t size) {
     static const tokpick_head_params defaults = TOKPICK_HEAD_PARAMS_INIT;
@@ -30,31 +40,64 @@ static tokpick_status check_head_params(const tokpick_head_params *params) {
     TP_REQUIRE(params->tolerance >= 0 && params->tolerance <= 1, "tolerance must be from 0 to 1");
     TP_REQUIRE(params->soft_cap == 0 || (params->soft_cap >= 0x1p-20 && params->soft_cap <= 0x1p20),
                "soft_cap must be 0, or from 2^-20 to 2^20");
-    TP_REQUIRE(params->compute_logits || (params->tolerance == 0 && params->soft_cap == 0),
-               "tolerance and soft_cap describe compute_logits");
-    TP_REQUIRE(params->examples && params->example_count > 0,
-               "a head needs an example hidden state");
+    TP_REQUIRE(params->compute_logits || params->tolerance == 0,
+               "tolerance describes compute_logits");
+    TP_REQUIRE(!params->examples == (params->example_count == 0),
+               "examples and example_count go together");
+    TP_REQUIRE(!params->examples || params->lifetime == 0,
+               "lifetime delays a build, but examples build the head at once");
     TP_LIMIT(params->example_count <= TOKPICK_MAX_HISTORY / 256, "example_count is past 65,536");
     for (size_t i = 0; i < params->example_count * params->width; i++)
         TP_REQUIRE(tp_is_finite(params->examples[i]), "the examples must be finite");
     return TOKPICK_OK;
 }
 
-/* For a head that has its sketch. One allocation of 4-byte items is cheap enough for each step. */
+/* For a head that has its sketch. Each array is a whole number of cache lines. */
 static tokpick_status allocate_row(tokpick_head *head) {
-    const size_t columns = head->sketch->basis.columns,
-                 tokens = head->sketch->block_count * TP_BLOCK;
-    head->hidden = (float *)malloc((3 * columns + columns / 4 + 4 * tokens + tokens / 32) * 4);
-    TP_ALLOCATED(head->hidden, "the head");
+    const tp_sketch *sketch = head->sketch;
+    const size_t columns = sketch->basis.columns, tokens = sketch->block_count * TP_BLOCK;
+    const size_t table_bytes = columns / 2 * TP_TABLE_ENTRIES;
+    const size_t queue_floats = tp_max_size(2 * tokens, tp_coding_scratch_floats(sketch));
+    head->memory = malloc(64 + table_bytes + (columns + tokens + queue_floats + tokens / 32) * 4 +
+                          sketch->block_count * sizeof(tp_margin));
+    TP_ALLOCATED(head->memory, "the head");
+    head->coded.query.tables = (uint8_t *)head->memory + (0 - (uintptr_t)head->memory) % 64;
+    head->hidden = (float *)(void *)(head->coded.query.tables + table_bytes);
     head->logits = head->hidden + columns;
-    head->margins = head->logits + tokens;
-    head->turned = head->margins + tokens;
-    head->queued_logits = head->turned + 2 * columns;
+    head->scratch = head->queued_logits = head->logits + tokens;
     head->queued = (int32_t *)(void *)(head->queued_logits + tokens);
-    head->exact = (uint32_t *)(head->queued + tokens);
-    head->query.codes = head->exact + tokens / 32;
-    head->query.columns = columns;
+    head->exact = (uint32_t *)(void *)(head->scratch + queue_floats);
+    head->margins = (tp_margin *)(void *)(head->exact + tokens / 32);
     memset(head->hidden, 0, (columns + tokens) * sizeof(float));
+    return TOKPICK_OK;
+}
+
+/* This is no step, so each thread may allocate its own scratch. */
+static tokpick_status build_blocks(tp_sketch *sketch, size_t block_count) {
+    float *scratch = (float *)malloc(tp_coding_scratch_floats(sketch) * sizeof(float));
+    TP_ALLOCATED(scratch, "the head's build");
+    tp_build_piece(sketch, block_count, sketch->params.context, scratch);
+    free(scratch);
+    return TOKPICK_OK;
+}
+
+static void build_on_thread(void *job, size_t thread, size_t thread_count) {
+    tp_sketch *sketch = (tp_sketch *)job;
+    (void)thread, (void)thread_count; /* each takes the blocks that are left */
+    tp_float_mode host_mode = tp_enter_default_mode();
+    build_blocks(sketch, sketch->block_count);
+    tp_leave_default_mode(host_mode);
+}
+
+static tokpick_status build_from_examples(tokpick_head *head, const tokpick_head_params *params) {
+    tp_sketch *sketch = head->sketch;
+    const size_t count = tp_min_size(params->example_count, TP_MOST_STATES);
+    for (size_t i = 0; i < count; i++)
+        tp_learn_states(sketch,
+                        params->examples + i * params->example_count / count * params->width, 1);
+    tp_build_piece(sketch, 0, head->context, NULL); /* the fit */
+    tp_run_task(params, head->context, build_on_thread, sketch);
+    TP_ALLOCATED(tp_is_built(sketch), "the head's build, or `run` ran no thread");
     return TOKPICK_OK;
 }
 
@@ -67,14 +110,15 @@ static tokpick_status build_head(tokpick_head *head, const tokpick_head_params *
     head->owns_sketch = true;
     head->context = params->context;
 
-    sketch->kernels = tp_choose_head_kernels(isa, tp_host_has_byte_dot());
+    sketch->kernels = tp_choose_head_kernels(isa);
     sketch->params = *params;
     sketch->params.isa = isa;
+    sketch->params.examples = NULL;
     if (params->stride == 0)
         sketch->params.stride = params->width * tp_dtype_size(params->dtype);
-    TP_TRY(tp_build_sketch(sketch));
-    sketch->params.examples = NULL;
-    return allocate_row(head);
+    TP_TRY(tp_allocate_sketch(sketch));
+    TP_TRY(allocate_row(head));
+    return params->examples ? build_from_examples(head, params) : TOKPICK_OK;
 }
 
 static tokpick_status create_head(const tokpick_head_params *params, tokpick_head **out) {
@@ -106,24 +150,89 @@ void tokpick_head_destroy(tokpick_head *head) {
         tp_free_sketch(head->sketch);
         free(head->sketch);
     }
-    free(head->hidden);
+    free(head->memory);
     free(head);
 }
 
-static tokpick_status set_state(tokpick_head *head, const float *hidden, tokpick_row *row) {
-    TP_REQUIRE(head && hidden && row, "head, hidden or row is NULL");
-    const tp_sketch *sketch = head->sketch;
+/* ---- Building in pieces ---- */
+
+static double built_share(const tp_sketch *sketch) {
+    return tp_is_built(sketch)
+               ? 1
+               : (double)tp_load(&sketch->coded_blocks) / (double)(sketch->block_count + 1);
+}
+
+static tokpick_status build_piece(tokpick_head *head, double *built) {
+    TP_CLEAR(built, 0);
+    TP_REQUIRE(head, "head is NULL");
+    tp_sketch *sketch = head->sketch;
+    if (!tp_is_built(sketch))
+        TP_TRY(build_blocks(sketch, 1 + TP_WEIGHTS_IN_PIECE / (TP_BLOCK * sketch->basis.columns)));
+    *built = built_share(sketch);
+    return TOKPICK_OK;
+}
+
+/* Another thread may be using the head, so a failure is not noted there. */
+tokpick_status tokpick_head_build(tokpick_head *head, double *built) {
+    TP_GUARDED(NULL, build_piece(head, built));
+}
+
+/* ---- Rows ---- */
+
+static void set_state(tokpick_head *head, const float *hidden, tokpick_row *row) {
+    tp_sketch *sketch = head->sketch;
     memcpy(head->hidden, hidden, sketch->params.width * sizeof(float));
     memset(head->exact, 0, sketch->block_count * TP_BLOCK / 8);
-    head->exact_count = 0;
+    head->exact_count = head->covered = 0;
     head->has_state = true;
-    head->has_bounds = false;
+    head->is_counted = false;
     *row = tokpick_row_of(TOKPICK_FROM_HEAD, head, sketch->params.vocab);
+
+    if (tp_load(&sketch->phase) == TP_LEARNING && tp_load(&sketch->states_met) < TP_STATES_TO_LEARN)
+        tp_learn_states(sketch, hidden, 1);
+    else if (!tp_is_built(sketch))
+        tp_build_piece(sketch, 1 + sketch->block_count / TP_ROWS_TO_BUILD, head->context,
+                       head->scratch);
+}
+
+static tokpick_status open_one_row(tokpick_head *head, const float *hidden, tokpick_row *row) {
+    TP_REQUIRE(head && hidden && row, "head, hidden or row is NULL");
+    set_state(head, hidden, row);
     return TOKPICK_OK;
 }
 
 tokpick_status tokpick_head_row(tokpick_head *head, const float *hidden, tokpick_row *row) {
-    return tp_note_failure(head, set_state(head, hidden, row));
+    TP_GUARDED(head, open_one_row(head, hidden, row));
+}
+
+/* Marks each head in turn, so that one which comes twice finds itself marked. */
+static bool are_distinct(tokpick_head *const *heads, size_t count) {
+    size_t marked = 0;
+    while (marked < count && heads[marked]->queued_count == 0)
+        heads[marked++]->queued_count = 1;
+    for (size_t r = 0; r < marked; r++)
+        heads[r]->queued_count = 0;
+    return marked == count;
+}
+
+static tokpick_status open_many_rows(tokpick_head *const *heads, size_t count, const float *hidden,
+                                     tokpick_row *rows) {
+    if (count == 0)
+        return TOKPICK_OK;
+    TP_REQUIRE(heads && hidden && rows, "heads, hidden or rows is NULL");
+    for (size_t r = 0; r < count; r++)
+        TP_REQUIRE(heads[r] && heads[r]->sketch == heads[0]->sketch,
+                   "the heads must share one sketch");
+    TP_REQUIRE(are_distinct(heads, count), "each row needs a head of its own");
+    for (size_t r = 0; r < count; r++)
+        set_state(heads[r], hidden + r * heads[0]->sketch->params.width, &rows[r]);
+    tp_bound_rows(heads, count);
+    return TOKPICK_OK;
+}
+
+tokpick_status tokpick_head_rows(tokpick_head *const *heads, size_t count, const float *hidden,
+                                 tokpick_row *rows) {
+    TP_GUARDED(NULL, open_many_rows(heads, count, hidden, rows));
 }
 
 static tokpick_status give_logits(tokpick_head *head, const float **logits) {
@@ -139,38 +248,21 @@ tokpick_status tokpick_head_logits(tokpick_head *head, const float **logits) {
 }
 
 tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head) {
-    tokpick_head_stats stats = {0, 0, 0};
-    if (head) {
-        stats.sketch_bytes = head->sketch->bytes;
-        stats.computed = head->exact_count;
-        stats.stale = tp_is_stale(head);
-    }
-    return stats;
-}
-
-/* Costs are in bytes of weights that a whole product reads in the same time. */
-#define TP_COST_OF_SKETCH_BYTE 1.25
-#define TP_COST_OF_SCATTERED_BYTE 2.0
-#define TP_COST_OF_ROW 0x1p19
-/* Those are rough, so a head must promise to save a tenth. */
-#define TP_MOST_COST 0.9
-
-/* The mean of the computed logits follows each step that used the head, and fades in the others.
- * It fades so slowly that a head which computes everything is tried at about one step in a hundred.
- */
-int tokpick_head_pays(tokpick_head *head, size_t row_count, size_t computed) {
-    if (!head || tp_is_stale(head) || head->sketch->params.isa == TOKPICK_ISA_SCALAR)
-        return 0;
+    static const char *const names[TOKPICK_HEAD_VERDICTS] = {
+        "served", "unbuilt", "needs_all", "loose", "slower", "trial", "stale"};
+    tokpick_head_stats stats = {0, 0, 0, 0, {0}, names};
+    if (!head)
+        return stats;
     const tp_sketch *sketch = head->sketch;
     tp_float_mode host_mode = tp_enter_default_mode();
-    head->mean_computed += ((double)computed - head->mean_computed) / (computed > 0 ? 16 : 1024);
-    const double token_bytes = (double)sketch->params.stride;
-    double row_cost = TP_COST_OF_ROW + TP_COST_OF_SKETCH_BYTE * (double)sketch->bytes +
-                      TP_COST_OF_SCATTERED_BYTE * head->mean_computed * token_bytes;
-    bool pays =
-        (double)row_count * row_cost < TP_MOST_COST * (double)sketch->params.vocab * token_bytes;
+    stats.sketch_bytes = sketch->bytes;
+    stats.computed = head->exact_count;
+    stats.stale = tp_load(&sketch->is_stale) > 0;
+    stats.built = built_share(sketch);
+    for (size_t verdict = 0; verdict < TOKPICK_HEAD_VERDICTS; verdict++)
+        stats.steps[verdict] = tp_load(&sketch->steps[verdict]);
     tp_leave_default_mode(host_mode);
-    return pays;
+    return stats;
 }
 
 #endif

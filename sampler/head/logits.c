@@ -1,24 +1,22 @@
 /* A head's exact logits, each checked against its bounds. */
 #include "dispatch/guard.h"
 #include "sampler/head/head.h"
+#include "sampler/numerics.h"
 
 #if defined(TOKPICK_HEAD)
 
 /* Fewer tokens than this are not worth waking the host's threads for. */
 #define TP_LEAST_SHARED 256
 
-/* Heads on other threads may share the sketch. They need only see the flag soon. */
-#if defined(TP_GNU_C)
-#define TP_READ_FLAG(flag) __atomic_load_n(&(flag), __ATOMIC_RELAXED)
-#define TP_RAISE_FLAG(flag) __atomic_store_n(&(flag), 1, __ATOMIC_RELAXED)
-#else
-#define TP_READ_FLAG(flag) (*(volatile int *)&(flag))
-#define TP_RAISE_FLAG(flag) (*(volatile int *)&(flag) = 1)
-#endif
-
-bool tp_is_stale(const tokpick_head *head) { return TP_READ_FLAG(head->sketch->stale); }
-
 /* ---- Computing what is queued ---- */
+
+/* With the same bits on every CPU, which libm's tanh has not. */
+static float capped(float logit, double cap) {
+    if (tp_is_nan(logit))
+        return logit;
+    const double fall = tp_exp(-2 * fmin(fabsf(logit) / cap, 40));
+    return (float)copysign(cap * (1 - fall) / (1 + fall), logit);
+}
 
 static void compute_part(void *job, size_t thread, size_t thread_count) {
     const tokpick_head *head = (const tokpick_head *)job;
@@ -40,6 +38,8 @@ static void compute_part(void *job, size_t thread, size_t thread_count) {
     head->sketch->kernels->multiply_rows(&weights, head->hidden, ids, count, logits);
     for (size_t i = 0; params->bias && i < count; i++)
         logits[i] += params->bias[ids[i]];
+    for (size_t i = 0; params->soft_cap > 0 && i < count; i++)
+        logits[i] = capped(logits[i], params->soft_cap);
     tp_leave_strict_mode(host_mode);
 }
 
@@ -54,26 +54,38 @@ static size_t compute_logits(tokpick_head *head) {
     return count;
 }
 
-/* A step in progress relies on the bounds, so `while_bounded` a logit outside them is not stored.
- * Its token stays inexact, and the step starts again with the whole row. */
-static void store_logits(tokpick_head *head, size_t count, bool while_bounded) {
+/* Whether an exact logit is further from its estimate than chance would put any of the row's. */
+static bool shows_stale(const tokpick_head *head, int32_t id, float logit, double widest) {
+    const double upper = head->logits[id];
+    if (head->sketch->raised_bias && !tp_is_finite(head->logits[id]))
+        return logit > upper;
+    const double own = tp_margin_of(head, id, head->widening);
+    const double most = tp_margin_of(head, id, widest);
+    return tp_is_nan(logit) || logit > upper - own + most || logit < upper - own - most;
+}
+
+/* Returns whether every logit was stored. */
+static bool store_logits(tokpick_head *head, size_t count, bool keeps_bounds) {
+    const double widest = fmax(head->widening, tp_widening_for(head->sketch->params.vocab));
+    size_t stored = 0;
     for (size_t i = 0; i < count; i++) {
-        int32_t id = head->queued[i];
-        float logit = head->queued_logits[i];
-        if (head->has_bounds && !tp_is_within_bounds(head, id, logit)) {
-            TP_RAISE_FLAG(head->sketch->stale);
-            if (while_bounded)
-                continue;
-        }
+        const int32_t id = head->queued[i];
+        const float logit = head->queued_logits[i];
+        const bool is_stale = head->covered > 0 && shows_stale(head, id, logit, widest);
+        if (is_stale)
+            tp_store(&head->sketch->is_stale, 1);
+        if (keeps_bounds && (is_stale || logit > head->logits[id]))
+            continue;
         head->logits[id] = logit;
         tp_set_bit(head->exact, (size_t)id);
-        head->exact_count++;
+        stored++;
     }
+    head->exact_count += stored;
+    return stored == count;
 }
 
 bool tp_compute_queued(tokpick_head *head) {
-    store_logits(head, compute_logits(head), true);
-    return !tp_is_stale(head);
+    return store_logits(head, compute_logits(head), true);
 }
 
 /* ---- All that a mask allows ---- */
@@ -99,6 +111,7 @@ bool tp_lacks_more_than(tokpick_head *head, const uint32_t *mask, size_t length,
 }
 
 void tp_compute_allowed(tokpick_head *head, const uint32_t *mask, size_t length) {
+    tp_count_step(head, tp_verdict_or(head->sketch, TOKPICK_HEAD_NEEDS_ALL));
     queue_missing(head, mask, length, SIZE_MAX);
     store_logits(head, compute_logits(head), false);
 }

@@ -254,6 +254,19 @@ bool tp_may_be_lazy(const tp_step *step, const tp_stage *const *stages, bool dra
     return only_draws(step, stages, draws);
 }
 
+/* Once top-k has run, nothing sees any but the best k. Before it, top-p weighs every token. A draw
+ * that follows only the top token's threshold is decided by that token and its winner. */
+size_t tp_count_deciding(const tp_step *step, const tp_stage *const *stages, bool draws) {
+    const tokpick_params *params = step->params;
+    for (; *stages && (*stages)->traits & TP_MONOTONE && (*stages)->run != tp_top_p; stages++) {
+        if ((*stages)->run == tp_temperature && params->temperature == 0)
+            return 1;
+        if ((*stages)->run == tp_top_k)
+            return params->top_k < TOKPICK_MAX_VOCAB ? (size_t)params->top_k : SIZE_MAX;
+    }
+    return only_draws(step, stages, draws) && params->min_keep <= 1 ? 2 : SIZE_MAX;
+}
+
 bool tp_run_lazily(tp_candidates *set, const tp_step *step, const tp_stage *const *stages,
                    tp_lazy_source *sources, int32_t *token) {
     if (set->cut.first.logit == INFINITY || sources->gave_up)

@@ -9,6 +9,11 @@
 TP_INTERNAL bool tp_may_be_lazy(const tp_step *step, const tp_stage *const *stages, bool draws,
                                 bool is_loose);
 
+/* How many tokens decide that result, so that lowering any others would leave it as it is; or
+ * SIZE_MAX if it depends on the row. */
+TP_INTERNAL size_t tp_count_deciding(const tp_step *step, const tp_stage *const *stages,
+                                     bool draws);
+
 /* Takes a set that has its top, and reads the logits and the mask that `sources` lower. Does what
  * the stages and, with a `token`, the draw would do on the settled row. False if it takes that
  * whole row. */

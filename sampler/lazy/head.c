@@ -52,12 +52,19 @@ static void compute_queued(tp_lazy_source *source) {
     source->stride = TP_STRIDE(head->exact_count);
 }
 
-tp_lazy_source *tp_open_head(tp_head_source *self, tokpick_row *row) {
+void tp_close_head(tp_head_source *self, bool has_served) {
+    tp_count_step(self->head, has_served ? TOKPICK_HEAD_SERVES
+                                         : tp_verdict_or(self->head->sketch, TOKPICK_HEAD_LOOSE));
+}
+
+tp_lazy_source *tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding) {
     tokpick_head *head = self->head = head_of(row);
-    size_t few = TP_SCAN_COST(head->sketch->params.vocab);
-    if (!tp_lacks_more_than(head, row->mask, tp_unmasked_length(row), few) ||
-        !tp_bound_logits(head))
+    const bool needs_few = !tp_lacks_more_than(head, row->mask, tp_unmasked_length(row),
+                                               TP_SCAN_COST(head->sketch->params.vocab));
+    if (needs_few || !tp_bound_row(head, deciding)) {
+        tp_close_head(self, needs_few);
         return NULL;
+    }
     const tp_lazy_source source = {queue_logit,  compute_queued, head->exact, head->exact_count,
                                    TP_STRIDE(0), true,           false,       NULL};
     self->source = source;

@@ -20,14 +20,19 @@ TP_INTERNAL tokpick_status tp_check_head_row(const tokpick_row *row);
 /* As a plain row, with every logit that its mask allows computed. */
 TP_INTERNAL tokpick_row tp_exact_row(const tokpick_row *row);
 
-/* Makes it a plain row of bounds. NULL, and no change, if the exact row is the better way. */
-TP_INTERNAL tp_lazy_source *tp_open_head(tp_head_source *self, tokpick_row *row);
+/* Makes it a plain row of bounds, which hold for any `deciding` tokens but for a chance of
+ * TP_MISS_CHANCE. NULL, and no change, if the exact row is the better way. */
+TP_INTERNAL tp_lazy_source *tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding);
+
+/* Tells the head how the step went. */
+TP_INTERNAL void tp_close_head(tp_head_source *self, bool has_served);
 
 #else
 #define tp_is_from_head(row) false
 #define tp_check_head_row(row) TOKPICK_OK
 #define tp_exact_row(row) (*(row))
-#define tp_open_head(self, row) ((void)(self), (tp_lazy_source *)NULL)
+#define tp_open_head(self, row, deciding) ((void)(deciding), (tp_lazy_source *)NULL)
+#define tp_close_head(self, has_served) (void)0
 #endif
 
 #endif

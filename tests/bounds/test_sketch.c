@@ -1,13 +1,27 @@
-/* A sketch's errors have no heavier a tail than the proof of its bounds allows. */
-#include "dispatch/cpu.h"
+/* The three parts of the proof of a head's bounds: an error's tail, the margin for a count of
+ * tokens, and how many tokens decide a step. */
 #include "made_head.h"
 #include "sampler/head/head.h"
+#include "sampler/lazy/bracket.h"
 
 enum { VOCAB = 2000 };
 
-/* The proof gives a chance of at most e^(-z^2 / 2) for each z / z_most of the margin. */
+static double deviations_for(size_t deciding) { return sqrt(2 * log((double)deciding / 1e-8)); }
+
+/* Turns a usual state into one of several that are unlike the examples. */
+static void distort(const made_head *made, size_t round) {
+    const size_t width = made->params.width;
+    float *hidden = made->hidden;
+    for (size_t j = 0; j < width; j++) {
+        const float ways[] = {hidden[j], hidden[j] * (j == round % width), fabsf(hidden[0]),
+                              made->weights[round * width + j] * 1e3f,
+                              hidden[j] * (j == 1 ? 1e4f : 1)};
+        hidden[j] = ways[round % COUNT(ways)];
+    }
+}
+
+/* The proof gives a chance of at most e^(-z^2 / 2) for an error of z deviations. */
 ISA_TEST(errors_are_sub_gaussian_for_any_weights_and_state) {
-    const double z_most = sqrt(2 * log(VOCAB / 1e-8));
     const size_t widths[] = {3, 64, 100, 576, 1300};
     rng random = {99};
     for (head_kind kind = 0; kind < HEAD_KIND_COUNT; kind++) {
@@ -15,20 +29,17 @@ ISA_TEST(errors_are_sub_gaussian_for_any_weights_and_state) {
         made_head made = make_head(kind, VOCAB, width, &random);
         scoped_head *head = create_head(made.params, ws), *whole = share_head(head);
         double squares = 0, count = 0;
-        for (int round = 0; round < 12; round++) {
-            float *hidden = made_state(&made, &random, 6, made.hidden);
-            for (size_t j = 0; round % 4 > 0 && j < width; j++) /* states unlike the examples */
-                hidden[j] = round % 4 == 1   ? hidden[j] * (j == (size_t)round % width)
-                            : round % 4 == 2 ? fabsf(hidden[0])
-                                             : made.weights[round * width + j] * 1e3f;
-            const float *exact = full_row(whole, hidden).logits;
-            head_row(head, hidden);
-            assert_true(tp_bound_logits(head));
+        for (size_t round = 0; round < 15; round++) {
+            made_state(&made, &random, 6, made.hidden);
+            distort(&made, round);
+            const float *exact = full_row(whole, made.hidden).logits;
+            head_row(head, made.hidden);
+            assert_true(tp_bound_row(head, 1));
             for (int32_t id = 0; id < VOCAB; id++) {
-                assert_true(tp_is_within_bounds(head, id, exact[id]));
+                double margin = tp_margin_of(head, id, 1);
                 double z =
-                    (1 + ((double)exact[id] - head->logits[id]) / head->margins[id]) * z_most;
-                assert_true(fabs(z) < 6);
+                    (1 + ((double)exact[id] - head->logits[id]) / margin) * deviations_for(1);
+                assert_true(fabs(z) < 5.5);
                 squares += z * z, count++;
             }
         }
@@ -37,38 +48,99 @@ ISA_TEST(errors_are_sub_gaussian_for_any_weights_and_state) {
     }
 }
 
-/* The sums are of integers, so only the last few roundings may differ. A state of one sign against
- * rows of one code would overflow a 16-bit sum that ran too long. */
-ISA_TEST(every_kernel_gives_the_same_bounds) {
-    enum { COLUMNS = 4096 };
+/* Measures the errors' own spread, and takes from the library only how the tokens' margins compare.
+ * The first width leaves the proof almost no slack. The other takes two runs of 16-bit sums. */
+ISA_TEST(a_margin_is_as_many_deviations_as_its_deciding_tokens_need) {
+    const size_t widths[] = {128, 2304}, counts[] = {1, 40, VOCAB};
     rng random = {100};
-    size_t words = TP_BLOCK / TP_TILE * tp_tile_bytes(COLUMNS) / 4;
-    uint32_t *tiles = scratch(words, 4), codes[COLUMNS / 4];
-    for (int extreme = 0; extreme < 3; extreme++) {
-        for (size_t i = 0; i < words; i++) {
-            bool is_header = i % (tp_tile_bytes(COLUMNS) / 4) < sizeof(tp_tile_header) / 4;
-            tiles[i] = is_header ? 0x3f803f00 : extreme ? ~0u : (uint32_t)rng_next(&random);
-        }
-        for (size_t i = 0; i < COUNT(codes); i++)
-            codes[i] = (const uint32_t[]){(uint32_t)rng_next(&random) | 0x01010101, 0x7f7f7f7f,
-                                          0x81818181}[extreme];
-        tp_query query = {codes, COLUMNS, 1, 0.5f, {1, 2, 3}, 0};
-        for (int byte_dot = 0; byte_dot <= tp_host_has_byte_dot(); byte_dot++) {
-            float bounds[TP_BLOCK], margins[TP_BLOCK];
-            tp_choose_head_kernels(tokpick_workspace_isa(ws), byte_dot)
-                ->bound_block((const char *)tiles, &query, (tp_margin){4, 5}, NULL, bounds,
-                              margins);
-            for (size_t id = 0; id < TP_BLOCK; id++) {
-                const uint32_t *own =
-                    tiles + (id / TP_TILE * tp_tile_bytes(COLUMNS) + sizeof(tp_tile_header)) / 4 +
-                    id % TP_TILE;
-                double dot = 0;
-                for (size_t j = 0; j < COLUMNS; j++)
-                    dot += (int)(own[j / 16 * TP_TILE] >> (8 * (j % 4) + 2 * (j % 16 / 4)) & 3) *
-                           (int8_t)(codes[j / 4] >> 8 * (j % 4));
-                assert_near(bounds[id], dot - 0.5 + 6 * tp_float_of(0x3f803f00) + 4 * 0.5 + 5,
-                            0.25);
+    for (size_t w = 0; w < COUNT(widths); w++) {
+        made_head made = make_head(HEAD_PLAIN, VOCAB, widths[w], &random);
+        scoped_head *head = create_head(made.params, ws), *whole = share_head(head);
+        const float *exact = full_row(whole, made_state(&made, &random, 0, made.hidden)).logits;
+        head_row(head, made.hidden);
+        for (size_t i = 0; i < COUNT(counts); i++) { /* each finds the margins too narrow */
+            assert_true(tp_bound_row(head, counts[i]));
+            double sum = 0, squares = 0;
+            for (int32_t id = 0; id < VOCAB; id++) {
+                double room = (head->logits[id] - exact[id]) / tp_margin_of(head, id, 1);
+                sum += room, squares += room * room;
             }
+            double mean = sum / VOCAB, z = mean / sqrt(squares / VOCAB - mean * mean);
+            assert_true(z > 0.95 * deviations_for(counts[i]) &&
+                        z < 1.4 * deviations_for(counts[i]));
         }
     }
+}
+
+/* One column is all of the state, so its 8 bits are all of the error. */
+ISA_TEST(a_cached_column_is_within_its_margin) {
+    enum { WIDTH = 512 };
+    rng random = {101};
+    made_head made = make_head(HEAD_PLAIN, 3 * VOCAB, WIDTH, &random);
+    scoped_head *head = create_head(made.params, ws), *whole = share_head(head);
+    memset(made.hidden, 0, sizeof(float[WIDTH]));
+    for (size_t j = 0; j < 3; j++) {
+        made.hidden[j] = j % 2 ? -50 : 50;
+        const float *exact = full_row(whole, made.hidden).logits;
+        head_row(head, made.hidden);
+        assert_true(tp_bound_row(head, 1));
+        for (int32_t id = 0; id < 3 * VOCAB; id++)
+            assert_true(head->logits[id] >= exact[id] && head->logits[id] < exact[id] + 3);
+        made.hidden[j] = 0;
+    }
+}
+
+/* The kept set, or with `draws` the token, as one number. */
+static uint64_t result_of(tokpick_workspace *ws, const float *logits, size_t length,
+                          const tokpick_params *params, bool draws) {
+    tokpick_row row = tokpick_row_f32(logits, length);
+    if (draws)
+        return (uint64_t)draw(ws, &row, params, 0);
+    float probs[64];
+    uint64_t hash = 0;
+    assert_ok(tokpick_filter(ws, &row, params, probs));
+    for (size_t id = 0; id < length; id++)
+        hash = tokpick_stream_seed(hash, tp_bits_of(probs[id]));
+    return hash;
+}
+
+/* The deciding tokens are the best few; or, for a draw, the winner in place of the last of them. */
+TEST(lowering_any_but_the_deciding_tokens_changes_nothing) {
+    enum { LENGTH = 64 };
+    rng random = {102};
+    size_t narrow_rounds = 0, rounds = 500 + scaled(4000);
+    for (size_t round = 0; round < rounds; round++) {
+        tokpick_params params =
+            PARAMS(.seed = round, .order = (tokpick_order)rng_below(&random, 3),
+                   .temperature = rng_one_in(&random, 6) ? 0 : 1.5,
+                   .top_k = rng_one_in(&random, 2) ? 0 : (int64_t)rng_below(&random, 9),
+                   .top_p = rng_one_in(&random, 3) ? 0.7 : 1,
+                   .min_p = rng_one_in(&random, 2) ? 0.3 : 0,
+                   .min_keep = rng_one_in(&random, 4) ? 5 : 0,
+                   .typical_p = rng_one_in(&random, 8) ? 0.8 : 1);
+        int32_t stages[] = {TOKPICK_STAGE_TOP_P, TOKPICK_STAGE_MIN_P, TOKPICK_STAGE_TOP_K,
+                            TOKPICK_STAGE_TYPICAL, TOKPICK_STAGE_TEMPERATURE};
+        if (rng_one_in(&random, 4))
+            params.stages = stages, params.stage_count = COUNT(stages);
+        const bool draws = round % 2;
+        const tp_step step = tp_bare_step(&params, 0);
+        const tp_stage *plan[TP_STAGE_COUNT + 1];
+        tp_plan_stages(&step, plan);
+        const size_t deciding = tp_count_deciding(&step, plan, draws);
+        if (deciding >= LENGTH)
+            continue;
+        narrow_rounds++;
+
+        float logits[LENGTH]; /* in descending order */
+        for (size_t id = 0; id < LENGTH; id++)
+            logits[id] = (id ? logits[id - 1] : 0) - (float)rng_uniform(&random, 0.01, 0.5);
+        const uint64_t expected = result_of(ws, logits, LENGTH, &params, draws);
+        const size_t best = deciding - (draws && expected >= deciding);
+        assert_true(best > 0);
+        for (size_t id = best; id < LENGTH; id++)
+            if (!(draws && id == expected) && rng_one_in(&random, 2))
+                logits[id] -= (float)rng_uniform(&random, 0, 9);
+        assert_int_equal(result_of(ws, logits, LENGTH, &params, draws), expected);
+    }
+    assert_true(narrow_rounds > rounds / 3);
 }

@@ -76,8 +76,7 @@ static tokpick_status create_all(objects *o, tokpick_isa isa, size_t max_history
 #if defined(TOKPICK_HEAD)
     static const float weights[64] = {1, 5, 2, 40};
     tokpick_head_params projection =
-        SIZED(tokpick_head_params, .vocab = 64, .width = 1, .weights = weights, .examples = weights,
-              .example_count = 2, .isa = isa);
+        SIZED(tokpick_head_params, .vocab = 64, .width = 1, .weights = weights, .isa = isa);
     status = status ? status : tokpick_head_create(&projection, &o->head);
     status = status ? status : tokpick_head_share(o->head, NULL, &o->shared);
 #endif
@@ -141,8 +140,11 @@ ISA_TEST(a_million_steps_allocate_nothing) {
         assert_ok(
             tokpick_beams_step(o.beams, ws, rows, sizeof *rows, live, parents, tokens, &live));
 #if defined(TOKPICK_HEAD)
-    assert_ok(tokpick_head_row(o.shared, logits, rows));
-    assert_ok(tokpick_argmax(ws, rows, tokens));
+    for (int step = 0; step < 20; step++) { /* it builds itself */
+        assert_ok(tokpick_head_rows(&o.shared, 1, logits, rows));
+        assert_ok(tokpick_argmax(ws, rows, tokens));
+    }
+    assert_near(tokpick_head_stats_of(o.head).built, 1, 0);
     assert_ok(tokpick_softmax(ws, rows, 1, probs));
 #endif
     assert_int_equal(seen.calls, 0);

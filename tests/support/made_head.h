@@ -63,6 +63,22 @@ static inline made_head make_head(head_kind kind, size_t vocab, size_t width, rn
     return made;
 }
 
+static const tokpick_params recipes[] __attribute__((unused)) = {
+    TOKPICK_PARAMS_INIT,
+    PARAMS(.temperature = 1),
+    PARAMS(.temperature = 1, .min_p = 0.05),
+    PARAMS(.temperature = 1, .top_p = 0.95),
+    PARAMS(.temperature = 1, .top_k = 5, .top_p = 0.8),
+    PARAMS(.order = TOKPICK_ORDER_LLAMA_CPP, .temperature = 0.8, .top_k = 40, .top_p = 0.95,
+           .min_p = 0.05),
+};
+
+static inline tokpick_head_params without_examples(tokpick_head_params params) {
+    params.examples = NULL;
+    params.example_count = 0;
+    return params;
+}
+
 #define scoped_head __attribute__((cleanup(destroy_head), unused)) tokpick_head
 static inline void destroy_head(tokpick_head **head) { tokpick_head_destroy(*head); }
 
@@ -90,6 +106,19 @@ static inline tokpick_row full_row(tokpick_head *head, const float *hidden) {
     size_t length = head_row(head, hidden).length;
     assert_ok(tokpick_head_logits(head, &logits));
     return tokpick_row_f32(logits, length);
+}
+
+/* Checks a draw against the full row's, from `whole`. Returns how many logits it computed. */
+static inline size_t check_draw(tokpick_workspace *ws, tokpick_head *head, tokpick_head *whole,
+                                const float *hidden, const tokpick_params *params) {
+    tokpick_row row = head_row(head, hidden), full = full_row(whole, hidden);
+    assert_int_equal(draw(ws, &row, params, 0), draw(ws, &full, params, 0));
+    return tokpick_head_stats_of(head).computed;
+}
+
+static inline void finish_build(tokpick_head *head) {
+    for (double built = 0; built < 1;)
+        assert_ok(tokpick_head_build(head, &built));
 }
 
 #endif

@@ -13,10 +13,11 @@ int sketch_errors(const float *weights, size_t vocab, size_t width, const float 
     for (const float *state = states + 16 * width; !failed && count-- > 0; state += width) {
         tokpick_row row;
         const float *logits;
-        failed = tokpick_head_row(bounded, state, &row) || !tp_bound_logits(bounded) ||
+        failed = tokpick_head_row(bounded, state, &row) || !tp_bound_row(bounded, 1) ||
                  tokpick_head_row(exact, state, &row) || tokpick_head_logits(exact, &logits);
         for (size_t id = 0; !failed && id < vocab; id++)
-            *shares++ = 1 + (logits[id] - bounded->logits[id]) / bounded->margins[id];
+            *shares++ =
+                1 + (logits[id] - bounded->logits[id]) / tp_margin_of(bounded, (int32_t)id, 1);
     }
     tokpick_head_destroy(exact);
     tokpick_head_destroy(bounded);

@@ -68,6 +68,7 @@ ISA_TEST(every_setting_gives_the_full_rows_result) {
         for (size_t id = 0; id < VOCAB; id++)
             bias[id] = id % 97 ? (float)rng_normal(&random, 0, 1) : id % 2 ? -INFINITY : -1e9f;
         made.params.bias = kind % 2 ? bias : NULL;
+        made.params.soft_cap = kind == HEAD_OFFSET ? 200 : 0;
         scoped_head *head = create_head(made.params, ws), *whole = share_head(head);
         for (size_t round = 0; round < rounds; round++) {
             made_state(&made, &random, rng_uniform(&random, 3, 12), made.hidden);
@@ -92,21 +93,11 @@ ISA_TEST(every_setting_gives_the_full_rows_result) {
     assert_true(lazy > rounds * HEAD_KIND_COUNT / 3);
 }
 
-static const tokpick_params recipes[] = {
-    TOKPICK_PARAMS_INIT,
-    PARAMS(.temperature = 1),
-    PARAMS(.temperature = 1, .min_p = 0.05),
-    PARAMS(.temperature = 1, .top_p = 0.95),
-    PARAMS(.temperature = 1, .top_k = 5, .top_p = 0.8),
-    PARAMS(.order = TOKPICK_ORDER_LLAMA_CPP, .temperature = 0.8, .top_k = 40, .top_p = 0.95,
-           .min_p = 0.05),
-};
-
 TEST(the_usual_recipes_compute_few_logits) {
     rng random = {92};
     made_head made = make_head(HEAD_OFFSET, 8000, 512, &random);
     scoped_head *head = create_head(made.params, ws), *whole = share_head(head);
-    assert_true(tokpick_head_stats_of(head).sketch_bytes < 8000 * (512 / 2 + 16));
+    assert_true(tokpick_head_stats_of(head).sketch_bytes < 8000 * 512 * 3 / 8);
     size_t computed[COUNT(recipes)] = {0}, rounds = 20 + scaled(180);
     for (size_t position = 0; position < rounds; position++) {
         tokpick_row full = full_row(whole, made_state(&made, &random, 9, made.hidden));
@@ -124,18 +115,7 @@ TEST(the_usual_recipes_compute_few_logits) {
     }
 }
 
-/* The order that the header promises, in the plainest way. */
-static float logit_in_order(const float *weights, const float *hidden, size_t width) {
-    volatile float sums[16] = {0}, product;
-    for (size_t j = 0; j < width; j++)
-        product = weights[j] * hidden[j], sums[j % 16] += product;
-    for (size_t half = 8; half > 0; half /= 2)
-        for (size_t j = 0; j < half; j++)
-            sums[j] += sums[j + half];
-    return sums[0];
-}
-
-ISA_TEST(logits_have_one_order_for_every_type_width_and_alignment) {
+ISA_TEST(logits_have_the_same_bits_everywhere_for_every_type_width_and_alignment) {
     enum { TOKENS = 131 };
     rng random = {93};
     const size_t widths[] = {1, 15, 16, 47, 576, 700};
@@ -151,11 +131,18 @@ ISA_TEST(logits_have_one_order_for_every_type_width_and_alignment) {
             char *at = stored + i / width * made.params.stride + i % width * size;
             shape_store(dtype, &made.weights[i], 1, at); /* which rounds the weight to its type */
         }
-        scoped_head *head = create_head(made.params, ws);
-        tokpick_row full = full_row(head, made_state(&made, &random, 5, made.hidden));
-        for (size_t id = 0; id < TOKENS; id++)
-            assert_near(((const float *)full.logits)[id],
-                        logit_in_order(made.weights + id * width, made.hidden, width), 0);
+        made.params.soft_cap = round % 2 ? 3 : 0;
+        scoped_head *head = create_head(made.params, ws), *plain = NULL;
+        made.params.isa = TOKPICK_ISA_SCALAR;
+        assert_ok(tokpick_head_create(&made.params, &plain));
+        const float *logits = full_row(head, made_state(&made, &random, 5, made.hidden)).logits;
+        assert_memory_equal(logits, full_row(plain, made.hidden).logits, sizeof(float[TOKENS]));
+        for (size_t id = 0; id < TOKENS; id++) {
+            double product = 0;
+            for (size_t j = 0; j < width; j++)
+                product += (double)made.weights[id * width + j] * made.hidden[j];
+            assert_near(logits[id], round % 2 ? 3 * tanh(product / 3) : product, 1e-5);
+        }
     }
 }
 
@@ -264,22 +251,6 @@ TEST(a_host_keeps_its_own_bits_cap_and_threads) {
     }
 }
 
-TEST(a_head_pays_for_few_rows_while_it_rules_out_most) {
-    rng random = {100};
-    made_head made = make_head(HEAD_PLAIN, 8000, 256, &random);
-    scoped_head *head = create_head(made.params, ws);
-    const int is_vector = tokpick_workspace_isa(ws) != TOKPICK_ISA_SCALAR;
-    assert_int_equal(tokpick_head_pays(head, 2, 50), is_vector);
-    assert_false(tokpick_head_pays(head, 16, 50));
-    int used = 0, tries = 0;
-    for (int step = 0; step < 5000; step++)
-        tries += used = tokpick_head_pays(head, 1, used ? 8000 : 0);
-    assert_in_range(tries, 20 * is_vector, 150);
-    for (int step = 0; step < 100; step++)
-        used = tokpick_head_pays(head, 1, used ? 50 : 0);
-    assert_int_equal(tokpick_head_pays(head, 2, 50), is_vector);
-}
-
 TEST(kernels_drafts_and_beams_take_a_heads_row) {
     rng random = {97};
     made_head made = make_head(HEAD_PLAIN, VOCAB, WIDTH, &random);
@@ -386,7 +357,8 @@ TEST(bad_heads_and_rows_are_refused) {
     assert_bad(CREATE(.weights = NULL, .read_weights = read_weights), "compute_logits");
     assert_bad(CREATE(.dtype = TOKPICK_FROM_HEAD), "dtype");
     assert_bad(CREATE(.stride = 1), "stride is in bytes");
-    assert_bad(CREATE(.soft_cap = 30), "describe compute_logits");
+    assert_bad(CREATE(.tolerance = 0.1), "describes compute_logits");
+    assert_bad(CREATE(.lifetime = 9), "examples build the head at once");
     assert_bad(CREATE(.soft_cap = -1, .compute_logits = compute_backwards), "soft_cap");
     assert_bad(CREATE(.tolerance = NAN, .compute_logits = compute_backwards), "tolerance");
     assert_bad(CREATE(.example_count = 0), "example");
