@@ -948,13 +948,19 @@ typedef struct tokpick_param_info {
     const char *range;               /* in words, such as "from 0 to 1" */
     const char *help;
     const char *const *names; /* of the orders or stages by number, ended by NULL; or NULL */
-    /* The tokpick_stage that it turns on, or -1. A user who names such a parameter, or `stages`,
-     * means to sample, so the temperature should then default to 1. */
-    int32_t stage;
+    int32_t stage;            /* the tokpick_stage that it turns on, or -1 */
 } tokpick_param_info;
 
 /* NULL past the last. Later releases only append. */
 TOKPICK_API const tokpick_param_info *tokpick_param_at(size_t index);
+
+/* Applies the rules that every binding shares, to parameters that a user has set by name. Bit i of
+ * `named` is 1 if the user named tokpick_param_at(i). One who names a filter or `stages` means to
+ * sample, so the temperature becomes 1 unless it is named too. `has_position` is 0 for a draw with
+ * neither a sampler nor a position. What would go wrong in a loop over such draws is then refused:
+ * min_tokens, and a named seed whose noise is used. */
+TOKPICK_API tokpick_status tokpick_params_resolve(tokpick_params *params, uint64_t named,
+                                                  int has_position);
 
 #ifdef __cplusplus
 }

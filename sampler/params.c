@@ -112,14 +112,18 @@ static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
     return ids || length == 0;
 }
 
+static bool runs_stage(const tokpick_params *params, int32_t stage) {
+    bool listed = !params->stages;
+    for (size_t i = 0; !listed && i < params->stage_count; i++)
+        listed = params->stages[i] == stage;
+    return listed;
+}
+
 TP_HOT int32_t tp_steering_stage(const tokpick_params *params) {
     if (params->mirostat_tau == 0 && params->adaptive_target == 0)
         return -1;
     int32_t stage = params->mirostat_tau > 0 ? TOKPICK_STAGE_MIROSTAT : TOKPICK_STAGE_ADAPTIVE_P;
-    bool listed = !params->stages;
-    for (size_t i = 0; !listed && i < params->stage_count; i++)
-        listed = params->stages[i] == stage;
-    return listed ? stage : -1;
+    return runs_stage(params, stage) ? stage : -1;
 }
 
 static bool are_stages(const tokpick_params *params) {
@@ -227,12 +231,10 @@ static bool turns_filter_on(const tokpick_params *params, const tokpick_param_in
 }
 
 static tokpick_status check_filters_listed(const tokpick_params *params) {
-    uint32_t listed = 0;
-    for (size_t i = 0; i < params->stage_count; i++)
-        listed |= 1u << params->stages[i];
     for (size_t i = 0; i < TP_COUNT(param_table); i++) {
         const tokpick_param_info *info = &param_table[i].info;
-        TP_REQUIRE(info->stage < 0 || listed >> info->stage & 1 || !turns_filter_on(params, info),
+        TP_REQUIRE(info->stage < 0 || runs_stage(params, info->stage) ||
+                       !turns_filter_on(params, info),
                    param_table[i].unlisted_cause);
     }
     return TOKPICK_OK;
@@ -260,6 +262,36 @@ TP_HOT tokpick_status tp_read_bare_params(tokpick_params *own, const tokpick_par
     TP_NEEDS_HISTORY(are_sequences(own->bad_words, own->bad_words_length, 1),
                      "bad_words with a word of several tokens");
     return check_all_can_act(own);
+}
+
+/* ---- What a user means by the parameters that they name ---- */
+
+TP_STATIC_ASSERT(TP_COUNT(param_table) <= 64, every_parameter_has_a_bit);
+
+static tokpick_status resolve(tokpick_params *params, uint64_t named, bool has_position) {
+    TP_REQUIRE_STRUCT(params, "TOKPICK_PARAMS_INIT");
+    bool has_filter = false, has_temperature = false, has_seed = false;
+    for (size_t i = 0; i < TP_COUNT(param_table) && named >> i; i++) {
+        const tokpick_param_info *info = &param_table[i].info;
+        if (named >> i & 1) {
+            has_filter |= info->stage >= 0 || info->type == TOKPICK_PARAM_STAGES;
+            has_temperature |= info->offset == offsetof(tokpick_params, temperature);
+            has_seed |= info->offset == offsetof(tokpick_params, seed);
+        }
+    }
+    double temperature = has_filter && !has_temperature ? 1 : params->temperature;
+    bool uses_noise = temperature > 0 || params->dynatemp_range > 0 ||
+                      params->xtc_probability > 0 || !runs_stage(params, TOKPICK_STAGE_TEMPERATURE);
+    TP_REQUIRE(has_position || !has_seed || !uses_noise,
+               "seed gives every call the same noise; give a position too, or use a sampler");
+    TP_REQUIRE(has_position || params->min_tokens <= 0,
+               "min_tokens needs a position, or a sampler, to count tokens");
+    params->temperature = temperature;
+    return TOKPICK_OK;
+}
+
+tokpick_status tokpick_params_resolve(tokpick_params *params, uint64_t named, int has_position) {
+    TP_GUARDED(NULL, resolve(params, named, has_position != 0));
 }
 
 /* ---- Checks against a vocabulary ---- */

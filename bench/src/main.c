@@ -77,7 +77,7 @@ static void read_options(int argc, char **argv, options *opts) {
         else
             argv[own_count++] = argv[i];
 
-    const flag_group group = {"Options", bench_flags, opts};
+    const flag_group group = {"Options", bench_flags, opts, NULL};
     int operand = flags_parse("tokpick-bench", own_count, argv, &group, 1);
     if (opts->help)
         print_help(&group);

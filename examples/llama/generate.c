@@ -131,7 +131,7 @@ static void generate(model *llm, tokpick_params params, const options *opts) {
 
 int main(int argc, char **argv) {
     options opts = {.prompt = "Once upon a time", .count = 128, .threads = 4};
-    const flag_group groups[] = {{"Options", program_flags, &opts},
+    const flag_group groups[] = {{"Options", program_flags, &opts, NULL},
                                  sampling_flags(tokpick_llama_default_params())};
     int first_operand = flags_parse("tokpick-generate", argc, argv, groups, 2);
     if (first_operand < 0)

@@ -8,8 +8,7 @@ _Static_assert(
     offsetof(tokpick_param_info, type) == 4 && offsetof(tokpick_param_info, offset) == 8 &&
         offsetof(tokpick_param_info, initial) == 16 && offsetof(tokpick_param_info, lowest) == 24 &&
         offsetof(tokpick_param_info, highest) == 32 && offsetof(tokpick_param_info, range) == 40 &&
-        offsetof(tokpick_param_info, help) == 44 && offsetof(tokpick_param_info, names) == 48 &&
-        offsetof(tokpick_param_info, stage) == 52,
+        offsetof(tokpick_param_info, help) == 44 && offsetof(tokpick_param_info, names) == 48,
     "the layout of tokpick_param_info");
 
 /* Each result goes to free(), and is NULL without memory. */

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import unittest
 import zipfile
+from pathlib import Path
 
 PROGRAM = sys.argv.pop(1)
 NUCLEUS = [0.880797, 0.119203, 0]  # of 2, 1, 0 at -t 0.5 -p 0.9
@@ -209,9 +210,18 @@ class Command(unittest.TestCase):
         text = "-30.1 -30.6 -33.1 -34.1 -10000"
         self.assert_probs("-t 1 --top-nsigma 1", text, [0.622459, 0.377541, 0, 0, 0])
 
-    def test_a_filter_with_no_temperature_samples(self):
-        self.assert_probs("-k 2", "2 1 0", [0.731059, 0.268941, 0])
-        self.assert_probs("-k 2 -t 0", "2 1 0", [1, 0, 0])
+    def test_settings_mean_what_they_do_everywhere(self):
+        lines = (Path(__file__).parents[1] / "golden/settings.txt").read_text().splitlines()
+        for line in (line for line in lines if line and line[0] != "#"):
+            words = dict(word.split("=") for word in line.replace("_", "-").split())
+            probs, _, refused = (words.pop(name, "") for name in ("probs", "needs", "refused"))
+            flags = " ".join(f"--{name} {value}" for name, value in words.items())
+            flags = flags.replace("--mirostat-tau", "--mirostat 2 --mirostat-ent")
+            if refused:
+                self.assert_refused(f"filter - {flags}", "2 1 0", f"--{refused}")
+            else:
+                self.assert_probs(flags, "2 1 0", json.loads(f"[{probs}]"))
+        self.assert_probs("--mirostat 2", "2 1 0", [0.665241, 0.244728, 0.090031])
         self.assert_probs("-l 0-5", "2 1 0", [0, 1, 0])
 
     def test_raw_floats(self):

@@ -126,6 +126,7 @@ typedef struct bound_flag {
     const char *name;
     flag_reader *read;
     void *field;
+    uint64_t *given, bit;
 } bound_flag;
 
 /* getopt_long's input, and the flag for each code that it returns: a letter, or a name's own. */
@@ -136,13 +137,14 @@ typedef struct flag_index {
     bound_flag by_code[FIRST_LONG_CODE + MAX_NAMES];
 } flag_index;
 
-static void add_name(flag_index *index, const char *name, const flag *f, char *target) {
+static void add_name(flag_index *index, const char *name, const flag *f, const flag_group *group) {
     if (!name || index->count == MAX_NAMES)
         return;
     int code = FIRST_LONG_CODE + index->count;
     int takes_value = f->value_name ? required_argument : no_argument;
     index->names[index->count++] = (struct option){name, takes_value, NULL, code};
-    index->by_code[code] = (bound_flag){name, f->read, target + f->offset};
+    index->by_code[code] = (bound_flag){name, f->read, (char *)group->target + f->offset,
+                                        group->given, (uint64_t)1 << (f - group->flags)};
     if (f->letter && name == f->name) {
         index->by_code[(unsigned char)f->letter] = index->by_code[code];
         sprintf(strchr(index->letters, '\0'), "%c%s", f->letter, f->value_name ? ":" : "");
@@ -162,21 +164,23 @@ int flags_parse(const char *program, int argc, char **argv, const flag_group *gr
     flag_index index = {.letters = ""};
     for (size_t g = 0; g < count; g++) {
         for (const flag *f = groups[g].flags; f->name; f++) {
-            add_name(&index, f->name, f, groups[g].target);
-            add_name(&index, f->alias, f, groups[g].target);
+            add_name(&index, f->name, f, &groups[g]);
+            add_name(&index, f->alias, f, &groups[g]);
         }
     }
     argv[0] = (char *)program; /* getopt_long begins its own messages with it */
     for (int code; (code = getopt_long(argc, argv, index.letters, index.names, NULL)) != -1;) {
-        bound_flag given = index.by_code[code];
-        if (!given.read)
+        bound_flag met = index.by_code[code];
+        if (!met.read)
             return -1;
-        const char *needed = given.read(optarg, given.field);
+        const char *needed = met.read(optarg, met.field);
         if (needed) {
-            fprintf(stderr, "%s: --%s needs %s; got '%.*s'\n", program, given.name, needed,
+            fprintf(stderr, "%s: --%s needs %s; got '%.*s'\n", program, met.name, needed,
                     shown(optarg), optarg);
             return -1;
         }
+        if (met.given)
+            *met.given |= met.bit;
     }
     return optind;
 }

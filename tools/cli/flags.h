@@ -23,6 +23,7 @@ typedef struct flag_group {
     const char *title;
     const flag *flags; /* ended by {0} */
     void *target;
+    uint64_t *given; /* or NULL: bit i is set if flags[i] is given */
 } flag_group;
 
 /* Zeroed at first. Its ids live until the program ends. */

@@ -7,19 +7,20 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { MAX_PARAMS = 64 };
+enum { MAX_PARAMS = 63 };
 
 typedef struct bias_list {
     id_list tokens;
     double *values;
 } bias_list;
 
-/* What the flags write to. The temperature and Mirostat's target are NaN until they are given. */
+/* What the flags write to. Mirostat's target is NaN until it is given. */
 static struct settings {
     tokpick_params params;
     bias_list biases;
     id_list lists[MAX_PARAMS]; /* by the parameter's index in tokpick_param_at */
     bool mirostat;
+    uint64_t given;
 } settings;
 
 static flag flags[MAX_PARAMS + 2]; /* likewise; then --mirostat, and {0} */
@@ -175,8 +176,6 @@ static flag flag_for(size_t index, flag_words *words) {
 flag_group sampling_flags(tokpick_params defaults) {
     settings.params = defaults;
     settings.params.mirostat_tau = NAN;
-    if (defaults.temperature == 0)
-        settings.params.temperature = NAN;
     /* The library sees all tokens at 0 or less. To the flags, as to llama.cpp, 0 means none. */
     settings.params.penalty_window = defaults.penalty_window ? defaults.penalty_window : -1;
     settings.params.dry_window = defaults.dry_window ? defaults.dry_window : -1;
@@ -187,7 +186,7 @@ flag_group sampling_flags(tokpick_params defaults) {
         flags[count] = flag_for(count, &words[count]);
     flags[count] = (flag){
         0, "mirostat", NULL, "N", read_mirostat, SETTING(mirostat), "2 turns Mirostat 2 on [0]"};
-    return (flag_group){"Sampling", flags, &settings};
+    return (flag_group){"Sampling", flags, &settings, &settings.given};
 }
 
 const char *sampling_flag_of(const char *field, size_t length) {
@@ -201,17 +200,6 @@ const char *sampling_flag_of(const char *field, size_t length) {
 }
 
 /* ---- From the flags to parameters --------------------------------------------------------- */
-
-static bool has_filter(tokpick_params params) {
-    const tokpick_params unset = TOKPICK_PARAMS_INIT;
-    params.temperature = unset.temperature;
-    const tokpick_param_info *param;
-    for (size_t i = 0; (param = tokpick_param_at(i)); i++)
-        if (param->stage >= 0 && memcmp((const char *)&params + param->offset,
-                                        (const char *)&unset + param->offset, sizeof(double)) != 0)
-            return true;
-    return params.stages != NULL;
-}
 
 tokpick_params sampling_params(void) {
     tokpick_params params = settings.params;
@@ -233,7 +221,9 @@ tokpick_params sampling_params(void) {
         params.mirostat_tau = settings.mirostat ? 5 : 0;
     else if (!settings.mirostat)
         errx(EXIT_USAGE, "--mirostat-ent needs --mirostat 2");
-    if (isnan(params.temperature))
-        params.temperature = has_filter(params) ? 1 : 0;
+    for (size_t i = 0; settings.mirostat && tokpick_param_at(i); i++)
+        settings.given |= (uint64_t)(tokpick_param_at(i)->stage == TOKPICK_STAGE_MIROSTAT) << i;
+    if (params.temperature == 0)
+        tokpick_params_resolve(&params, settings.given, true);
     return params;
 }

@@ -1,10 +1,10 @@
 // Parameters by name, written into a tokpick_params as the library's own table directs.
-import { c, heap, textAt, wordAt } from "./native.js";
+import { c, check, heap, textAt, wordAt } from "./native.js";
 import * as values from "./values.js";
 
 /** @typedef {import("../tokpick.js").Parameter} Parameter */
 /** @typedef {import("./native.js").Scratch} Scratch */
-/** @typedef {{ parameter: Parameter, offset: number, isFilter: boolean }} Field */
+/** @typedef {{ parameter: Parameter, offset: number, bit: bigint }} Field */
 
 /** @type {Parameter["type"][]} By tokpick_param_type. */
 const TYPES = ["number", "integer", "integer", "name", "ids", "sequences", "names", "bias"];
@@ -34,11 +34,18 @@ function fields() {
       read.set(textAt(wordAt(info)), {
         parameter: parameterAt(info),
         offset: wordAt(info + 8),
-        isFilter: wordAt(info + 52) >= 0,
+        bit: 1n << BigInt(read.size),
       });
     table = read;
   }
   return table;
+}
+
+/** @param {string} name */
+function fieldNamed(name) {
+  const field = fields().get(name);
+  if (!field) throw new TypeError(`${name} is not a parameter; parameters() lists them`);
+  return field;
 }
 
 /** @type {typeof import("../tokpick.js").parameters} */
@@ -100,28 +107,21 @@ function writeField(scratch, address, { name, type, lowest, names }, value) {
   }
 }
 
-/** Whether a filter is named, which means to sample. @param {Record<string, unknown>} given */
-export function namesFilter(given) {
-  return Object.keys(given).some(
-    (name) => given[name] != null && (name === "stages" || fields().get(name)?.isFilter),
-  );
-}
-
 /**
  * Lays `given` over the tokpick_params at `base`; or over the defaults, with a fresh seed.
- * Unless there is a temperature, a filter brings one of 1.
+ * `hasTemperature` tells whether the user named that of the base.
  * @param {Scratch} scratch @param {Record<string, unknown>} given
  */
-export function writeParams(scratch, given, base = 0, hasTemperature = false) {
+export function writeParams(scratch, given, hasPosition = true, base = 0, hasTemperature = false) {
   const params = scratch.own(c.new_params(base));
-  /** @param {string} name @param {unknown} value */
-  const write = (name, value) => {
-    const field = fields().get(name);
-    if (!field) throw new TypeError(`${name} is not a parameter; parameters() lists them`);
-    if (value != null) writeField(scratch, params + field.offset, field.parameter, value);
-  };
-  if (base === 0) write("seed", -1);
-  if (!hasTemperature && namesFilter(given)) write("temperature", 1);
-  for (const name of Object.keys(given)) write(name, given[name]);
+  let named = hasTemperature ? fieldNamed("temperature").bit : 0n;
+  const seed = given.seed ?? (base ? null : -1);
+  for (const [name, value] of Object.entries({ ...given, seed })) {
+    const { parameter, offset, bit } = fieldNamed(name);
+    if (value == null) continue;
+    writeField(scratch, params + offset, parameter, value);
+    if (name !== "seed" || values.isSeed(value)) named |= bit;
+  }
+  check(c.tokpick_params_resolve(params, named, Number(hasPosition)));
   return params;
 }

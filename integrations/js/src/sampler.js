@@ -128,7 +128,7 @@ export class Sampler {
     const given = values.record(params, "params");
     Scratch.during((scratch) => {
       const present = c.tokpick_sampler_params(this.#self);
-      const merged = writeParams(scratch, given, present, this.#hasTemperature);
+      const merged = writeParams(scratch, given, true, present, this.#hasTemperature);
       check(c.tokpick_sampler_set_params(this.#self, merged));
     });
     if (given.seed != null) this.#isSeeded = values.isSeed(given.seed);

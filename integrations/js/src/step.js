@@ -1,30 +1,17 @@
 // One step, with no history.
-import { arrayAt, c, check, Scratch, TokpickError } from "./native.js";
-import { namesFilter, writeParams } from "./params.js";
+import { arrayAt, c, check, Scratch } from "./native.js";
+import { writeParams } from "./params.js";
 import { readFilter, readLogprobs, readShortlist, readStep, writeRow } from "./rows.js";
 import * as values from "./values.js";
-
-/** Refuses what would go wrong in a loop. @param {Record<string, unknown>} given */
-function checkWithoutPosition(given) {
-  const isOn = (/** @type {string} */ name) => Number(given[name]) > 0;
-  const samples = given.temperature == null && namesFilter(given);
-  const usesNoise = samples || ["temperature", "dynatemp_range", "xtc_probability"].some(isOn);
-  if (values.isSeed(given.seed) && usesNoise)
-    throw new TokpickError(1, "a seed repeats its noise at every call; give a position too");
-  if (isOn("min_tokens"))
-    throw new TokpickError(1, "min_tokens needs a position, or a Sampler, to count tokens");
-  if (isOn("mirostat_tau") || isOn("adaptive_target"))
-    throw new TokpickError(1, "mirostat_tau and adaptive_target learn, and so need a Sampler");
-}
 
 /**
  * @template T @param {import("../tokpick.js").Logits} logits @param {unknown} options
  * @param {(step: import("./rows.js").Step) => T} read
  */
-function withStep(logits, options, read) {
+function withStep(logits, options, read, hasPosition = true) {
   const { dtype, mask, ...given } = values.record(options, "options");
   return Scratch.during((scratch) => {
-    const params = writeParams(scratch, given);
+    const params = writeParams(scratch, given, hasPosition);
     const { ws, row, length } = writeRow(scratch, logits, dtype, mask);
     return read({ scratch, length, inputs: [ws, row, params] });
   });
@@ -33,10 +20,10 @@ function withStep(logits, options, read) {
 /** The same for a call that draws, whose last input is the position. @type {typeof withStep} */
 function withDraw(logits, options, read) {
   const { position, ...others } = values.record(options, "options");
-  return withStep(logits, others, (step) => {
-    if (position == null) checkWithoutPosition(others);
-    return read({ ...step, inputs: [...step.inputs, values.uint64(position ?? 0, "position")] });
-  });
+  const at = values.uint64(position ?? 0, "position");
+  /** @type {typeof read} */
+  const draw = (step) => read({ ...step, inputs: [...step.inputs, at] });
+  return withStep(logits, others, draw, position != null);
 }
 
 /** @type {typeof import("../tokpick.js").sample} */

@@ -141,8 +141,8 @@ class BatchSettings {
                 skip(r);
             else if (!own.empty())
                 try_row(r, [&] { params[r].update(own[r]); });
-            if (!has_positions && (given.empty() || given[r] == TOKPICK_DRAW))
-                try_row(r, [&] { params[r].check_without_position(); });
+            bool draws = given.empty() || given[r] == TOKPICK_DRAW;
+            try_row(r, [&] { params[r].resolve(has_positions || !draws); });
         }
     }
 

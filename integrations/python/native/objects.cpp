@@ -84,8 +84,9 @@ void accept_tokens(Sampler &self, py::handle token) {
 void update_sampler(Sampler &self, py::handle fields, bool has_temperature) {
     Sampler::Loan sampler(self);
     Params params(*tokpick_sampler_params(sampler));
-    params.has_temperature = has_temperature;
+    params.named = has_temperature ? bit_of(param_named(py::str("temperature"))) : 0;
     params.update(fields);
+    params.resolve(true);
     check(tokpick_sampler_set_params(sampler, &params));
 }
 

@@ -38,18 +38,28 @@ inline const tokpick_param_info &param_named(py::handle name) {
     return *found->second;
 }
 
+inline uint64_t bit_of(const tokpick_param_info &info) {
+    size_t index = 0;
+    while (tokpick_param_at(index) != &info)
+        index++;
+    return uint64_t{1} << index;
+}
+
 // Owns the arrays of the parameters that it sets. Those of its base must outlive it.
 class Params : public tokpick_params {
   public:
     explicit Params(const tokpick_params &base = TOKPICK_PARAMS_INIT) : tokpick_params(base) {}
-    explicit Params(py::handle fields) : Params() { update(fields); }
+    explicit Params(py::handle fields) : Params() {
+        update(fields);
+        resolve(true);
+    }
     Params(Params &&) = default;
 
     // Parameters to lay more keywords over, with these as their base.
     Params derived() const {
         Params copy(static_cast<const tokpick_params &>(*this));
         copy.has_seed = has_seed;
-        copy.has_temperature = has_temperature;
+        copy.named = named;
         return copy;
     }
 
@@ -67,16 +77,15 @@ class Params : public tokpick_params {
         }
     }
 
-    // A user who gives a filter means to sample, so the temperature then defaults to 1.
+    // None names nothing, and neither does a seed that asks for fresh entropy.
     void note_given(const tokpick_param_info &info, py::handle value) {
-        bool is_filter = info.stage >= 0 || (info.type == TOKPICK_PARAM_STAGES && !value.is_none());
-        if (info.offset == offsetof(tokpick_params, seed))
-            has_seed = !asks_for_entropy(value);
-        else if (info.offset == offsetof(tokpick_params, temperature))
-            has_temperature = true;
-        else if (is_filter && !has_temperature)
-            temperature = 1;
+        bool is_seed = info.offset == offsetof(tokpick_params, seed);
+        bool is_named = is_seed ? (has_seed = !asks_for_entropy(value)) : !value.is_none();
+        named = is_named ? named | bit_of(info) : named & ~bit_of(info);
     }
+
+    // Call this once every parameter is set.
+    void resolve(bool has_position) { check(tokpick_params_resolve(this, named, has_position)); }
 
     void set(const tokpick_param_info &info, py::handle value) {
         switch (info.type) {
@@ -104,20 +113,13 @@ class Params : public tokpick_params {
         std::memcpy(reinterpret_cast<char *>(fields) + offset, &value, sizeof value);
     }
 
-    bool uses_noise() const { return temperature > 0 || dynatemp_range > 0 || xtc_probability > 0; }
-
-    // Refuses what would go wrong in a loop over a call that is given no position.
-    void check_without_position() const {
-        require(!has_seed || !uses_noise(),
-                "a seed gives the same noise at every call, unless a position tells the calls "
-                "apart; give one, or sample with default_rng(seed)");
-        require(min_tokens <= 0, "min_tokens needs a position, or a Sampler, to count tokens");
-        require(mirostat_tau == 0 && adaptive_target == 0,
-                "mirostat_tau and adaptive_target learn from each token, and so need a Sampler");
+    // Greedy steps are spared the cost of fresh entropy.
+    bool may_use_noise() const {
+        return temperature > 0 || dynatemp_range > 0 || xtc_probability > 0 || stages;
     }
 
-    // Whether the user gave these. A seed that asks for fresh entropy does not count.
-    bool has_seed = false, has_temperature = false;
+    bool has_seed = false;
+    uint64_t named = 0; // as tokpick_params_resolve takes it
 
   private:
     void store_ids(const tokpick_param_info &info, Ids list) {

@@ -13,13 +13,14 @@ using Tokens = py::array_t<int32_t>;
 
 // Settings from a dict or a sampler, with what they point to.
 struct HeldSettings : Settings {
-    explicit HeldSettings(py::handle given) {
+    explicit HeldSettings(py::handle given, bool has_position = true) {
         if (!py::isinstance<py::dict>(given)) {
             sampler = loan.emplace(given.cast<Sampler &>());
             return;
         }
         values.update(given);
-        if (!values.has_seed && values.uses_noise())
+        values.resolve(has_position);
+        if (!values.has_seed && values.may_use_noise())
             values.seed = seed_of(py::none());
         params = &values;
     }
@@ -134,12 +135,10 @@ Tokens kept_ids(const py::tuple &input, py::handle temperature, py::handle share
 // `row_seeds` is None, or replaces the parameters' seed.
 py::object sample(const py::tuple &input, py::handle given, py::handle position,
                   py::handle row_seeds) {
-    HeldSettings settings(given);
+    HeldSettings settings(given, !position.is_none());
     Rows rows(input);
     if (settings.sampler)
         rows.require_one();
-    else if (position.is_none())
-        settings.values.check_without_position();
     auto positions = per_row<uint64_t>(position, "position", rows.count());
     positions.resize(rows.count());
     auto seeds = per_row<uint64_t>(row_seeds, "seeds", rows.count());

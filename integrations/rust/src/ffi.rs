@@ -100,6 +100,14 @@ pub struct Outputs {
     pub entropies: *mut f32,
 }
 
+/// The start of a `tokpick_param_info`.
+#[repr(C)]
+pub struct ParamInfo {
+    pub name: *const c_char,
+    pub kind: c_int,
+    pub offset: usize,
+}
+
 extern "C" {
     pub fn tokpick_last_error() -> *const c_char;
     pub fn tokpick_mask_allow(
@@ -111,6 +119,8 @@ extern "C" {
     pub fn tokpick_mask_check(mask: *const u32, words: usize, vocab: usize) -> Status;
     pub fn tokpick_params_init(params: *mut Params, size: usize) -> Status;
     pub fn tokpick_params_check(params: &Params, vocab: usize) -> Status;
+    pub fn tokpick_params_resolve(params: &mut Params, named: u64, has_position: c_int) -> Status;
+    pub fn tokpick_param_at(index: usize) -> Option<&'static ParamInfo>;
     pub fn tokpick_stream_seed(seed: u64, stream: u64) -> u64;
 
     pub fn tokpick_workspace_create(

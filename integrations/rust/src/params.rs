@@ -1,5 +1,6 @@
 use std::collections::hash_map::RandomState;
 use std::convert::identity;
+use std::ffi::CStr;
 use std::hash::{BuildHasher, Hasher};
 use std::mem::{self, MaybeUninit};
 
@@ -52,7 +53,8 @@ pub struct Params {
     stages: Option<Vec<i32>>,
     pub(crate) seed: Option<u64>,
     temperature: Option<f64>,
-    has_filter: bool,
+    /// As `tokpick_params_resolve` takes it.
+    named: u64,
 }
 
 // SAFETY: the only pointers in it are null.
@@ -61,12 +63,11 @@ unsafe impl Send for Params {}
 unsafe impl Sync for Params {}
 
 macro_rules! setters {
-    ($type:ty => $convert:path, filters: $filters:literal, $($(#[$doc:meta])+ $name:ident,)+) => {$(
+    ($type:ty => $convert:path, $($(#[$doc:meta])+ $name:ident,)+) => {$(
         $(#[$doc])+
         pub fn $name(mut self, value: $type) -> Self {
             self.numbers.$name = $convert(value);
-            self.has_filter |= $filters;
-            self
+            self.naming(stringify!($name))
         }
     )+};
 }
@@ -87,10 +88,10 @@ impl Params {
     /// is set, and else 0.
     pub fn temperature(mut self, value: f64) -> Self {
         self.temperature = Some(value);
-        self
+        self.naming("temperature")
     }
 
-    setters! { f64 => identity, filters: true,
+    setters! { f64 => identity,
         /// Keeps a token while the total ranked above it is below this. Off at 1.
         top_p,
         /// Keeps what is at least this share of the top probability. Off at 0.
@@ -111,14 +112,6 @@ impl Params {
         mirostat_tau,
         /// Adaptive-p favours tokens this likely. Off at 0.
         adaptive_target,
-    }
-
-    setters! { usize => saturated, filters: true,
-        /// Keeps exactly this many of the best tokens. Off at 0.
-        top_k,
-    }
-
-    setters! { f64 => identity, filters: false,
         /// Scales the logit of each distinct token of prompt and answer. Off at 1.
         repetition_penalty,
         /// Subtracted once from each distinct token of the answer.
@@ -139,7 +132,9 @@ impl Params {
         adaptive_decay,
     }
 
-    setters! { usize => saturated, filters: false,
+    setters! { usize => saturated,
+        /// Keeps exactly this many of the best tokens. Off at 0.
+        top_k,
         /// Top-p, min-p, typical, epsilon, eta and XTC leave at least this many.
         min_keep,
         /// The three penalties see this many latest tokens; all at 0.
@@ -154,7 +149,7 @@ impl Params {
         no_repeat_ngram,
     }
 
-    setters! { bool => i64::from, filters: false,
+    setters! { bool => i64::from,
         /// A sampler whose history is full forgets what no window needs, and goes on.
         endless,
     }
@@ -168,8 +163,7 @@ impl Params {
     /// Runs these filters alone, in this order. Each that is set must be listed.
     pub fn stages(mut self, stages: &[Stage]) -> Self {
         self.stages = Some(stages.iter().map(|&stage| stage as i32).collect());
-        self.has_filter = true;
-        self
+        self.naming("stages")
     }
 
     /// Adds to logits: -inf bans a token, and +inf forces it.
@@ -209,14 +203,20 @@ impl Params {
         check(unsafe { ffi::tokpick_params_check(&self.raw(), vocab) })
     }
 
+    fn naming(mut self, name: &str) -> Self {
+        let index = table().position(|(each, _)| each == name);
+        self.named |= 1 << index.expect("the crate's parameters are the library's");
+        self
+    }
+
     /// Valid while `self` is borrowed.
     pub(crate) fn raw(&self) -> ffi::Params {
-        self.raw_with_default_temperature(if self.has_filter { 1.0 } else { 0.0 })
+        self.raw_with_default_temperature(0.0)
     }
 
     pub(crate) fn raw_with_default_temperature(&self, temperature: f64) -> ffi::Params {
         let absent = self.numbers.stages;
-        ffi::Params {
+        let mut raw = ffi::Params {
             seed: self.seed.unwrap_or_else(fresh_seed),
             temperature: self.temperature.unwrap_or(temperature),
             bias_ids: self.bias_ids.as_ptr(),
@@ -227,7 +227,10 @@ impl Params {
             allowed_ids: self.allowed_ids.as_deref().map_or(absent, List::of),
             stages: self.stages.as_deref().map_or(absent, List::of),
             ..self.numbers
-        }
+        };
+        // SAFETY: the pointers are into `self`. Every draw here has a position, so it cannot fail.
+        unsafe { ffi::tokpick_params_resolve(&mut raw, self.named, 1) };
+        raw
     }
 }
 
@@ -240,6 +243,15 @@ impl Default for ffi::Params {
         // SAFETY: the call wrote every field.
         unsafe { raw.assume_init() }
     }
+}
+
+/// The name and offset of each of the library's parameters.
+fn table() -> impl Iterator<Item = (&'static str, usize)> {
+    // SAFETY: any index is allowed, and a name ends in NUL and lives for ever.
+    (0..).map_while(|index| unsafe {
+        let info = ffi::tokpick_param_at(index)?;
+        Some((CStr::from_ptr(info.name).to_str().ok()?, info.offset))
+    })
 }
 
 /// The standard library keys each of its hashers anew, from the system's entropy.

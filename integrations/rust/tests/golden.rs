@@ -1,12 +1,13 @@
-//! tests/golden/vectors.txt, whose top describes it, on every instruction set.
+//! The two files of cases in tests/golden, whose tops describe them.
 
 use std::collections::HashMap;
 use std::fmt::Debug;
 use std::str::FromStr;
 
-use tokpick::{mask_allow, ErrorKind, Isa, Order, Params, Row, Sampler, Workspace};
+use tokpick::{mask_allow, ErrorKind, Isa, Order, Params, Row, Sampler, Stage, Workspace};
 
 const VECTORS: &str = include_str!("../../../tests/golden/vectors.txt");
+const SETTINGS: &str = include_str!("../../../tests/golden/settings.txt");
 const VOCAB: usize = 50257;
 
 fn golden_row() -> Vec<f32> {
@@ -44,6 +45,20 @@ fn sequences(text: &str) -> Vec<Vec<u32>> {
     text.split(",-1,").map(ids).collect()
 }
 
+fn stage(name: &str) -> Stage {
+    match name {
+        "temperature" => Stage::Temperature,
+        "top_k" => Stage::TopK,
+        "top_p" => Stage::TopP,
+        _ => panic!("no stage is called {name}"),
+    }
+}
+
+fn words_of(line: &str) -> HashMap<&str, &str> {
+    let words = line.split(' ').map(|word| word.split_once('=').unwrap());
+    words.collect()
+}
+
 fn with_word(params: Params, (&name, &text): (&&str, &&str)) -> Params {
     macro_rules! or_a_number {
         ($($field:ident)+) => {
@@ -56,6 +71,7 @@ fn with_word(params: Params, (&name, &text): (&&str, &&str)) -> Params {
     match (name, text) {
         ("order", "llama.cpp") => params.order(Order::LlamaCpp),
         ("order", "vllm") => params.order(Order::Vllm),
+        ("stages", _) => params.stages(&text.split(',').map(stage).collect::<Vec<_>>()),
         ("end_tokens", _) => params.end_tokens(&ids(text)),
         ("bad_words", _) => params.bad_words(&sequences(text)),
         ("dry_breakers", _) => params.dry_breakers(&sequences(text)),
@@ -67,14 +83,13 @@ fn with_word(params: Params, (&name, &text): (&&str, &&str)) -> Params {
             seed temperature top_k top_p min_p min_keep repetition_penalty presence_penalty
             frequency_penalty penalty_window dry_multiplier dry_base dry_allowed_length dry_window
             min_tokens no_repeat_ngram top_n_sigma typical_p epsilon_cutoff eta_cutoff
-            xtc_probability dynatemp_range mirostat_tau
+            xtc_probability xtc_threshold dynatemp_range mirostat_tau adaptive_target
         ),
     }
 }
 
 fn check_vector(line: &str, logits: &[f32], workspace: &mut Workspace) -> tokpick::Result<()> {
-    let words = line.split(' ').map(|word| word.split_once('=').unwrap());
-    let mut words: HashMap<_, _> = words.collect();
+    let mut words = words_of(line);
     let mut take = |name| words.remove(name).unwrap_or("");
     let (dtype, allow_every, prompt) = (take("dtype"), take("allow_every"), take("prompt"));
     let (kept, logprob, tokens) = (take("kept"), take("logprob"), ids(take("tokens")));
@@ -124,5 +139,32 @@ fn every_instruction_set_gives_the_golden_tokens() -> tokpick::Result<()> {
         }
     }
     assert!(checked >= 30);
+    Ok(())
+}
+
+/// Every draw of the crate has a position.
+#[test]
+fn settings_mean_what_they_do_everywhere() -> tokpick::Result<()> {
+    let (row, mut workspace) = ([2.0, 1.0, 0.0], Workspace::new(3)?);
+    let is_case = |line: &&str| !line.is_empty() && !line.starts_with('#');
+    for line in SETTINGS.lines().filter(is_case) {
+        let mut words = words_of(line);
+        let [probs, needs, refused] = ["probs", "needs", "refused"].map(|name| words.remove(name));
+        let params = words.iter().fold(Params::new(), with_word);
+        let drawn = workspace.sample(&row, &params, 0);
+        match refused.or(needs.filter(|&what| what == "sampler")) {
+            Some(cause) => assert!(drawn.unwrap_err().to_string().contains(cause), "{line}"),
+            None => assert!(drawn.is_ok(), "{line}"),
+        }
+        let sampler = Sampler::new(&params, 3, 1);
+        assert_eq!(sampler.is_err(), refused.is_some(), "{line}");
+        if let Some(probs) = probs {
+            let mut got = [0.0; 3];
+            sampler?.filter(&mut workspace, &row, &mut got)?;
+            for (got, expected) in got.iter().zip(probs.split(',').map(number::<f32>)) {
+                assert!((got - expected).abs() <= 1e-6, "{line}");
+            }
+        }
+    }
     Ok(())
 }

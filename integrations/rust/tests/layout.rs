@@ -1,21 +1,6 @@
 //! A unit test of src/params.rs, which holds the Rust struct to the library's table of parameters.
 
-use std::ffi::CStr;
-use std::os::raw::{c_char, c_int};
-
 use super::*;
-
-/// The start of a `tokpick_param_info`.
-#[repr(C)]
-struct ParamInfo {
-    name: *const c_char,
-    kind: c_int,
-    offset: usize,
-}
-
-extern "C" {
-    fn tokpick_param_at(index: usize) -> Option<&'static ParamInfo>;
-}
 
 macro_rules! offsets {
     ($raw:ident: $($field:ident)+) => {
@@ -34,13 +19,8 @@ fn every_parameter_is_where_the_library_has_it() {
         dynatemp_range dynatemp_exponent mirostat_tau mirostat_eta adaptive_target adaptive_decay
         stages endless allowed_ids
     );
-    let mut theirs = Vec::new();
-    // SAFETY: any index is allowed.
-    while let Some(info) = unsafe { tokpick_param_at(theirs.len()) } {
-        // SAFETY: the name ends in NUL and lives for ever.
-        let name = unsafe { CStr::from_ptr(info.name) }.to_str().unwrap();
-        theirs.push((if name == "bias" { "bias_ids" } else { name }, info.offset));
-    }
+    let field = |name| if name == "bias" { "bias_ids" } else { name };
+    let mut theirs: Vec<_> = table().map(|(name, at)| (field(name), at)).collect();
     ours.sort_unstable();
     theirs.sort_unstable();
     assert_eq!(ours, theirs);

@@ -33,20 +33,30 @@ const READERS = {
   bias: (text) => new Map(text.split(",").map((pair) => pair.split(":").map(Number))),
 };
 
+/** Each line of such a file, with its parameters and its other words. */
+export function readLines(parameters, text) {
+  const types = Object.fromEntries(parameters().map(({ name, type }) => [name, type]));
+  const lines = text.split("\n").filter((line) => line && !line.startsWith("#"));
+  return lines.map((line) => {
+    const read = { line, params: {} };
+    for (const [name, value] of line.split(" ").map((word) => word.split("="))) {
+      if (name in types) read.params[name] = READERS[types[name]](value);
+      else read[name] = value;
+    }
+    return read;
+  });
+}
+
 /** For each line, what the library gives and what it should. */
 export function runGolden({ maskAllow, parameters, Sampler }, vectors) {
   const row = goldenRow();
-  const types = Object.fromEntries(parameters().map(({ name, type }) => [name, type]));
-  const lines = vectors.split("\n").filter((line) => line && !line.startsWith("#"));
-  return lines.map((line) => {
-    const words = Object.fromEntries(line.split(" ").map((word) => word.split("=")));
-    const { dtype, allow_every, prompt, kept, logprob, tokens, ...given } = words;
-    const params = Object.entries(given).map(([name, text]) => [name, READERS[types[name]](text)]);
+  return readLines(parameters, vectors).map((words) => {
+    const { line, params, dtype, allow_every, prompt, kept, logprob, tokens } = words;
     const logits = cutTo(dtype, row);
     const allowed = allow_every && [...row.keys()].filter((id) => id % allow_every === 0);
     const options = { dtype, mask: allowed && maskAllow(allowed, VOCAB) };
 
-    const sampler = new Sampler(VOCAB, Object.fromEntries(params));
+    const sampler = new Sampler(VOCAB, params);
     if (prompt) sampler.prompt(numbers(prompt));
     const actual = {
       kept: sampler.shortlist(logits, VOCAB, options).ids.length,

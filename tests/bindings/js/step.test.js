@@ -4,7 +4,7 @@ import { test } from "node:test";
 
 import * as tokpick from "tokpick";
 
-import { assertGolden, runGolden } from "./golden.js";
+import { assertGolden, readLines, runGolden } from "./golden.js";
 
 const { filter, logprobs, maskAllow, parameters, sample, shortlist, step, useIsa } = tokpick;
 await tokpick.init();
@@ -26,6 +26,28 @@ for (const isa of ["scalar", "simd128"]) {
     assertGolden(assert, runGolden(tokpick, vectors));
   });
 }
+
+test("settings mean what they do everywhere", () => {
+  const cases = readFileSync(new URL("../../golden/settings.txt", import.meta.url), "utf8");
+  const row = Float32Array.of(2, 1, 0);
+  for (const { line, params, probs, needs, refused } of readLines(parameters, cases)) {
+    const expect = (words, call) => (words ? assert.throws(call, RegExp(words), line) : call());
+    const [expected, updated] = [probs?.split(",").map(Number), new tokpick.Sampler(3)];
+    expect(refused, () => assertNear(new tokpick.Sampler(3, params).filter(row), expected));
+    expect(refused, () => {
+      updated.update(params);
+      assertNear(updated.filter(row), expected);
+    });
+    for (const position of [undefined, 0]) {
+      const words = refused ?? (needs === "position" && position === 0 ? undefined : needs);
+      expect(words, () => sample(row, { ...params, position }));
+      expect(words, () => {
+        const { token, logprob } = step(row, 0, { ...params, position, scores: "processed" });
+        assertNear([Math.exp(logprob)], [expected[token]]);
+      });
+    }
+  }
+});
 
 test("filter and shortlist give the kept distribution", () => {
   const params = { temperature: 1, top_k: 2 };
@@ -133,9 +155,6 @@ test("the library's refusals have their status and cause", () => {
   const refusals = [
     [1, /top_p must be from 0 to 1/, () => sample(LOGITS, { top_p: 2 })],
     [1, /bad_words/, () => sample(LOGITS, { bad_words: [[]] })],
-    [1, /position/, () => sample(LOGITS, { top_p: 0.9, seed: 7 })],
-    [1, /min_tokens/, () => sample(LOGITS, { min_tokens: 1, end_tokens: [0] })],
-    [1, /presence_penalty/, () => sample(LOGITS, { presence_penalty: 1 })],
     [1, /allowed_ids/, () => sample(LOGITS.subarray(1), { mask: Int32Array.of(1, 1, 1) })],
     [3, /masked/, () => sample(LOGITS, { allowed_ids: [] })],
     [1, /empty|length/, () => sample(new Float32Array(0))],

@@ -1,9 +1,12 @@
 """What the binding does with arguments that are left out, and with those that cannot act."""
 
+import contextlib
+import json
 import math
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,6 +32,7 @@ FROM_UNSEEDED = tokpick.default_rng().sampler(len(FLAT), temperature=1)
         lambda: tokpick.sample(FLAT, temperature=1),
         lambda: tokpick.sample(FLAT, temperature=1, seed=None, position=0),
         lambda: tokpick.sample(FLAT, temperature=1, seed=-1),
+        lambda: tokpick.sample(FLAT, temperature=0, stages=["top_k"]),
         lambda: tokpick.default_rng().sample(FLAT, temperature=1),
         lambda: tokpick.default_rng(np.int64(-1)).sample(FLAT, temperature=1),
         lambda: tokpick.Sampler(len(FLAT), temperature=1).sample(FLAT),
@@ -66,22 +70,51 @@ def test_neighbouring_seeds_share_no_row():
     assert len(set(np.ravel(drawn))) == 8
 
 
-@pytest.mark.parametrize(
-    ("params", "words"),
-    [
-        ({"seed": 7, "temperature": 1}, "position.*default_rng"),
-        ({"repetition_penalty": 1.1}, "repetition_penalty.*sampler"),
-        ({"dry_multiplier": 0.8}, "dry_multiplier.*sampler"),
-        ({"bad_words": [[0, 1]]}, "bad_words.*sampler"),
-        ({"min_tokens": 2, "end_tokens": [0]}, "min_tokens needs a position"),
-        ({"mirostat_tau": 3}, "need a Sampler"),
-        ({"top_k": 1, "stages": ["top_p"]}, "top_k is set"),
-    ],
-)
-def test_a_setting_that_cannot_act_is_refused(params, words):
-    for call in (tokpick.sample, tokpick.step_batch, tokpick.default_rng().sample):
-        with pytest.raises((tokpick.Error, TypeError), match=f"{words}|makes the seeds"):
-            call([THREE], **params)
+def read_case(line):
+    def read(name, text):
+        if name in ("stages", "end_tokens", "probs"):
+            return [read(None, each) for each in text.split(",")]
+        return json.loads(text) if text[0].isdigit() else text
+
+    return {name: read(name, text) for name, text in (word.split("=") for word in line.split())}
+
+
+CASES = (Path(__file__).parents[2] / "golden/settings.txt").read_text().splitlines()
+
+
+@pytest.mark.parametrize("line", [line for line in CASES if line and line[0] != "#"])
+def test_settings_mean_what_they_do_everywhere(line):
+    params, row = read_case(line), [2, 1, 0]
+    probs, needs, refused = (params.pop(name, None) for name in ("probs", "needs", "refused"))
+
+    def refusal(words):
+        return pytest.raises(tokpick.Error, match=words) if words else contextlib.nullcontext()
+
+    updated = tokpick.Sampler(3)
+    for make in (lambda: tokpick.Sampler(3, **params), lambda: updated.update(**params) or updated):
+        with refusal(refused):
+            assert make().filter(row) == pytest.approx(probs, abs=1e-6)
+    for at in (None, 0):
+        words = refused or (None if needs == "position" and at == 0 else needs)
+        with refusal(words):
+            token = tokpick.sample(row, position=at, **params)
+            assert probs[token] > 0
+        for settings, shared in ((None, params), ([params], {})):
+            with refusal(words):
+                batch = tokpick.step_batch(
+                    [row], settings, positions=at, top_n=0, scores="processed", **shared
+                )
+                assert np.exp(batch.logprobs[0]) == pytest.approx(probs[batch.tokens[0]], abs=1e-5)
+
+
+def test_a_generator_refuses_what_cannot_act():
+    rng = tokpick.default_rng()
+    with pytest.raises(TypeError, match="makes the seeds"):
+        rng.sample(THREE, seed=7)
+    with pytest.raises(tokpick.Error, match="min_tokens needs a position"):
+        rng.sample(THREE, min_tokens=2, end_tokens=[0])
+    with pytest.raises(tokpick.Error, match=r"mirostat_tau.*sampler"):
+        rng.sample(THREE, mirostat_tau=3)
 
 
 def test_a_filter_with_no_temperature_samples():
