@@ -255,6 +255,8 @@ static tokpick_status serve_row(const batch_run *run, const tp_sequence *sequenc
     tokpick_row room;
     tp_request request = tp_request_for_token(row_at(run->batch, r, &room));
     request.given = given_at(run->batch, r);
+    TP_REQUIRE(request.given >= TOKPICK_DRAW,
+               "a given token must be inside the row; -2 (TOKPICK_SKIP) skips a row");
     request.draft = follows_previous(run->batch, r + 1) ? run->batch->draft : NULL;
     request.draft_index = r;
     return serve_into(run->outputs, r, run->ws, sequence, request, result);

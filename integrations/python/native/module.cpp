@@ -2,6 +2,7 @@
 //
 // The module runs without the GIL where Python has none. So whatever two threads can reach is
 // atomic or behind a Loan, and a caller's lists and dicts are read only through their iterators.
+#include "dlpack.h"
 #include "params.h"
 #include "workspace.h"
 
@@ -61,6 +62,7 @@ PYBIND11_MODULE(_native, module, py::mod_gil_not_used()) {
     module.def("use_isa", use_isa);
     module.def("supported_isas", supported_isas);
     module.def("param_table", param_table);
+    module.def("bf16_from_dlpack", bf16_from_dlpack);
     module.def("check_params", check_params);
     module.def("needs_all_logits", needs_all_logits);
     bind_objects(module);

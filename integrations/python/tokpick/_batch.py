@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -15,11 +16,12 @@ from tokpick._arrays import (
     PerRow,
     as_numpy,
     by_row,
+    flat,
     probabilities,
     rows_of,
 )
 from tokpick._keywords import Params
-from tokpick._params import Error
+from tokpick._params import NUMBERS, Error
 from tokpick._sampler import Sampler
 
 _NO_ARRAYS: tuple[Any, ...] = (None,) * 6
@@ -84,7 +86,7 @@ def step_batch(
     raise_errors: bool = True,
     **params: Any,
 ) -> Batch:
-    """Samples or scores every row.
+    """Samples or scores every row. An argument for each row may have the logits' leading axes.
 
     settings: for each row a sampler, or a dict that is laid over `params`. None skips the row.
     params: those of `Params`, where a number may be an array with one for each row. A single seed
@@ -106,6 +108,15 @@ def step_batch(
     raise_errors: if False, a bad row gets the token -1 and an entry in `errors`, and spoils no
         other. If True it raises, and no sampler accepts anything.
     """
+    is_matrix = getattr(logits, "ndim", None) == 2
+    if not is_matrix:
+        positions, mask_rows = (
+            flat(logits, positions, "positions"),
+            flat(logits, mask_rows, "mask_rows"),
+        )
+        given, top_n = flat(logits, given, "given"), flat(logits, top_n, "top_n")
+        follows, draft = flat(logits, follows, "follows"), flat(logits, draft, "draft")
+        params |= {name: flat(logits, params[name], name) for name in NUMBERS.intersection(params)}
     rows = rows_of(logits, mask, grammar, mask_rows)
     natives = None
     if settings is not None:
@@ -113,8 +124,10 @@ def step_batch(
     arrays = _NO_ARRAYS
     if out is not None:
         count = len(rows[0]) if rows[0].ndim == 2 else 1
-        offered = (*out[:5], out.entropies)
-        arrays = tuple(None if each is None else _output(each)[:count] for each in offered)
+        offered = zip((*out[:5], out.entropies), (0, 0, 0, 1, 1, 0), strict=True)
+        arrays = tuple(
+            None if each is None else _output(each, axes)[:count] for each, axes in offered
+        )
     team, openmp = team_of(threads)
     # fmt: off
     results = _native.step_batch(
@@ -123,12 +136,17 @@ def step_batch(
         raise_errors,
     )
     # fmt: on
-    if getattr(logits, "ndim", None) != 2:
+    if not is_matrix:
         results = [by_row(logits, each) for each in results]
     return Batch._make(results)
 
 
-def _output(values: Any) -> Any:
+def _output(values: Any, own_axes: int) -> Any:
+    """With one axis of rows, and then `own_axes` more."""
     if not hasattr(values, "shape"):  # numpy would fill a copy of it
         raise TypeError(f"out must hold arrays or tensors, not {type(values).__name__}")
-    return as_numpy(values)[0]
+    array = as_numpy(values)[0]
+    leading = array.ndim - own_axes
+    if leading > 1 and array.flags.c_contiguous:
+        return array.reshape(math.prod(array.shape[:leading]), *array.shape[leading:])
+    return array

@@ -6,6 +6,7 @@ from tokpick import _native
 from tokpick._keywords import Params
 
 _SEED_TYPE = 2  # of tokpick_param_type; the other numbers come before it
+NUMBERS = frozenset(name for name, kind, *_ in _native.param_table() if kind <= _SEED_TYPE)
 
 
 def _help() -> str:

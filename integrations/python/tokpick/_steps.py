@@ -15,6 +15,7 @@ from tokpick._arrays import (
     PerRow,
     Row,
     by_row,
+    flat,
     rows_of,
     shaped_as,
 )
@@ -57,8 +58,8 @@ def sample(
     With a seed, the noise depends only on it and on `position`, the number of tokens generated so
     far, which must then be given. `default_rng` needs no position.
     """
-    if getattr(position, "ndim", 0) > 1:
-        position = position.reshape(-1)
+    if position is not None and not isinstance(position, int):
+        position = flat(logits, position, "position")
     return by_row(logits, _native.sample(rows_of(logits, mask, grammar), params, position, None))
 
 

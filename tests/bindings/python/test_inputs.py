@@ -1,7 +1,9 @@
 """Logits, masks, grammars and arguments in the forms that callers hold them."""
 
 import math
+from unittest.mock import Mock
 
+import ml_dtypes
 import numpy as np
 import pytest
 import tokpick
@@ -78,6 +80,70 @@ def test_each_row_has_its_result(rows):
     ids, best = tokpick.top_k(rows, 4)
     assert (ids.tolist(), best.tolist()) == tuple(part.tolist() for part in wide.topk(4))[::-1]
     assert tokpick.softmax(rows).shape == tokpick.filter(rows).shape == tuple(rows.shape)
+
+
+class OnlyDLPack:
+    def __init__(self, array):
+        self.array = array
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+
+class LikeMlx(OnlyDLPack):
+    def __array__(self, *_, **__):
+        raise ValueError("'bfloat16' is not a valid PEP 3118 buffer format string")
+
+
+@pytest.mark.parametrize("form", [OnlyDLPack, LikeMlx])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+def test_an_array_that_offers_dlpack(form, dtype):
+    rows = torch.tensor(ROWS, dtype=dtype)
+    for part in (rows, rows[1], rows[1:, 5:], rows[:, ::2], rows.T, rows.reshape(3, 2, 500)):
+        np.testing.assert_array_equal(
+            tokpick.softmax(form(part)), tokpick.softmax(part), strict=True
+        )
+        np.testing.assert_array_equal(tokpick.argmax(form(part)), part.argmax(-1).numpy())
+
+
+def test_what_numpy_cannot_take_by_dlpack_is_read_or_refused_by_name(monkeypatch):
+    monkeypatch.setattr(np, "from_dlpack", Mock(side_effect=BufferError("Unsupported dtype")))
+    test_an_array_that_offers_dlpack(LikeMlx, torch.bfloat16)
+    with pytest.raises(tokpick.Error, match="convert it to float32"):
+        tokpick.argmax(OnlyDLPack(torch.zeros(3, dtype=torch.float8_e5m2)))
+
+
+@pytest.mark.parametrize("name", ["float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "bfloat16"])
+def test_narrow_floats(name):
+    row = [2, 1, 0.5]
+    for form in (
+        np.array(row, getattr(ml_dtypes, name)),
+        torch.tensor(row).to(getattr(torch, name)),
+    ):
+        np.testing.assert_array_equal(tokpick.softmax(form), tokpick.softmax(row))
+
+
+@pytest.mark.parametrize("form", [np.array, torch.tensor, list])
+def test_arguments_with_the_leading_axes(form):
+    logits, given = np.zeros((2, 2, 4), "f4"), form([[0, 1], [2, 3]])
+    batch = tokpick.step_batch(logits, given=given, top_n=0)
+    np.testing.assert_allclose(batch.logprobs, np.full((2, 2), -1.3863), atol=1e-4)
+    assert batch.tokens.tolist() == [[0, 1], [2, 3]]
+    tokpick.step_batch(logits, given=form([[3, -2], [1, 0]]), top_n=0, out=batch)
+    assert batch.tokens.tolist() == [[3, -1], [1, 0]]
+
+    rows = ROWS.reshape(3, 2, 500)
+    per_row = {name: np.arange(6) for name in ("positions", "temperature", "seed", "top_n")}
+    shaped = {name: form(each.reshape(3, 2).tolist()) for name, each in per_row.items()}
+    expected = tokpick.step_batch(rows.reshape(6, 500), **per_row).tokens.reshape(3, 2)
+    assert tokpick.step_batch(rows, **shaped).tokens.tolist() == expected.tolist()
+    with pytest.raises(tokpick.Error, match=r"given must have the shape of the rows, \(3, 2\)"):
+        tokpick.step_batch(rows, given=form([[0, 1, 2], [3, 4, 5]]))
+
+
+def test_a_trainers_ignored_label_is_told_how_to_skip():
+    with pytest.raises(tokpick.Error, match=r"row 1: .*-2 .* skips a row"):
+        tokpick.step_batch(ROWS, given=[5, -100, 7], top_n=0)
 
 
 def test_top_k_pads_a_matrix_and_cuts_a_row():
