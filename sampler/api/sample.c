@@ -5,6 +5,8 @@
 #include "sampler/scan.h"
 #include "sampler/step.h"
 
+TP_CALL_MARKS(tp_sampler)
+
 typedef struct step_call {
     tokpick_workspace *ws;
     const tokpick_row *row;

@@ -67,6 +67,12 @@ def test_the_head_is_compiled_only_when_asked_for(host, compiler):
     assert not re.search("sketch|multiply_rows|tokpick_head_", run("nm tokpick.o", cwd=host))
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang -ffunction-sections"])
+def test_a_shared_library_exports_the_list_alone(host, compiler):
+    run(f"{compiler} {STRICT} -fPIC -shared -Wl,--gc-sections -o lib.so tokpick.c", cwd=host)
+    assert global_symbols(host / "lib.so", "--dynamic") == EXPORTS
+
+
 def outcomes_without(host, parts, compiler="gcc"):
     defines = [f"-DTOKPICK_NO_{part}" for part in parts.split()]
     run(f"{compiler} {WARNINGS} -c tokpick.c", *defines, cwd=host)
