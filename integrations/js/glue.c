@@ -1,15 +1,20 @@
-/* Builds the structs that JavaScript passes, so that it need not know their sizes. */
+/* Builds and reads structs for JavaScript, so that it need not know their layout. */
 #include <stdlib.h>
 
 #include "tokpick.h"
 
-/* What src/params.js takes for granted. */
-_Static_assert(
-    offsetof(tokpick_param_info, type) == 4 && offsetof(tokpick_param_info, offset) == 8 &&
-        offsetof(tokpick_param_info, initial) == 16 && offsetof(tokpick_param_info, lowest) == 24 &&
-        offsetof(tokpick_param_info, highest) == 32 && offsetof(tokpick_param_info, range) == 40 &&
-        offsetof(tokpick_param_info, help) == 44 && offsetof(tokpick_param_info, names) == 48,
-    "the layout of tokpick_param_info");
+/* param_name() and its kin read a field of a tokpick_param_info. */
+#define READER(type, field)                                                                        \
+    type param_##field(const tokpick_param_info *info) { return info->field; }
+READER(const char *, name)
+READER(tokpick_param_type, type)
+READER(size_t, offset)
+READER(double, initial)
+READER(double, lowest)
+READER(double, highest)
+READER(const char *, range)
+READER(const char *, help)
+READER(const char *const *, names)
 
 /* Each result goes to free(), and is NULL without memory. */
 

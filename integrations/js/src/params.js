@@ -14,28 +14,26 @@ let table;
 
 /** Reads a tokpick_param_info. @param {number} info @returns {Parameter} */
 function parameterAt(info) {
-  const [initial, lowest, highest] = [16, 24, 32].map((at) => heap().getFloat64(info + at, true));
-  const [name, range, help] = [0, 40, 44].map((at) => textAt(wordAt(info + at)));
   const names = [];
-  for (let next = wordAt(info + 48); next && wordAt(next); next += 4)
+  for (let next = c.param_names(info); next && wordAt(next); next += 4)
     names.push(textAt(wordAt(next)));
-  const type = TYPES[wordAt(info + 4)];
+  const [type, highest] = [TYPES[c.param_type(info)], c.param_highest(info)];
   return Object.freeze({
-    name: /** @type {Parameter["name"]} */ (name),
+    name: /** @type {Parameter["name"]} */ (textAt(c.param_name(info))),
     type: type === "integer" && highest === 1 ? "boolean" : type,
-    ...{ initial, lowest, highest, range, help, names: Object.freeze(names) },
+    ...{ initial: c.param_initial(info), lowest: c.param_lowest(info), highest },
+    ...{ range: textAt(c.param_range(info)), help: textAt(c.param_help(info)) },
+    names: Object.freeze(names),
   });
 }
 
 function fields() {
   if (!table) {
     const read = new Map();
-    for (let info; (info = c.tokpick_param_at(read.size)); )
-      read.set(textAt(wordAt(info)), {
-        parameter: parameterAt(info),
-        offset: wordAt(info + 8),
-        bit: 1n << BigInt(read.size),
-      });
+    for (let info; (info = c.tokpick_param_at(read.size)); ) {
+      const [parameter, bit] = [parameterAt(info), 1n << BigInt(read.size)];
+      read.set(parameter.name, { parameter, offset: c.param_offset(info), bit });
+    }
     table = read;
   }
   return table;
