@@ -101,3 +101,65 @@ ISA_TEST(a_bad_row_spoils_no_other) {
     assert_true(tokens[0] == -1 && statuses[ROWS - 1] == TOKPICK_BAD_ARGUMENT);
     assert_status(step_rows(ws, &f->batch, 0, ROWS + 1, tokens, NULL), TOKPICK_BAD_ARGUMENT);
 }
+
+/* Sequences of 4 and 2 rows, split between two ranges at any row. */
+ISA_TEST(drafts_in_a_batch_are_verified_as_alone) {
+    const uint8_t follows[ROWS] = {0, 1, 1, 1, 0, 1};
+    const size_t firsts[] = {0, 4, ROWS};
+    float logits[ROWS][4], q[ROWS][4];
+    size_t longest = 0;
+    rng random = {102};
+    for (size_t round = 0; round < scaled(2000) + 200; round++) {
+        tokpick_params params =
+            PARAMS(.temperature = 1, .frequency_penalty = 0.5, .mirostat_tau = 3,
+                   .end_tokens = (int32_t[]){2}, .end_token_count = 1);
+        tokpick_sampler *samplers[ROWS], *alone[ROWS];
+        tokpick_row rows[ROWS];
+        int32_t drafted[ROWS], tried[ROWS], got[ROWS];
+        for (size_t r = 0; r < ROWS; r++) {
+            params.seed = rng_next(&random);
+            shape_fill(SHAPE_FLAT, &random, logits[r], 4);
+            rows[r] = tokpick_row_f32(logits[r], 4);
+            assert_ok(tokpick_softmax(ws, &rows[r], 2, q[r]));
+            assert_ok(tokpick_argmax(ws, &rows[r], &drafted[r]));
+            samplers[r] = follows[r] ? NULL : create_sampler(&params, 4, 9);
+            alone[r] = follows[r] ? NULL : clone_sampler(samplers[r]);
+        }
+        tokpick_draft draft =
+            SIZED(tokpick_draft, .acceptance = (tokpick_acceptance)(round % 2), .tokens = drafted,
+                  .count = ROWS, .probs = round % 2 ? q[0] : NULL, .probs_stride = sizeof q[0]);
+        tokpick_batch batch =
+            SIZED(tokpick_batch, .row_count = ROWS, .first_row = rows, .row_stride = sizeof *rows,
+                  .samplers = samplers, .follows = follows, .draft = &draft);
+        float logprobs[ROWS];
+        tokpick_outputs outputs = SIZED(tokpick_outputs, .scores = TOKPICK_UNFILTERED_LOGPROBS,
+                                        .accept = 1, .tokens = got, .logprobs = logprobs);
+        assert_ok(step_rows(ws, &batch, 0, ROWS, tried, NULL));
+        assert_ok(tokpick_step_batch(ws, &batch, round % ROWS, ROWS, &outputs));
+        assert_ok(tokpick_step_batch(ws, &batch, 0, round % ROWS, &outputs));
+        assert_memory_equal(tried, got, sizeof got);
+
+        for (size_t s = 0; s < 2; s++) {
+            size_t first = firsts[s];
+            int32_t tokens[ROWS];
+            draft.tokens = drafted + first;
+            draft.probs = round % 2 ? q[first] : NULL;
+            draft.count = firsts[s + 1] - first - 1;
+            size_t count = verify(alone[first], ws, rows + first, draft, tokens);
+            assert_memory_equal(got + first, tokens, count * sizeof *tokens);
+            for (size_t r = first; r < first + count; r++) {
+                for (size_t earlier = first; earlier < r; earlier++)
+                    logits[r][got[earlier]] -= 0.5f; /* the frequency penalty */
+                assert_ok(tokpick_log_softmax(ws, &rows[r], 1, q[r]));
+                assert_near(logprobs[r], q[r][got[r]], 4e-5);
+            }
+            for (size_t r = first + count; r < firsts[s + 1]; r++)
+                assert_true(got[r] == -1 && logprobs[r] == -INFINITY);
+            assert_same_state(alone[first], samplers[first], ws, rows);
+            longest = count > longest ? count : longest;
+            tokpick_sampler_destroy(alone[first]);
+            tokpick_sampler_destroy(samplers[first]);
+        }
+    }
+    assert_int_equal(longest, 4);
+}

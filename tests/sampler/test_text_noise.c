@@ -82,13 +82,30 @@ static int by_value(const void *left, const void *right) {
            (*(const uint64_t *)left < *(const uint64_t *)right);
 }
 
-/* Every text of up to 17 tokens over the ids 0 and 1, as a binary tree. */
-TEST(short_texts_never_share_a_position) {
-    enum { TEXTS = (1 << 18) - 1 };
-    uint64_t *positions = scratch(TEXTS, sizeof *positions);
+/* Writes what the sampler draws under four seeds, for its text and then for each longer one. */
+static uint64_t *draw_for_each_text(tokpick_sampler *sampler, tokpick_workspace *ws, int depth,
+                                    uint64_t *draws) {
+    tokpick_row row = tokpick_row_f32(level, VOCAB);
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        tokpick_sampler_reseed(sampler, seed, TOKPICK_FOLLOW_TEXT);
+        *draws = *draws * VOCAB + (uint64_t)sampler_draw(sampler, ws, &row);
+    }
+    draws++;
+    for (int32_t id = 0; depth > 0 && id < 2; id++) {
+        assert_ok(tokpick_sampler_accept(sampler, id));
+        draws = draw_for_each_text(sampler, ws, depth - 1, draws);
+        assert_ok(tokpick_sampler_rewind(sampler, 1));
+    }
+    return draws;
+}
+
+/* Every text of up to 10 tokens over the ids 0 and 1. */
+TEST(short_texts_never_share_their_noise) {
+    enum { DEPTH = 10, TEXTS = (2 << DEPTH) - 1 };
+    uint64_t draws[TEXTS] = {0};
+    scoped_sampler *sampler = create(DEPTH, false);
+    assert_true(draw_for_each_text(sampler, ws, DEPTH, draws) == draws + TEXTS);
+    qsort(draws, TEXTS, sizeof *draws, by_value);
     for (size_t i = 1; i < TEXTS; i++)
-        positions[i] = reference_next_position(positions[(i - 1) / 2], (int32_t)(i % 2));
-    qsort(positions, TEXTS, sizeof *positions, by_value);
-    for (size_t i = 1; i < TEXTS; i++)
-        assert_true(positions[i] != positions[i - 1]);
+        assert_true(draws[i] != draws[i - 1]);
 }
