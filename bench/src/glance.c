@@ -1,4 +1,4 @@
-/* The default report. With the built-in rows it stays within 70 lines. */
+/* The default report. With the built-in rows it fits one screen, of about 40 lines. */
 #include <stdio.h>
 #include <string.h>
 
@@ -10,6 +10,7 @@ typedef struct report {
     const peer *users;
     const char *isas[8]; /* the best first */
     size_t isa_count;
+    bool is_abridged; /* as it is for the built-in rows */
 } report;
 
 typedef enum section { REAL_WARM, REAL_AFTER_MODEL, REAL_OTHER, INVENTED, SECTION_COUNT } section;
@@ -24,16 +25,16 @@ static section section_of(const bench_case *c) {
 
 static void print_title(section part) {
     if (part == REAL_AFTER_MODEL)
-        printf("\nAfter a model: the row is warm, but %d MB have passed through the caches\n",
+        printf("After a model: the row is warm, but %d MB have passed through the caches\n",
                MODEL_MEGABYTES);
     else
         puts(part == REAL_WARM    ? "Real rows, in cache"
-             : part == REAL_OTHER ? "\nOther calls on real rows"
-                                  : "\nInvented rows, in cache");
+             : part == REAL_OTHER ? "Other calls on real rows"
+                                  : "Invented rows, in cache");
 }
 
 static void print_heading(const report *r) {
-    printf("\n%44s", "");
+    printf("%44s", "");
     for (size_t i = 0; i < r->isa_count; i++)
         printf(" %13s", r->isas[i]);
     if (r->users)
@@ -89,12 +90,23 @@ static void print_line(const report *r, const bench_case *own, bool is_new_task)
     printf("%s%s\n", fastest ? " " : "", fastest ? fastest->contender : "");
 }
 
+/* Each task keeps the rows that all sections share, and its longest. */
+static bool is_left_out(const report *r, const bench_case *own) {
+    FOR_TIMED(c, r->list) {
+        if (r->is_abridged && c->what == own->what && section_of(c) == section_of(own) &&
+            c->rows->length > own->rows->length)
+            return !(own->rows->uses & ON_HEADLINE);
+    }
+    return false;
+}
+
 static void print_section(const report *r, section part) {
     size_t lines = 0;
     for (const task *what = tasks_list(); what; what = what->next) {
         size_t first_line = lines;
         FOR_TIMED(c, r->list) {
-            if (c->what != what || c->contender != r->isas[0] || section_of(c) != part)
+            if (c->what != what || c->contender != r->isas[0] || section_of(c) != part ||
+                is_left_out(r, c))
                 continue;
             if (lines == 0)
                 print_title(part);
@@ -106,6 +118,7 @@ static void print_section(const report *r, section part) {
 void print_report(const case_list *list, const case_choice *choice) {
     report r = {.list = list, .users = choice->users};
     FOR_TIMED(c, list) {
+        r.is_abridged |= section_of(c) == INVENTED;
         bool is_new = !c->who && r.isa_count < COUNT(r.isas);
         for (size_t i = 0; i < r.isa_count; i++)
             is_new &= r.isas[i] != c->contender;
@@ -120,8 +133,8 @@ void print_report(const case_list *list, const case_choice *choice) {
     for (section part = 0; part < SECTION_COUNT; part++)
         print_section(&r, part);
     printf("\nµs: the mean for a row. reads: that over one bare read of the row. "
-           "Peers are held to %s.\n",
-           tokpick_isa_name(choice->isa));
+           "Peers are held to %s.%s\n",
+           tokpick_isa_name(choice->isa), r.is_abridged ? " --html has more rows." : "");
     print_spread(list);
     if (choice->sets[0].count < 100)
         puts("So few real rows flatter the branch predictor: give --logits hundreds, from "

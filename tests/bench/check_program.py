@@ -55,7 +55,7 @@ class Reports(InFolder):
 
     def test_the_default_report_is_short_and_has_real_rows_first(self):
         report = self.bench("--benchmark_out=run.json").stdout
-        self.assertLessEqual(len(report.splitlines()), 70)
+        self.assertLessEqual(len(report.splitlines()), 42)
         self.assertRegex(report, r"(?s)^tokpick .*Real rows.*After a model.*Invented rows")
         self.assertRegex(report, r"(?s)hidden state.* top-p\n.*all logits( +[\d.]+){5}\n$")
         for recipe in RECIPES:
@@ -65,11 +65,11 @@ class Reports(InFolder):
         means = {
             case["name"].split("/")[1]: case["real_time"]
             for case in saved["benchmarks"]
-            if re.match("top-p/.*/flan-t5-small/", case["name"])
+            if re.match("top-p/.*/gpt2/", case["name"])
         }
         own = means[saved["context"]["tokpick_isa"]]
         peers = [name for name in means if not re.match("avx|neon|scalar", name)]
-        line = re.search(r"(?m)^  top-p +flan-t5-small +32128 +(\S+) .* (\S+)x (\S+)$", report)
+        line = re.search(r"(?m)^  top-p +gpt2 +50257 +(\S+) .* (\S+)x (\S+)$", report)
         self.assertEqual(line[3], min(peers, key=means.get))
         self.assertAlmostEqual(float(line[1]) / own, 1, delta=0.01)
         self.assertAlmostEqual(float(line[2]) * own / means[line[3]], 1, delta=0.01)
