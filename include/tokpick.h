@@ -31,8 +31,8 @@
  * - An object serves one thread at a time. Different objects never interfere.
  * - Tokens rank by logit, highest first, ties to the lower id; -0 and subnormals equal 0.
  *   A logit of -inf is a ban. Logits of +inf share all the probability.
- * - Tokens and kept sets are the same on every CPU, compiler and release. The host's rounding mode
- *   and floating-point traps play no part, and are left as they were.
+ * - Tokens and kept sets are the same on every CPU and compiler, and in every release since 2.0.
+ *   The host's rounding mode and floating-point traps play no part, and are left as they were.
  * - Start a struct from its initialiser. That sets its `size`, by which a library of another
  *   release refuses it.
  */
@@ -148,9 +148,9 @@ static inline tokpick_row tokpick_row_bf16(const void *logits, size_t length) {
 typedef struct tokpick_params tokpick_params;   /* in part 2 */
 typedef struct tokpick_outputs tokpick_outputs; /* in part 3 */
 
-/* One sequence's parameters and history. Its noise depends on its seed and on every token so far,
- * prompt and output alike. So different texts get independent noise from one seed, and a text that
- * comes back as a prompt goes on as it would have. */
+/* One sequence's parameters and history. Its noise depends on its seed and on a hash of every token
+ * so far, prompt and output alike. So different texts get independent noise from one seed, and a
+ * text that comes back as a prompt goes on as it would have. */
 typedef struct tokpick_sampler tokpick_sampler;
 
 /* For rows of `vocab` tokens or fewer, and up to `max_history` tokens of prompt and output.
@@ -183,7 +183,8 @@ TOKPICK_API void tokpick_sampler_reset(tokpick_sampler *sampler);
 /* The same two steps with no sampler. The token is a pure function of the row, the parameters and
  * `position`, the number of tokens generated so far: a loop must advance it, or every step gets the
  * same noise. Sequences with one seed get the same noise here, whatever their text. What needs a
- * history is refused: the penalties, DRY, no_repeat_ngram and bad words of several tokens. */
+ * sampler is refused: the penalties, DRY, no_repeat_ngram, bad words of several tokens, and any
+ * draw with Mirostat or adaptive-p. */
 TOKPICK_API tokpick_status tokpick_sample(tokpick_workspace *ws, const tokpick_row *row,
                                           const tokpick_params *params, uint64_t position,
                                           int32_t *token);
@@ -272,7 +273,7 @@ struct tokpick_params {
     double typical_p;         /* 0 to 1: keep this mass of the tokens nearest the entropy [1] */
     double epsilon_cutoff;    /* 0 to 1: keep probabilities of at least this [0] */
     double eta_cutoff;        /* 0 to 1: likewise for min(eta, sqrt(eta) exp(-entropy)) [0] */
-    double xtc_probability;   /* 0 to 1: the chance that XTC acts at a position [0] */
+    double xtc_probability;   /* 0 to 1: the chance that XTC acts at a step [0] */
     double xtc_threshold;     /* 0 to 1: of the tokens this likely, XTC leaves only the least
                                  likely; off above 0.5 [0.1] */
     double dynatemp_range;    /* 0 or more: entropy moves the temperature this far each way [0] */
@@ -290,8 +291,7 @@ struct tokpick_params {
     /* 0 or 1: a sampler whose history is full forgets what no window needs, and goes on as if it
      * had forgotten nothing. max_history must be above every window in use and every bad word's
      * length, so DRY needs a window and no_repeat_ngram must be off; the penalties may still see
-     * everything. With a window of 64 and a max_history of 100, half of the other 36 tokens can
-     * always be rewound [0] */
+     * everything. At least (max_history - the longest window) / 2 tokens can be rewound [0] */
     int64_t endless;
 
     const int32_t *allowed_ids; /* if not NULL, a ban on every other token */
@@ -388,7 +388,7 @@ TOKPICK_API tokpick_status tokpick_logprobs(tokpick_workspace *ws, const tokpick
                                             float *logprob, size_t top_n, int32_t *top_ids,
                                             float *top_logprobs, size_t *count);
 
-/* The same three with a sampler's parameters, history and position. */
+/* The same three with a sampler's parameters, history and noise. */
 TOKPICK_API tokpick_status tokpick_sampler_filter(tokpick_sampler *sampler, tokpick_workspace *ws,
                                                   const tokpick_row *row, float *probs);
 TOKPICK_API tokpick_status tokpick_sampler_shortlist(tokpick_sampler *sampler,
@@ -490,13 +490,14 @@ TOKPICK_API tokpick_status tokpick_sampler_rewind(tokpick_sampler *sampler, size
  * Mirostat or adaptive-p has learnt go on. */
 TOKPICK_API void tokpick_sampler_new_turn(tokpick_sampler *sampler);
 
-/* The same for tokens that the noise follows but no edit sees, such as an encoder's input. They
- * take no room in the history. */
+/* As tokpick_sampler_prompt, for tokens that the noise follows but no edit sees, such as an
+ * encoder's input. They take no room in the history. */
 TOKPICK_API tokpick_status tokpick_sampler_context(tokpick_sampler *sampler, const int32_t *ids,
                                                    size_t count);
 
-/* Changes the seed. Any `position` but TOKPICK_FOLLOW_TEXT also stands in for the text so far: the
- * next token gets tokpick_sample's noise at that position, and later ones follow the text on. */
+/* Changes the seed. Unless `position` is TOKPICK_FOLLOW_TEXT, it also replaces the hash of the text
+ * so far: the next token gets tokpick_sample's noise at that position, and later tokens join the
+ * hash. */
 #define TOKPICK_FOLLOW_TEXT UINT64_MAX
 TOKPICK_API void tokpick_sampler_reseed(tokpick_sampler *sampler, uint64_t seed, uint64_t position);
 
@@ -880,7 +881,7 @@ TOKPICK_API tokpick_status tokpick_beams_result(const tokpick_beams *beams, size
 /* What a status means. Like all strings that the library returns, it lives for ever. */
 TOKPICK_API const char *tokpick_status_message(tokpick_status status);
 
-/* The same for the latest failed call whose first argument was `object`: a workspace, sampler,
+/* Why the latest call failed that had `object` as its first argument: a workspace, sampler,
  * stopper, choice or beam search. It suits hosts whose tasks move between threads, as Go's do. */
 TOKPICK_API const char *tokpick_last_error_of(const void *object);
 

@@ -55,8 +55,8 @@ static const param_entry param_table[] = {
              "add to logits; -inf bans and +inf forces", NULL, -1),
     TP_NUMBER(repetition_penalty, DOUBLE, 1, DBL_MIN, DBL_MAX, "finite and above 0",
               "scale the logits of seen tokens; off at 1"),
-    TP_FINITE(presence_penalty, "subtract this from each token of the answer"),
-    TP_FINITE(frequency_penalty, "subtract this for each occurrence in the answer"),
+    TP_FINITE(presence_penalty, "subtract this from each token of the output"),
+    TP_FINITE(frequency_penalty, "subtract this for each occurrence in the output"),
     TP_INTEGER(penalty_window, "latest tokens that penalties see; all at 0"),
     TP_AT_LEAST(0, dry_multiplier, 0, "DRY's penalty for extending a repeat; off at 0"),
     TP_AT_LEAST(1, dry_base, 1.75, "DRY's growth with each repeated token"),
@@ -64,8 +64,8 @@ static const param_entry param_table[] = {
               "the shortest repeat that DRY penalises"),
     TP_INTEGER(dry_window, "latest tokens that DRY sees; all at 0"),
     TP_SEQUENCES(dry_breakers, "sequences that end a repeat"),
-    TP_INTEGER(min_tokens, "ban the end tokens until the answer has this many"),
-    TP_IDS(end_tokens, "the tokens that end an answer"),
+    TP_INTEGER(min_tokens, "ban the end tokens until the output has this many"),
+    TP_IDS(end_tokens, "the tokens that end the output"),
     TP_INTEGER(no_repeat_ngram, "no run of this many tokens comes twice; off at 0"),
     TP_SEQUENCES(bad_words, "sequences that are never completed"),
     TP_FILTER(TOP_N_SIGMA, top_n_sigma, DOUBLE, 0, -DBL_MAX, DBL_MAX, "finite",
@@ -324,8 +324,7 @@ tokpick_status tokpick_params_init(tokpick_params *params, size_t size) {
     return tp_init_struct(params, size, &default_params);
 }
 
-/* Position 2^64 - 1 is no count of tokens, and as good as no text's, so its key makes the streams.
- */
+/* 2^64 - 1 is no position, and as good as no text's hash, so its key makes the streams. */
 uint64_t tokpick_stream_seed(uint64_t seed, uint64_t stream) {
     return tp_threefry(tp_threefry(seed, UINT32_MAX, UINT32_MAX), (uint32_t)stream,
                        (uint32_t)(stream >> 32));

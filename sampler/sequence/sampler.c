@@ -58,7 +58,7 @@ static tokpick_status append_prompt(tokpick_sampler *sampler, const int32_t *ids
     TP_TRY(tp_sampler_check_room(sampler, needs_room ? count : 0));
     TP_LIMIT(count <= TOKPICK_MAX_HISTORY, "count is past TOKPICK_MAX_HISTORY");
     TP_REQUIRE(ids || count == 0, "ids is NULL");
-    TP_REQUIRE(tp_output_length(&sampler->history) == 0, "the prompt must come before the answer");
+    TP_REQUIRE(tp_output_length(&sampler->history) == 0, "the prompt must come before the output");
     uint64_t position = sampler->progress.position;
     for (size_t i = 0; i < count; i++) {
         position = tp_position_after(position, ids[i]);
@@ -115,7 +115,7 @@ void tp_sampler_pop(tokpick_sampler *sampler, size_t count) {
 static tokpick_status check_rewind(const tokpick_sampler *sampler, size_t count) {
     TP_REQUIRE(sampler, "sampler is NULL");
     const tp_history *history = &sampler->history;
-    TP_REQUIRE(count <= tp_output_length(history), "count is more than the answer holds");
+    TP_REQUIRE(count <= tp_output_length(history), "count is more than the output holds");
     size_t needed = tp_min_size(sampler->settings.lookback, history->held);
     TP_LIMIT(history->forgotten == 0 || count <= history->held - needed,
              "count reaches back to tokens that the sampler has forgotten");

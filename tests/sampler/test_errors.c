@@ -142,7 +142,7 @@ ISA_TEST(a_sampler_refuses_and_stays_as_it_was) {
     assert_ok(tokpick_sampler_create(&params, 4, 2, &sampler));
     assert_too_large(tokpick_sampler_prompt(sampler, ids, 3), "max_history");
     assert_ok(tokpick_sampler_accept(sampler, 3));
-    assert_bad(tokpick_sampler_prompt(sampler, ids, 1), "before the answer");
+    assert_bad(tokpick_sampler_prompt(sampler, ids, 1), "before the output");
     assert_bad(tokpick_sampler_rewind(sampler, 2), "count");
     params.presence_penalty = 0;
     params.top_p = 9;

@@ -14,7 +14,7 @@ static int32_t advance(tokpick_sampler *sampler, tokpick_workspace *ws) {
 }
 
 /* The sampler of the samples, which has a use for every field. Its text was drawn at positions that
- * count the answer, as format 1's were. It has forgotten 15 tokens, which stand in its noise. */
+ * count the output, as format 1's were. It has forgotten 15 tokens, which stand in its noise. */
 static tokpick_sampler *make_sample(tokpick_workspace *ws) {
     static const int32_t ids[] = {1, 2, -1, 7}, allowed[] = {0, 1, 2, 3, 4, 5};
     static const int32_t stages[] = {TOKPICK_STAGE_TEMPERATURE, TOKPICK_STAGE_MIROSTAT};

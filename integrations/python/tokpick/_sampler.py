@@ -76,7 +76,7 @@ class Sampler(Stateful):
         self._native.prompt(ids)
 
     def context(self, ids: Iterable[int]) -> None:
-        """The same for tokens that only the noise follows, such as an encoder's input."""
+        """Appends tokens that only the noise follows, such as an encoder's input."""
         self._native.context(ids)
 
     def accept(self, token: int | Iterable[int]) -> None:

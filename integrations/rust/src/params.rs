@@ -104,7 +104,7 @@ impl Params {
         epsilon_cutoff,
         /// The same, with a lower threshold at high entropy.
         eta_cutoff,
-        /// The chance that XTC acts at a position.
+        /// The chance that XTC acts at a step.
         xtc_probability,
         /// Entropy moves the temperature this far each way.
         dynatemp_range,
@@ -112,11 +112,11 @@ impl Params {
         mirostat_tau,
         /// Adaptive-p favours tokens this likely. Off at 0.
         adaptive_target,
-        /// Scales the logit of each distinct token of prompt and answer. Off at 1.
+        /// Scales the logit of each distinct token of prompt and output. Off at 1.
         repetition_penalty,
-        /// Subtracted once from each distinct token of the answer.
+        /// Subtracted once from each distinct token of the output.
         presence_penalty,
-        /// Subtracted for each occurrence in the answer.
+        /// Subtracted for each occurrence in the output.
         frequency_penalty,
         /// DRY's penalty for a token that would extend a repeat. Off at 0.
         dry_multiplier,
@@ -143,7 +143,7 @@ impl Params {
         dry_allowed_length,
         /// DRY searches this many latest tokens; all at 0.
         dry_window,
-        /// Bans the end tokens until the answer has this many.
+        /// Bans the end tokens until the output has this many.
         min_tokens,
         /// No run of this many tokens comes twice. Off at 0.
         no_repeat_ngram,

@@ -26,7 +26,7 @@ pub struct Sampler {
 unsafe impl Send for Sampler {}
 
 impl Sampler {
-    /// For rows of up to `vocab` logits, and up to `max_history` tokens of prompt and answer.
+    /// For rows of up to `vocab` logits, and up to `max_history` tokens of prompt and output.
     pub fn new(params: &Params, vocab: usize, max_history: usize) -> Result<Self> {
         // SAFETY: the library copies what the parameters point to.
         Self::from_call(params.seed.is_some(), |out| unsafe {
@@ -78,13 +78,13 @@ impl Sampler {
         check(unsafe { ffi::tokpick_sampler_prompt(self.raw, ids.as_ptr(), ids.len()) })
     }
 
-    /// The same for tokens that the noise follows but no edit sees, such as an encoder's input.
+    /// Appends tokens that the noise follows but no edit sees, such as an encoder's input.
     pub fn context(&mut self, ids: &[u32]) -> Result<()> {
         // SAFETY: the ids go with their length.
         check(unsafe { ffi::tokpick_sampler_context(self.raw, ids.as_ptr(), ids.len()) })
     }
 
-    /// Appends to the answer.
+    /// Appends to the output.
     pub fn accept(&mut self, token: u32) -> Result<()> {
         // SAFETY: the sampler is live.
         check(unsafe { ffi::tokpick_sampler_accept(self.raw, token) })
@@ -96,13 +96,13 @@ impl Sampler {
         check(unsafe { ffi::tokpick_sampler_rewind(self.raw, count) })
     }
 
-    /// Starts a chat's next turn: the answer joins the prompt, and the noise goes on.
+    /// Starts a chat's next turn: the output joins the prompt, and the noise goes on.
     pub fn new_turn(&mut self) {
         // SAFETY: the sampler is live.
         unsafe { ffi::tokpick_sampler_new_turn(self.raw) }
     }
 
-    /// Forgets prompt and answer. A sampler that was given no seed takes a fresh one.
+    /// Forgets prompt and output. A sampler that was given no seed takes a fresh one.
     pub fn reset(&mut self) {
         // SAFETY: the sampler is live.
         unsafe { ffi::tokpick_sampler_reset(self.raw) };
@@ -119,7 +119,7 @@ impl Sampler {
         unsafe { ffi::tokpick_sampler_reseed(self.raw, seed, position) }
     }
 
-    /// The number of tokens in the answer.
+    /// The number of tokens in the output.
     pub fn position(&self) -> u64 {
         // SAFETY: the sampler is live.
         unsafe { ffi::tokpick_sampler_position(self.raw) }
