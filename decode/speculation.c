@@ -30,15 +30,11 @@ static tokpick_status verify_draft(tokpick_sampler *sampler, tokpick_workspace *
     TP_TRY(tp_sampler_check_room(sampler, draft->count + 1));
 
     tokpick_status status = follow_draft(&sequence, ws, rows, row_stride, draft);
-    if (status != TOKPICK_OK) {
-        tp_undo_advances(&sequence);
-        return status;
-    }
     const tp_history *history = &sampler->history;
-    *count = sequence.advanced;
+    *count = status == TOKPICK_OK ? sequence.advanced : 0;
     memcpy(tokens, history->tokens + history->held - *count, *count * sizeof *tokens);
-    tp_keep_advances(&sequence);
-    return TOKPICK_OK;
+    tp_end_advances(&sequence, status == TOKPICK_OK);
+    return status;
 }
 
 tokpick_status tokpick_sampler_verify(tokpick_sampler *sampler, tokpick_workspace *ws,

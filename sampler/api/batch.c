@@ -263,8 +263,7 @@ static tokpick_status serve_row(const batch_run *run, const tp_sequence *sequenc
 }
 
 /* Serves the `count` rows from `first`, until one fails, is skipped, or departs from the draft.
- * Each row must see the tokens before it, so the sequence advances in any case. If the tokens are
- * not to be accepted, it ends as if only its first row had been sampled. */
+ * Unless it accepts the tokens, a sampler ends as if only the first row had been sampled. */
 static void run_sequence(batch_run *run, size_t first, size_t count) {
     bool accepts = run->outputs->accept;
     tp_sequence sequence;
@@ -282,13 +281,9 @@ static void run_sequence(batch_run *run, size_t first, size_t count) {
             !note_status(run, r, serve_row(run, &sequence, r, &result)))
             break;
     }
-
-    if (accepts) {
-        tp_keep_advances(&sequence);
-    } else {
-        tp_undo_advances(&sequence);
+    tp_end_advances(&sequence, accepts);
+    if (!accepts)
         tp_remember(&sequence, &first_result);
-    }
 }
 
 static tokpick_status run_batch(tokpick_workspace *ws, const tokpick_batch *batch, size_t begin,

@@ -137,14 +137,11 @@ void tp_advance(tp_sequence *sequence, const tp_result *result) {
     sequence->advanced++;
 }
 
-void tp_keep_advances(const tp_sequence *sequence) {
-    if (sequence->sampler)
+void tp_end_advances(const tp_sequence *sequence, bool keeps) {
+    if (sequence->sampler && keeps) {
         tp_sampler_forget(sequence->sampler);
-}
-
-void tp_undo_advances(const tp_sequence *sequence) {
-    if (!sequence->sampler)
-        return;
-    tp_sampler_pop(sequence->sampler, sequence->advanced);
-    sequence->sampler->progress = sequence->start;
+    } else if (sequence->sampler) {
+        tp_sampler_pop(sequence->sampler, sequence->advanced);
+        sequence->sampler->progress = sequence->start;
+    }
 }

@@ -101,9 +101,11 @@ TP_INLINE void tp_remember(const tp_sequence *sequence, const tp_result *result)
         sequence->sampler->progress.sampled = result->sampled;
 }
 
-/* Appends the result's token, for which the sampler has room. One of the next two must follow. */
+/* Appends the result's token, for which the sampler has room. tp_end_advances must follow. */
 TP_INTERNAL void tp_advance(tp_sequence *sequence, const tp_result *result);
-TP_INTERNAL void tp_keep_advances(const tp_sequence *sequence);
-TP_INTERNAL void tp_undo_advances(const tp_sequence *sequence);
+
+/* Keeps those tokens, or leaves the sampler as it was opened. A draft's rows must see the tokens
+ * before them in the sampler's own tables, and a step may not allocate a copy of those. */
+TP_INTERNAL void tp_end_advances(const tp_sequence *sequence, bool keeps);
 
 #endif
