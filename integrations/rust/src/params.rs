@@ -52,7 +52,6 @@ pub struct Params {
     allowed_ids: Option<Vec<i32>>,
     stages: Option<Vec<i32>>,
     pub(crate) seed: Option<u64>,
-    temperature: Option<f64>,
     /// As `tokpick_params_resolve` takes it.
     named: u64,
 }
@@ -67,7 +66,8 @@ macro_rules! setters {
         $(#[$doc])+
         pub fn $name(mut self, value: $type) -> Self {
             self.numbers.$name = $convert(value);
-            self.naming(stringify!($name))
+            self.named |= bit_of(stringify!($name));
+            self
         }
     )+};
 }
@@ -84,14 +84,10 @@ impl Params {
         self
     }
 
-    /// Divides the logits. At 0 the best token that is left is taken. The default is 1 once a filter
-    /// is set, and else 0.
-    pub fn temperature(mut self, value: f64) -> Self {
-        self.temperature = Some(value);
-        self.naming("temperature")
-    }
-
     setters! { f64 => identity,
+        /// Divides the logits. At 0 the best token that is left is taken. The default is 1 once a
+        /// filter is set, and else 0.
+        temperature,
         /// Keeps a token while the total ranked above it is below this. Off at 1.
         top_p,
         /// Keeps what is at least this share of the top probability. Off at 0.
@@ -163,7 +159,8 @@ impl Params {
     /// Runs these filters alone, in this order. Each that is set must be listed.
     pub fn stages(mut self, stages: &[Stage]) -> Self {
         self.stages = Some(stages.iter().map(|&stage| stage as i32).collect());
-        self.naming("stages")
+        self.named |= bit_of("stages");
+        self
     }
 
     /// Adds to logits: -inf bans a token, and +inf forces it.
@@ -203,22 +200,20 @@ impl Params {
         check(unsafe { ffi::tokpick_params_check(&self.raw(), vocab) })
     }
 
-    fn naming(mut self, name: &str) -> Self {
-        let index = table().position(|(each, _)| each == name);
-        self.named |= 1 << index.expect("the crate's parameters are the library's");
-        self
-    }
-
     /// Valid while `self` is borrowed.
     pub(crate) fn raw(&self) -> ffi::Params {
-        self.raw_with_default_temperature(0.0)
+        self.resolved(self.named)
     }
 
-    pub(crate) fn raw_with_default_temperature(&self, temperature: f64) -> ffi::Params {
+    /// The same as if a filter were set, so that the temperature defaults to 1.
+    pub(crate) fn raw_for_logprobs(&self) -> ffi::Params {
+        self.resolved(self.named | bit_of("top_p"))
+    }
+
+    fn resolved(&self, named: u64) -> ffi::Params {
         let absent = self.numbers.stages;
         let mut raw = ffi::Params {
             seed: self.seed.unwrap_or_else(fresh_seed),
-            temperature: self.temperature.unwrap_or(temperature),
             bias_ids: self.bias_ids.as_ptr(),
             bias_values: List::of(&self.bias_values),
             dry_breakers: List::of(&self.dry_breakers),
@@ -229,7 +224,7 @@ impl Params {
             ..self.numbers
         };
         // SAFETY: the pointers are into `self`. Every draw here has a position, so it cannot fail.
-        unsafe { ffi::tokpick_params_resolve(&mut raw, self.named, 1) };
+        unsafe { ffi::tokpick_params_resolve(&mut raw, named, 1) };
         raw
     }
 }
@@ -252,6 +247,10 @@ fn table() -> impl Iterator<Item = (&'static str, usize)> {
         let info = ffi::tokpick_param_at(index)?;
         Some((CStr::from_ptr(info.name).to_str().ok()?, info.offset))
     })
+}
+
+fn bit_of(name: &str) -> u64 {
+    1 << table().take_while(|&(each, _)| each != name).count()
 }
 
 /// The standard library keys each of its hashers anew, from the system's entropy.

@@ -123,10 +123,7 @@ impl Workspace {
         token: u32,
         top_n: usize,
     ) -> Result<Logprobs> {
-        let (row, params) = (
-            Row::checked(row)?,
-            params.map(|params| params.raw_with_default_temperature(1.0)),
-        );
+        let (row, params) = (Row::checked(row)?, params.map(Params::raw_for_logprobs));
         let (ws, params) = (self.raw, params.as_ref());
         // SAFETY: as in `filter`.
         outputs::logprobs(&row, top_n, |own, room, ids, top, count| unsafe {

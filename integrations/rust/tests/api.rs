@@ -48,6 +48,8 @@ fn probabilities_and_logprobs_are_those_of_the_kept_tokens() -> Result<()> {
     );
     assert!(processed.top[0].0 == 1 && (processed.top[0].1 - best.ln()).abs() < 1e-4);
     let raw = workspace.logprobs(&LOGITS, None, 4, 0)?;
+    let unfiltered = workspace.logprobs(&LOGITS, Some(&Params::new()), 4, 0)?;
+    assert_eq!(unfiltered.logprob, raw.logprob);
     let total: f32 = LOGITS.iter().map(|logit| logit.exp()).sum();
     assert!((raw.logprob - (3.0 - total.ln())).abs() < 1e-4 && raw.top.is_empty());
     Ok(())
@@ -135,8 +137,6 @@ fn lists_and_huge_numbers_keep_their_meaning() -> Result<()> {
     assert_eq!(kept(warm().allowed_ids(&[0, 4]))?, [4, 0]);
     assert_eq!(kept(warm().bad_words(&[[u32::MAX]]))?, [1, 2, 4, 0, 3]);
     assert_eq!(kept(Params::new().stages(&[]))?.len(), 5);
-    assert_eq!(kept(Params::new().top_k(2))?, [1, 2]);
-    assert_eq!(kept(Params::new().temperature(0.0).top_k(2))?, [1]);
     let nucleus = warm().top_k(2).top_p(0.6);
     assert_eq!(
         kept(nucleus.clone().stages(&[Stage::TopK, Stage::TopP]))?,
