@@ -112,18 +112,11 @@ static bool are_sequences(const int32_t *ids, size_t length, size_t longest) {
     return ids || length == 0;
 }
 
-static bool runs_stage(const tokpick_params *params, int32_t stage) {
-    bool listed = !params->stages;
-    for (size_t i = 0; !listed && i < params->stage_count; i++)
-        listed = params->stages[i] == stage;
-    return listed;
-}
-
 TP_HOT int32_t tp_steering_stage(const tokpick_params *params) {
     if (params->mirostat_tau == 0 && params->adaptive_target == 0)
         return -1;
     int32_t stage = params->mirostat_tau > 0 ? TOKPICK_STAGE_MIROSTAT : TOKPICK_STAGE_ADAPTIVE_P;
-    return runs_stage(params, stage) ? stage : -1;
+    return tp_runs_stage(params, stage) ? stage : -1;
 }
 
 static bool are_stages(const tokpick_params *params) {
@@ -233,7 +226,7 @@ static bool turns_filter_on(const tokpick_params *params, const tokpick_param_in
 static tokpick_status check_filters_listed(const tokpick_params *params) {
     for (size_t i = 0; i < TP_COUNT(param_table); i++) {
         const tokpick_param_info *info = &param_table[i].info;
-        TP_REQUIRE(info->stage < 0 || runs_stage(params, info->stage) ||
+        TP_REQUIRE(info->stage < 0 || tp_runs_stage(params, info->stage) ||
                        !turns_filter_on(params, info),
                    param_table[i].unlisted_cause);
     }
@@ -281,7 +274,8 @@ static tokpick_status resolve(tokpick_params *params, uint64_t named, bool has_p
     }
     double temperature = has_filter && !has_temperature ? 1 : params->temperature;
     bool uses_noise = temperature > 0 || params->dynatemp_range > 0 ||
-                      params->xtc_probability > 0 || !runs_stage(params, TOKPICK_STAGE_TEMPERATURE);
+                      params->xtc_probability > 0 ||
+                      !tp_runs_stage(params, TOKPICK_STAGE_TEMPERATURE);
     TP_REQUIRE(has_position || !has_seed || !uses_noise,
                "seed gives every call the same noise; give a position too, or use a sampler");
     TP_REQUIRE(has_position || params->min_tokens <= 0,

@@ -37,6 +37,13 @@ TP_INLINE size_t *tp_param_count(tokpick_params *params, const tokpick_param_inf
     return (size_t *)(void *)(tp_param_ids(params, info) + 1);
 }
 
+TP_INLINE bool tp_runs_stage(const tokpick_params *params, int32_t stage) {
+    bool listed = !params->stages;
+    for (size_t i = 0; !listed && i < params->stage_count; i++)
+        listed = params->stages[i] == stage;
+    return listed;
+}
+
 /* The stage that learns from the drawn tokens, or -1 if neither is on. */
 TP_INTERNAL int32_t tp_steering_stage(const tokpick_params *params);
 

@@ -47,9 +47,7 @@ static tokpick_status open_edited_row(tp_candidates *set, tokpick_workspace *ws,
 
 /* Greedy steps are scored at 1, which says more than a one-hot. */
 static double unfiltered_temperature(const tokpick_params *params) {
-    bool has_stage = !params->stages;
-    for (size_t i = 0; !has_stage && i < params->stage_count; i++)
-        has_stage = params->stages[i] == TOKPICK_STAGE_TEMPERATURE;
+    bool has_stage = tp_runs_stage(params, TOKPICK_STAGE_TEMPERATURE);
     return has_stage && params->temperature > 0 ? tp_usable_temperature(params->temperature) : 1;
 }
 
