@@ -2,7 +2,6 @@
 #include "pool.h"
 #include "rows.h"
 
-#include <cstring>
 #include <limits>
 
 namespace {
@@ -90,8 +89,9 @@ struct Host : Callback {
 // The arrays have their shapes. With a tolerance, each row's host computes its logits. Without one
 // the head does, and the first two arrays must outlive it.
 std::unique_ptr<Head> make_head(const py::array &weight, const std::optional<Vectors> &bias,
-                                const Vectors &examples, Host &host,
-                                std::optional<double> tolerance, double soft_cap) {
+                                const std::optional<Vectors> &examples, Host &host,
+                                std::optional<double> tolerance, double soft_cap,
+                                uint64_t lifetime) {
     tokpick_head_params params = TOKPICK_HEAD_PARAMS_INIT;
     params.vocab = weight.shape(0);
     params.width = weight.shape(1);
@@ -99,14 +99,15 @@ std::unique_ptr<Head> make_head(const py::array &weight, const std::optional<Vec
     params.weights = weight.data();
     params.stride = weight.strides(0);
     params.bias = bias ? bias->data() : nullptr;
-    params.examples = examples.data();
-    params.example_count = examples.shape(0);
+    params.examples = examples ? examples->data() : nullptr;
+    params.example_count = examples ? examples->shape(0) : 0;
     params.compute_logits = tolerance ? Host::compute_logits : nullptr;
     params.tolerance = tolerance.value_or(0);
     params.soft_cap = soft_cap;
     params.run = host.threads > 1 || tolerance ? Host::run : nullptr;
     params.context = &host;
     params.isa = chosen_isa;
+    params.lifetime = lifetime;
     return Head::from<Head>([&](auto out) {
         WithoutGil released;
         return tokpick_head_create(&params, out);
@@ -130,44 +131,31 @@ void write_logits(Head &self, Vectors &out) {
         std::copy_n(logits, self.row.length, to);
 }
 
-// Each step is one to one, so a change to any one word changes the result. A plain sum would miss
-// words that change places, and signs that flip in pairs.
-uint64_t mixed(uint64_t state, uint64_t word) {
-    state = (state ^ word) * 0x9e3779b97f4a7c15;
-    return state ^ state >> 32;
-}
-
-// Several stretches at once keep more reads in flight, and hide the multiplication's latency.
-uint64_t checksum_of(const char *bytes, size_t length) {
-    constexpr size_t STRETCHES = 8, WORD = sizeof(uint64_t);
-    const size_t stretch = length / (STRETCHES * WORD) * WORD;
-    uint64_t states[STRETCHES] = {}, sum = 0;
-    for (size_t at = 0; at < stretch; at += WORD)
-        for (size_t s = 0; s < STRETCHES; s++) {
-            uint64_t word;
-            std::memcpy(&word, bytes + s * stretch + at, WORD);
-            states[s] = mixed(states[s], word);
-        }
-    for (size_t at = STRETCHES * stretch; at < length; at++)
-        sum = mixed(sum, static_cast<uint8_t>(bytes[at]));
-    for (uint64_t each : states)
-        sum = mixed(sum, each);
-    return sum;
-}
-
-// Of a packed array, at the speed of memory. It is the same on any number of threads.
-uint64_t checksum(const py::array &array, const Host &host) {
-    require(array.flags() & py::array::c_style, "a checksum needs a packed array");
-    static constexpr size_t PIECE = 1000000;
-    const char *bytes = static_cast<const char *>(array.data());
-    const size_t length = array.nbytes();
-    std::atomic<uint64_t> total = 0;
+// Builds a piece, and returns how much of the sketch is built.
+double build(Head &self) {
+    Head::View view(self); // any threads may build at once
+    auto *head = const_cast<tokpick_head *>(static_cast<const tokpick_head *>(view));
     WithoutGil released;
-    host.for_each((length + PIECE - 1) / PIECE, [&](size_t piece) {
-        size_t at = piece * PIECE;
-        total += mixed(at, checksum_of(bytes + at, std::min(PIECE, length - at)));
-    });
-    return total;
+    double built = 0;
+    tokpick_head_build(head, &built);
+    return built;
+}
+
+py::tuple plan(Head &self, size_t row_count, size_t full_rows) {
+    tokpick_head_plan plan = tokpick_head_plan_for(Head::View(self), row_count, full_rows);
+    return py::make_tuple(static_cast<int>(plan.verdict), plan.build_seconds);
+}
+
+void report(Head &self, int verdict, const Vectors &hidden, size_t full_rows, double seconds,
+            double build_seconds) {
+    tokpick_head_batch batch = TOKPICK_HEAD_BATCH_INIT;
+    batch.verdict = static_cast<tokpick_head_verdict>(verdict);
+    batch.row_count = hidden.shape(0);
+    batch.full_rows = full_rows;
+    batch.hidden = hidden.data();
+    (verdict == TOKPICK_HEAD_SERVES ? batch.head_seconds : batch.product_seconds) = seconds;
+    batch.build_seconds = build_seconds;
+    check(tokpick_head_report(Head::Loan(self), &batch));
 }
 
 } // namespace
@@ -180,13 +168,11 @@ void bind_head(py::module_ &module) {
         .def(py::init(&make_head))
         .def("project", project)
         .def("write_logits", write_logits)
-        .def("pays",
-             [](Head &self, size_t rows, size_t computed) {
-                 return tokpick_head_pays(Head::Loan(self), rows, computed) != 0;
-             })
+        .def("build", build)
+        .def("plan", plan)
+        .def("report", report)
         .def("stats", [](Head &self) {
             tokpick_head_stats stats = tokpick_head_stats_of(Head::View(self));
             return py::make_tuple(stats.sketch_bytes, stats.computed, stats.stale != 0);
         });
-    module.def("checksum", checksum);
 }

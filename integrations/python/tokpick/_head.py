@@ -54,7 +54,9 @@ class Head:
             raise Error(f"bias must have the shape ({self.vocab},), not {bias.shape}")
         self._examples = self._states(examples, "examples").reshape(-1, self.width)
         self._host = _native.Host(*team_of(self._threads), None)
-        self._native = _native.Head(weight, bias, self._examples, self._host, None, self._soft_cap)
+        self._native = _native.Head(
+            weight, bias, self._examples, self._host, None, self._soft_cap, 0
+        )
         self._arrays = weight, bias
         self._watches = [Watch(each) for each in (self._weight, self._bias) if each is not None]
 

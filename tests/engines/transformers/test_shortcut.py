@@ -55,34 +55,41 @@ def own_lines(caplog):
     return [each.getMessage() for each in caplog.records if each.name.startswith("tokpick")]
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True)
 def projections(monkeypatch):
-    """Gains an item for each product over a whole vocabulary."""
-    linear, seen = torch.nn.functional.linear, []
+    """Gains an item for each product over a whole vocabulary.
+
+    The library's own policy runs in these tests, on a clock by which such a product takes a second,
+    and all else a microsecond between two readings.
+    """
+    linear, seen, ticks = torch.nn.functional.linear, [], [0]
 
     def counted(states, weight, bias=None):
         if len(weight) in (VOCAB, VOCAB + 9) or len(weight) > 30000:
             seen.append(states.shape)
+            ticks[0] += 10**6
         return linear(states, weight, bias)
 
+    def clock():
+        ticks[0] += 1
+        return ticks[0] / 1e6
+
     monkeypatch.setattr(torch.nn.functional, "linear", counted)
+    monkeypatch.setattr(_sketch, "perf_counter", clock)
     return seen
 
 
-@pytest.fixture
-def eager(monkeypatch):
-    """A head at once, however small the model."""
-    monkeypatch.setattr(_shortcut, "FEWEST_BYTES", 0)
-    monkeypatch.setattr(_sketch, "STEPS_BEFORE_BUILD", 4)
-    monkeypatch.setattr(tokpick._native.Head, "pays", lambda *_: True)
+def warm_up(model):
+    """Generates until the policy has had the head built."""
+    model.generate(PROMPTS, min_new_tokens=40, max_new_tokens=40)
 
 
 @pytest.fixture
-def small(eager):
+def small():
     """A patched model that has its head."""
     model = generated_model()
     patch(model)
-    model.generate(PROMPTS, max_new_tokens=9)
+    warm_up(model)
     return model
 
 

@@ -120,13 +120,7 @@ class Draw:
         processors.append(self)
 
     def needs_all_logits(self, for_scores: bool) -> bool:
-        """Or so often that a head would not pay."""
         if for_scores and not (self._reports_scores and "top_k" in self._params):
-            return True
-        # Top-p alone needs them whenever the winner lies outside the nucleus, or near its edge.
-        top_p, temperature = self._params.get("top_p", 1), self._params["temperature"]
-        is_alone = top_p < 1 and not (self._params.get("top_k") or self._params.get("min_p"))
-        if is_alone and (top_p < 0.8 or temperature > 1):
             return True
         return tokpick.needs_all_logits(**self._params)
 

@@ -54,9 +54,7 @@ class Projection:
         self.weight, self.bias = layer.weight, layer.bias
         self.operations: list[_Operation] = []
         self.results: list[Any] = []
-        # For tokpick_head_pays, which expects a logit to take twice as long as in a full product.
-        # One that torch gathers takes three times as long, and one of a full row 1.5 times.
-        self.cost = 0
+        self.gathered_count = 0
 
     def _replay(self, product: Any, ids: Any = slice(None)) -> list[Any]:
         results = [product]
@@ -70,12 +68,11 @@ class Projection:
         if not self.results:
             product = torch.nn.functional.linear(self.hidden, self.weight, self.bias)
             self.results = self._replay(product)
-            self.cost += 3 * len(self.weight) // 4
         return self.results
 
     def gathered(self, ids: Any) -> list[Any]:
         """The same for some tokens, by the same kernels. Even `requires_grad` selects those."""
-        self.cost += 3 * len(ids) // 2
+        self.gathered_count += len(ids)
         size = max(_GATHERED_BYTES // self.weight[0].nbytes, 2 * _FEWEST_GATHERED)
         products = [
             torch.nn.functional.linear(
@@ -109,8 +106,8 @@ class LazyLogits(torch.Tensor):  # type: ignore[misc]
     def some(self, row: int, ids: Ids) -> Floats:
         """The logits of `ids`, once the last position has been taken in float32."""
         projection, count = self.projection, len(ids)
-        # Past this cost, a step mostly goes on to want every logit.
-        if projection.results or projection.cost + count > len(projection.weight) // 4:
+        # Gathering moves each weight three times, where the whole product reads it once.
+        if projection.results or 3 * (projection.gathered_count + count) > len(projection.weight):
             return self.real().numpy()[row, ids]  # type: ignore[no-any-return]
         if count < _FEWEST_GATHERED and projection.hidden.shape[:2] != (1, 1):
             ids = np.resize(ids, _FEWEST_GATHERED)

@@ -18,49 +18,41 @@ from tokpick.transformers._draw import MAX_VOCAB, Draw, with_tokens
 from tokpick.transformers._edits import Edits
 from tokpick.transformers._lazy import DTYPES, LazyLogits
 from tokpick.transformers._methods import is_overridden, overriding
-from tokpick.transformers._sketch import Progress, sketch_of
+from tokpick.transformers._sketch import sketch_of
 
-# A smaller layer takes less time than the Python that would skip it.
-FEWEST_BYTES = 16 << 20
-# A narrower one has loose bounds. The upper limit is TOKPICK_MAX_WIDTH.
-WIDTHS = range(128, 20480 + 1)
-# Each row reads the sketch anew, where a product reads the weights once for all.
-MOST_ROWS = 4
+_MAX_WIDTH = 20480  # TOKPICK_MAX_WIDTH
 
 
 class Shortcut:
     def __init__(
-        self, processors: Any, draw: Draw | None, edits: Edits, model: Any, layer: Any, length: int
+        self, processors: Any, draw: Draw | None, edits: Edits, model: Any, layer: Any
     ) -> None:
         self.model, self.layer = model, layer
         self.expects_logits = True  # the loop's next call of the model is for its next token
         self._processors, self._draw, self._edits = processors, draw, edits
-        self._max_length = length
-        self._sketch, self._progress = sketch_of(layer), Progress()
+        self._sketch = sketch_of(layer)
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         self.expects_logits = False
-        drawn = None
-        if type(scores) is LazyLogits:
-            drawn = self._from_head(input_ids, scores)
-            scores = scores.real() if drawn is None else None
-        self._progress.is_first_step = False
-        return self._processors(input_ids, scores) if drawn is None else drawn
+        if type(scores) is not LazyLogits:
+            return self._processors(input_ids, scores)
 
-    def _from_head(self, input_ids: Any, logits: LazyLogits) -> Any:
-        length, shape = input_ids.shape[1], logits.shape
-        if logits.projection.results or not input_ids.is_cpu or self._edits.force_a_token(length):
-            return None
-        self._progress.steps_left = self._max_length - length
-        with self._sketch.rows(logits, self._progress) as rows:
-            if rows is None:
-                return None
-            mask = self._edits.allowed(input_ids, shape[1])
-            like = torch.empty((), device="cpu").expand(shape)
-            if self._draw:
-                return self._draw.step(input_ids, rows, like, mask=mask)
-            settings = self._edits.greedy_settings(input_ids, shape[1])
-            batch = tokpick.step_batch(rows, settings, mask=mask, raise_errors=False)
+        def draw(rows: tokpick.HeadLogits | None) -> Any:
+            drawn = None if rows is None else self._from_head(input_ids, rows)
+            return self._processors(input_ids, scores.real()) if drawn is None else drawn
+
+        is_forced = self._edits.force_a_token(input_ids.shape[1])
+        if is_forced or scores.projection.results or not input_ids.is_cpu:
+            return draw(None)
+        return self._sketch.step(scores, self, draw)
+
+    def _from_head(self, input_ids: Any, rows: tokpick.HeadLogits) -> Any:
+        mask = self._edits.allowed(input_ids, rows.shape[1])
+        like = torch.empty((), device="cpu").expand(rows.shape)
+        if self._draw:
+            return self._draw.step(input_ids, rows, like, mask=mask)
+        settings = self._edits.greedy_settings(input_ids, rows.shape[1])
+        batch = tokpick.step_batch(rows, settings, mask=mask, raise_errors=False)
         # Stock's argmax has an answer even for a row with a NaN, or with every token banned.
         return None if batch.errors else with_tokens(like, torch.from_numpy(batch.tokens).long())
 
@@ -83,7 +75,6 @@ def _forward(layer: Any, input: Any) -> Any:
         and input.ndim == 3
         and all(input.stride())
         and input.dtype == layer.weight.dtype
-        and len(input) <= MOST_ROWS
         and _has_plain_weights(layer)
         and not _rounds_its_inputs(layer)
         and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
@@ -111,9 +102,8 @@ def _has_plain_weights(layer: Any) -> bool:
         and weight.dtype in DTYPES
         and weight.layout == torch.strided
         and weight.is_contiguous()
-        and weight.nbytes >= FEWEST_BYTES
         and weight.shape[0] <= MAX_VOCAB
-        and weight.shape[1] in WIDTHS
+        and weight.shape[1] <= _MAX_WIDTH
     )
 
 
@@ -148,7 +138,6 @@ def around(
     wants_scores = config.return_dict_in_generate and config.output_scores
     if (
         os.environ.get("TOKPICK_HEAD") == "0"
-        or tokpick.isa() == "scalar"
         or (config.return_dict_in_generate and config.output_logits)
         or config.compile_config is not None
         or (draw.needs_all_logits(wants_scores) if draw else wants_scores or config.do_sample)
@@ -160,6 +149,6 @@ def around(
         return processors
     cleanup.enter_context(overriding(layer, "forward", _forward))
     cleanup.enter_context(overriding(model, "_has_unfinished_sequences", _has_unfinished_sequences))
-    shortcut = Shortcut(processors, draw, edits, model, layer, config.max_length)
+    shortcut = Shortcut(processors, draw, edits, model, layer)
     _running.set(shortcut)
     return hf.LogitsProcessorList([shortcut])

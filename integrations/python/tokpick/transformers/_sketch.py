@@ -1,157 +1,113 @@
-"""An output layer's head: when to build it, and whether the layer has changed since."""
+"""An output layer's head. It follows the layer's changes, and does as the library's plan says."""
 
-import collections
-import contextlib
-import dataclasses
 import functools
 import logging
 import threading
-import time
 import types
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from time import perf_counter
 from typing import Any
 
 import torch
 
 import tokpick
 from tokpick import _native
-from tokpick._arrays import Floats, Ids, as_floats, as_numpy
+from tokpick._arrays import as_floats, as_numpy
 from tokpick._batch import team_of
+from tokpick._watch import checksum, stamp_of
 from tokpick.transformers._lazy import LazyLogits
 
-# A build takes about as long as 60 full projections, which a short run would never win back. It
-# waits for this many steps that a head could have served. Their hidden states are its examples.
-STEPS_BEFORE_BUILD = 128
+_SERVES = 0  # of tokpick_head_verdict
 
 _log = logging.getLogger(__package__)
-
-
-@dataclasses.dataclass
-class Progress:
-    """Of one generation loop."""
-
-    steps_left: int = 0  # at most, with this one
-    is_first_step: bool = True
-    checked: object = None  # the head whose checksum it has compared
-
-
-def _identity(logits: LazyLogits) -> object:
-    """All but the bias that a head depends on and that costs nothing to read."""
-    weight = logits.projection.weight
-    version = 0 if weight.is_inference() else weight._version
-    return weight.data_ptr(), weight.shape, weight.dtype, version, logits.formula
-
-
-def _host(logits_of: Callable[[Ids], Floats] | None = None) -> _native.Host:
-    return _native.Host(*team_of("torch"), logits_of)
-
-
-def _checksum(weight: Any) -> int:
-    return _native.checksum(as_numpy(weight)[0], _host())
 
 
 class Sketch:
     """It belongs to the layer, and any number of threads may use it.
 
-    It holds no weights, so those that the model lets go of are freed. Every exact logit comes from
-    the step's own `LazyLogits`.
+    It holds no weights, so those that the model lets go of are freed. The head reads them only in a
+    step that has found them in the same place, and its exact logits come from that step.
     """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._identity: object = None
         self._bias: Any = None
-        self._head: _native.Head | None = None
-        self._examples: collections.deque[Floats] = collections.deque(maxlen=STEPS_BEFORE_BUILD)
-        self._wait = STEPS_BEFORE_BUILD
-        self._steps = 0  # since the layer last changed, while it had no head
-        self._served = 0  # by this head
-        self._checksum = self._computed = 0
+        self._steps = 0  # since the layer last changed
 
-    def _forget(self) -> None:
-        """While the layer changes too often for a head to repay its build, builds get rarer."""
-        if self._head:
-            self._wait = 2 * self._wait if self._served < STEPS_BEFORE_BUILD else STEPS_BEFORE_BUILD
-        self._head = None
-        self._examples.clear()
-        self._steps = self._served = 0
-
-    def _follow(self, logits: LazyLogits) -> None:
-        identity, bias = _identity(logits), logits.bias
-        has_both = bias is not None and self._bias is not None
-        is_same_bias = torch.equal(bias, self._bias) if has_both else bias is self._bias
-        if identity != self._identity or not is_same_bias or (self._head and self._head.stats()[2]):
-            self._identity, self._bias = identity, None if bias is None else bias.clone()
-            self._forget()
-
-    def _build(self, logits: LazyLogits) -> None:
-        start, weight, formula = time.perf_counter(), logits.projection.weight, logits.formula
-        self._checksum = _checksum(weight)
+    def _start_again(self, logits: LazyLogits) -> None:
+        weight, formula = logits.projection.weight, logits.formula
+        self._bias = None if logits.bias is None else logits.bias.detach().clone()
         self._head = _native.Head(
             as_numpy(weight)[0],
             None if self._bias is None else as_floats(self._bias, "bias"),
-            as_floats(self._examples, "examples"),
-            _host(),
+            None,
+            _native.Host(1, 0, None),
             formula.tolerance,
             formula.cap,
+            self._steps,
         )
-        self._examples.clear()
-        _log.info(
-            "tokpick sketched the output layer, %d by %d, in %.1f MB and %.2f s",
-            *weight.shape,
-            self._head.stats()[0] / 1e6,
-            time.perf_counter() - start,
+        self._identity, self._steps = (stamp_of(weight), formula), 0
+        self._checksum: int | None = None
+        self._checked: weakref.WeakSet[object] = weakref.WeakSet()  # the loops that compared it
+
+    def _has_changed(self, logits: LazyLogits) -> bool:
+        """As far as that costs nothing to see."""
+        has_both = logits.bias is not None and self._bias is not None
+        return (
+            (stamp_of(logits.projection.weight), logits.formula) != self._identity
+            or not (torch.equal(logits.bias, self._bias) if has_both else logits.bias is self._bias)
+            or self._head.stats()[2]
         )
 
-    def _is_worth_building(self, state: Floats, progress: Progress) -> bool:
-        if (abs(state) < 1e30).all():
-            self._examples.append(state.copy())
-            self._steps += 1
-        has_time = progress.is_first_step or progress.steps_left >= STEPS_BEFORE_BUILD
-        return self._steps > self._wait and has_time
+    def _is_as_sketched(self, weight: Any, loop: object) -> bool:
+        """An edit through `.data` leaves torch's version as it was, and no exact logit can reveal
+        one to a token that is never computed. So each loop reads all the weights once."""
+        if loop in self._checked:
+            return True
+        self._checked.add(loop)
+        before, self._checksum = self._checksum, checksum(as_numpy(weight)[0])
+        return before in (None, self._checksum)
 
-    def _head_for(
-        self, logits: LazyLogits, states: Floats, progress: Progress
-    ) -> _native.Head | None:
-        self._follow(logits)
-        if not self._head and self._is_worth_building(states[0], progress):
-            self._build(logits)
-            progress.checked = self._head
-        computed, self._computed = self._computed, 0
-        if not self._head or not self._head.pays(len(states), computed):
-            return None
-        # An edit through `.data` leaves torch's version as it was, and no exact logit can reveal
-        # one to a token that is never computed. So each loop reads all the weights once, in place
-        # of its first projection.
-        if progress.checked is not self._head:
-            if progress.steps_left < 2:
-                return None
-            if _checksum(logits.projection.weight) != self._checksum:
-                self._forget()
-            progress.checked = self._head
-        return self._head
+    def _prepare(self, logits: LazyLogits, loop: object) -> int:
+        """Builds for as long as the plan says, and returns its verdict."""
+        if self._has_changed(logits):
+            self._start_again(logits)
+        verdict, seconds = self._head.plan(len(logits), 0)
+        end, weight = perf_counter() + seconds, logits.projection.weight
+        if (verdict == _SERVES or seconds > 0) and not self._is_as_sketched(weight, loop):
+            self._start_again(logits)
+            return self._prepare(logits, loop)
+        while seconds > 0 and perf_counter() < end:
+            if self._head.build() == 1:
+                _log.info("tokpick has sketched the output layer, %d by %d", *weight.shape)
+                break
+        self._steps += len(logits)
+        return verdict
 
-    @contextlib.contextmanager
-    def rows(self, logits: LazyLogits, progress: Progress) -> Iterator[tokpick.HeadLogits | None]:
-        """A step's logits as tokpick takes them, or None if the full projection is better."""
-        projection, rows = logits.projection, None
-        states = as_floats(projection.hidden[:, -1].float() * logits.formula.scale, "hidden")
+    def step(self, logits: LazyLogits, loop: object, draw: Callable[[Any], Any]) -> Any:
+        """Returns `draw` of a head's rows or of None, as the plan says, and reports its time."""
+        states = as_floats(logits.projection.hidden[:, -1].float() * logits.formula.scale, "hidden")
+        start, rows, hosts = perf_counter(), None, []
         with self._lock:
-            if head := self._head_for(logits, states, progress):
-                hosts = [_host(functools.partial(logits.some, row)) for row in range(len(states))]
+            verdict, head = self._prepare(logits, loop), self._head
+            prepared = perf_counter()
+            if verdict == _SERVES:
+                parts = (functools.partial(logits.some, row) for row in range(len(states)))
+                hosts = [_native.Host(*team_of("torch"), each) for each in parts]
                 natives = [head.project(*each) for each in zip(states, hosts, strict=True)]
                 vocab, owners = logits.shape[1], (head, hosts)
                 source = types.SimpleNamespace(vocab=vocab, _project=lambda _: (natives, owners))
                 rows = tokpick.HeadLogits(source, states)
-                self._served += 1
         try:
-            yield rows
+            scores = draw(rows)
         finally:
-            if rows:
-                self._computed = projection.cost // len(states)
-                for host in hosts:  # an exception, such as Ctrl-C's, could not pass through C
-                    host.check()
+            for host in hosts:  # an exception, such as Ctrl-C's, could not pass through C
+                host.check()
+        with self._lock:
+            head.report(verdict, states, 0, perf_counter() - prepared, prepared - start)
+        return scores
 
 
 # Kept apart from the layer, so that no copy or pickle of the model sees it.
