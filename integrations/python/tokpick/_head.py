@@ -1,20 +1,54 @@
 """Sampling from the hidden state, without computing the logits that cannot matter."""
 
+import collections
 import functools
 import re
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, NoReturn, Unpack
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tokpick import _native
-from tokpick._arrays import Floats, as_floats, as_numpy
+from tokpick._arrays import Floats, Ids, as_floats, as_numpy
 from tokpick._batch import team_of
 from tokpick._keywords import Params
 from tokpick._params import Error
 from tokpick._watch import Watch, freeze
 
 _QUANTISED = re.compile(r"int(2|4|8|16|32)$|float[468]_|bool")
+_MOST_SPARE_ROWS = 64
+
+
+class _LentRows(list[_native.Row]):
+    def __init__(self, spare: collections.deque[_native.Row]) -> None:
+        self._spare = spare
+
+    def __del__(self) -> None:
+        self._spare.extend(self)
+
+
+class RowPool:
+    """A row takes megabytes for a large vocabulary, so later steps use those of earlier ones."""
+
+    def __init__(self, sketch: _native.Sketch) -> None:
+        self.sketch = sketch
+        self._spare: collections.deque[_native.Row] = collections.deque(maxlen=_MOST_SPARE_ROWS)
+
+    def rows(
+        self,
+        states: Floats,
+        team: tuple[int, int],
+        functions: Sequence[Callable[[Ids], Floats]] = (),
+    ) -> list[_native.Row]:
+        rows = _LentRows(self._spare)
+        for _ in states:
+            try:
+                rows.append(self._spare.pop())
+            except IndexError:
+                rows.append(self.sketch.new_row())
+        _native.project(rows, states, team, functions)
+        return rows
 
 
 class Head:
@@ -23,8 +57,9 @@ class Head:
     weight: (vocab, width). Float32, float16 and bfloat16 are read in place, and other floats are
         copied. A NumPy array is read-only while the head lives. When a tensor changes, the head
         starts again.
-    examples: a few of the model's hidden states on any text, (..., width); 16 will do. They change
-        only the speed.
+    examples: a few of the model's hidden states on any text, (..., width); 16 will do. With
+        them the sketch is built now. Without, the head learns from its first states, and then
+        builds a piece in each step.
     soft_cap: if not 0, the logits are `soft_cap * tanh(product / soft_cap)`.
     threads: a count, or "torch" for the OpenMP threads that torch computes on.
 
@@ -34,7 +69,7 @@ class Head:
     def __init__(
         self,
         weight: Any,
-        examples: Any,
+        examples: Any = None,
         bias: Any = None,
         *,
         soft_cap: float = 0,
@@ -52,37 +87,51 @@ class Head:
         bias = None if self._bias is None else as_floats(self._bias, "bias")
         if bias is not None and bias.shape != (self.vocab,):
             raise Error(f"bias must have the shape ({self.vocab},), not {bias.shape}")
-        self._examples = self._states(examples, "examples").reshape(-1, self.width)
-        self._host = _native.Host(*team_of(self._threads), None)
-        self._native = _native.Head(
-            weight, bias, self._examples, self._host, None, self._soft_cap, 0
-        )
-        self._arrays = weight, bias
+        if examples is not None:
+            examples = self._states(examples, "examples").reshape(-1, self.width)
+        team = team_of(self._threads)
+        sketch = _native.Sketch(weight, bias, examples, team, None, self._soft_cap, 0)
+        self._pool = RowPool(sketch)
         self._watches = [Watch(each) for each in (self._weight, self._bias) if each is not None]
 
     def __reduce__(self) -> tuple[Any, ...]:
         make = functools.partial(type(self), soft_cap=self._soft_cap, threads=self._threads)
-        return make, (self._weight, self._examples, self._bias)
+        return make, (self._weight, None, self._bias)
 
     def __call__(self, hidden: Any) -> "HeadLogits":
         """The logits of hidden states of the shape (..., width), none of them computed yet."""
-        return HeadLogits(self, self._states(hidden, "hidden"))
+        return HeadLogits(self._project, self._states(hidden, "hidden"), self.vocab)
 
-    def _project(self, states: Floats) -> tuple[list[_native.Head], object]:
+    def _project(self, states: Floats) -> list[_native.Row]:
         if self.stale:
-            self._start(self._examples)
-        rows = [self._native.project(each, self._host) for each in states]
-        return rows, (self._native, self._host, self._arrays)
+            self._start(None)
+        return self._pool.rows(states, team_of(self._threads))
+
+    def build(self) -> None:
+        """Finishes the sketch, from the states so far. Other threads may use the head meanwhile."""
+        while self._pool.sketch.build(team_of(self._threads)) < 1:
+            pass
+
+    @property
+    def built(self) -> float:
+        """From 0 to 1, at which the sketch is ready."""
+        return self._pool.sketch.stats().built
+
+    @property
+    def steps(self) -> dict[str, int]:
+        """How many rows were "served" since the weights last changed, and why the others were not."""
+        return self._pool.sketch.stats().steps
 
     @property
     def nbytes(self) -> int:
         """The size of the sketch."""
-        return self._native.stats()[0]
+        return self._pool.sketch.stats().sketch_bytes
 
     @property
     def stale(self) -> bool:
         """Whether the weights are seen to have changed, so that the next step starts again."""
-        return self._native.stats()[2] or any(each.sees_change() for each in self._watches)
+        has_strayed = bool(self._pool.sketch.stats().stale)
+        return has_strayed or any(each.sees_change() for each in self._watches)
 
     def _states(self, values: Any, name: str) -> Floats:
         states = as_floats(values, name).copy()
@@ -100,19 +149,20 @@ class HeadLogits(np.lib.mixins.NDArrayOperatorsMixin):
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, head: Any, states: Floats) -> None:
-        self._head, self._states = head, states
-        self.shape, self.ndim = (*states.shape[:-1], head.vocab), states.ndim
+    def __init__(
+        self, project: Callable[[Floats], list[_native.Row]], states: Floats, vocab: int
+    ) -> None:
+        self._project, self._states = project, states
+        self.shape, self.ndim = (*states.shape[:-1], vocab), states.ndim
 
     @functools.cached_property
-    def _head_rows(self) -> list[_native.Head]:
-        rows, self._owners = self._head._project(self._states.reshape(-1, self._states.shape[-1]))
-        return list(rows)
+    def _head_rows(self) -> list[_native.Row]:
+        return self._project(self._states.reshape(-1, self._states.shape[-1]))
 
     @property
     def computed(self) -> int:
         """How many of the logits have been computed so far."""
-        return sum(row.stats()[1] for row in vars(self).get("_head_rows", []))
+        return sum(row.computed() for row in vars(self).get("_head_rows", []))
 
     def __len__(self) -> int:
         return int(self.shape[0])
@@ -120,7 +170,7 @@ class HeadLogits(np.lib.mixins.NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> Any:
         index = index if isinstance(index, tuple) else (index,)
         if _spares_last_axis(index, self.ndim):
-            return HeadLogits(self._head, np.ascontiguousarray(self._states[index]))
+            return HeadLogits(self._project, self._states[index].copy(), self.shape[-1])
         return np.asarray(self)[index]
 
     def __setitem__(self, index: Any, value: Any) -> NoReturn:

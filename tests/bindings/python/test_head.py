@@ -84,6 +84,49 @@ def test_threads_share_a_head():
     assert list(tokens) == list(np.asarray(HEAD(HIDDEN)).argmax(1)) * 20
 
 
+def test_a_head_without_examples_learns_and_counts_its_steps():
+    head, expected = tokpick.Head(WEIGHT.copy(), bias=BIAS), np.asarray(HEAD(STATES)).argmax(1)
+    assert head.built == 0
+    for _ in range(20):
+        assert list(tokpick.argmax(head(STATES))) == list(expected)
+    steps = head.steps
+    assert head.built == 1 and steps["unbuilt"] > 0 and steps["served"] > 0
+    assert steps["unbuilt"] + steps["served"] == 20 * len(STATES)
+    tokpick.logprobs(head(STATES[0]), 7)
+    assert head.steps == steps | {"needs_all": 1}
+
+
+def test_a_build_aside():
+    head, expected = tokpick.Head(WEIGHT.copy(), bias=BIAS), np.asarray(HEAD(HIDDEN)).argmax(1)
+    tokpick.argmax(head(EXAMPLES))
+    with ThreadPoolExecutor(1) as pool:
+        building = pool.submit(head.build)
+        assert list(tokpick.argmax(head(HIDDEN))) == list(expected)
+        building.result()
+    logits = head(HIDDEN)
+    assert list(tokpick.argmax(logits)) == list(expected)
+    assert logits.computed < 0.1 * len(HIDDEN) * VOCAB
+
+
+def test_a_step_takes_the_rows_of_earlier_ones_that_are_gone(monkeypatch):
+    head, new_row, made = tokpick.Head(WEIGHT.copy(), EXAMPLES), tokpick._native.Sketch.new_row, []
+    monkeypatch.setattr(tokpick._native.Sketch, "new_row", lambda s: made.append(1) or new_row(s))
+    kept = head(HIDDEN)
+    tokens = tokpick.argmax(kept)
+    for first in range(9):
+        tokpick.argmax(head(STATES[first:][:4]))
+    assert len(made) == len(HIDDEN) + 4
+    assert list(tokpick.argmax(kept)) == list(tokens)
+
+
+def test_a_soft_cap():
+    head = tokpick.Head([[60], [50]], [[1]], soft_cap=30)
+    np.testing.assert_allclose(tokpick.softmax(head([1])), [0.7286, 0.2714], atol=1e-4)
+    capped = tokpick.Head(WEIGHT.copy(), EXAMPLES, BIAS, soft_cap=30)
+    expected = 30 * np.tanh(np.asarray(HEAD(HIDDEN)) / 30)
+    np.testing.assert_allclose(tokpick.top_k(capped(HIDDEN), 2), tokpick.top_k(expected, 2), 1e-5)
+
+
 def favouring_token_0(vocab):
     weight = np.zeros((vocab, WIDTH), np.float32)
     weight[:, 0] = -np.arange(vocab)
@@ -212,7 +255,6 @@ def test_needs_all_logits():
     [
         (lambda: tokpick.Head(WEIGHT[0], EXAMPLES), r"weight must have the shape \(vocab, width\)"),
         (lambda: tokpick.Head(WEIGHT.T, EXAMPLES), r"examples must have the shape \(..., 5000\)"),
-        (lambda: tokpick.Head(WEIGHT, EXAMPLES[:0]), "needs an example"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES * np.nan), "finite"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES, BIAS[1:]), "bias must have the shape"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES, threads=0), "threads"),

@@ -3,7 +3,6 @@
 import functools
 import logging
 import threading
-import types
 import weakref
 from collections.abc import Callable
 from time import perf_counter
@@ -15,6 +14,7 @@ import tokpick
 from tokpick import _native
 from tokpick._arrays import as_floats, as_numpy
 from tokpick._batch import team_of
+from tokpick._head import RowPool
 from tokpick._watch import checksum, stamp_of
 from tokpick.transformers._lazy import LazyLogits
 
@@ -39,15 +39,16 @@ class Sketch:
     def _start_again(self, logits: LazyLogits) -> None:
         weight, formula = logits.projection.weight, logits.formula
         self._bias = None if logits.bias is None else logits.bias.detach().clone()
-        self._head = _native.Head(
+        self._head = _native.Sketch(
             as_numpy(weight)[0],
             None if self._bias is None else as_floats(self._bias, "bias"),
             None,
-            _native.Host(1, 0, None),
+            team_of("torch"),
             formula.tolerance,
             formula.cap,
             self._steps,
         )
+        self._pool = RowPool(self._head)
         self._identity, self._steps = (stamp_of(weight), formula), 0
         self._checksum: int | None = None
         self._checked: weakref.WeakSet[object] = weakref.WeakSet()  # the loops that compared it
@@ -58,7 +59,7 @@ class Sketch:
         return (
             (stamp_of(logits.projection.weight), logits.formula) != self._identity
             or not (torch.equal(logits.bias, self._bias) if has_both else logits.bias is self._bias)
-            or self._head.stats()[2]
+            or bool(self._head.stats().stale)
         )
 
     def _is_as_sketched(self, weight: Any, loop: object) -> bool:
@@ -80,7 +81,7 @@ class Sketch:
             self._start_again(logits)
             return self._prepare(logits, loop)
         while seconds > 0 and perf_counter() < end:
-            if self._head.build() == 1:
+            if self._head.build(team_of("torch")) == 1:
                 _log.info("tokpick has sketched the output layer, %d by %d", *weight.shape)
                 break
         self._steps += len(logits)
@@ -89,22 +90,18 @@ class Sketch:
     def step(self, logits: LazyLogits, loop: object, draw: Callable[[Any], Any]) -> Any:
         """Returns `draw` of a head's rows or of None, as the plan says, and reports its time."""
         states = as_floats(logits.projection.hidden[:, -1].float() * logits.formula.scale, "hidden")
-        start, rows, hosts = perf_counter(), None, []
+        parts = [functools.partial(logits.some, row) for row in range(len(states))]
+        start = perf_counter()
         with self._lock:
-            verdict, head = self._prepare(logits, loop), self._head
-            prepared = perf_counter()
-            if verdict == _SERVES:
-                parts = (functools.partial(logits.some, row) for row in range(len(states)))
-                hosts = [_native.Host(*team_of("torch"), each) for each in parts]
-                natives = [head.project(*each) for each in zip(states, hosts, strict=True)]
-                vocab, owners = logits.shape[1], (head, hosts)
-                source = types.SimpleNamespace(vocab=vocab, _project=lambda _: (natives, owners))
-                rows = tokpick.HeadLogits(source, states)
+            verdict, head, pool = self._prepare(logits, loop), self._head, self._pool
+        prepared = perf_counter()
+        rows = pool.rows(states, team_of("torch"), parts) if verdict == _SERVES else []
         try:
-            scores = draw(rows)
+            scores = draw(
+                rows and tokpick.HeadLogits(lambda _: rows, states, logits.shape[1]) or None
+            )
         finally:
-            for host in hosts:  # an exception, such as Ctrl-C's, could not pass through C
-                host.check()
+            _native.release(rows)
         with self._lock:
             head.report(verdict, states, 0, perf_counter() - prepared, prepared - start)
         return scores
