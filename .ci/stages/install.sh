@@ -17,4 +17,5 @@ retry install_packages
 # conda-forge's torch is far smaller than PyPI's.
 conda_create "$python_prefix" python=3.12 pip pytorch-cpu=2.13 sentencepiece matplotlib-base
 retry "$python" -m pip install -q -r .ci/requirements.txt
+retry "$python" -m pip install -q --no-deps xgrammar==0.2.9 # whose Triton is only for GPUs
 retry tools/install-peers.sh "$peers_prefix"

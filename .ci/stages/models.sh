@@ -3,7 +3,7 @@
 source .ci/common.sh
 install_package
 # The other lane has the other core, and torch's threads spin while they wait for it.
-export OMP_NUM_THREADS=1
+export OMP_NUM_THREADS=1 HF_HUB_DISABLE_TELEMETRY=1
 retry "$python" -c 'import transformers as hf
 for name in "openai-community/gpt2", "distilbert/distilgpt2", "google/flan-t5-small", "openai/whisper-tiny":
     hf.AutoTokenizer.from_pretrained(name), hf.AutoModel.from_pretrained(name)'

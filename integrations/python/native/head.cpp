@@ -112,7 +112,8 @@ std::unique_ptr<Sketch> make_sketch(const py::array &weight, const std::optional
                                     uint64_t lifetime) {
     auto sketch = std::make_unique<Sketch>();
     sketch->host.set_team(team);
-    sketch->weight = tolerance ? py::object() : weight;
+    if (!tolerance)
+        sketch->weight = weight;
     sketch->bias = py::cast(bias);
     tokpick_head_params params = TOKPICK_HEAD_PARAMS_INIT;
     params.vocab = weight.shape(0);
@@ -164,17 +165,16 @@ double build(Sketch &self, Team team) {
     return tokpick_head_stats_of(self.head).built;
 }
 
-py::tuple plan(const Sketch &self, size_t row_count, size_t full_rows) {
-    tokpick_head_plan plan = tokpick_head_plan_for(self.head, row_count, full_rows);
+py::tuple plan(const Sketch &self, size_t row_count) {
+    tokpick_head_plan plan = tokpick_head_plan_for(self.head, row_count, 0);
     return py::make_tuple(static_cast<int>(plan.verdict), plan.build_seconds);
 }
 
-void report(Sketch &self, int verdict, const Vectors &hidden, size_t full_rows, double seconds,
+void report(Sketch &self, int verdict, const Vectors &hidden, double seconds,
             double build_seconds) {
     tokpick_head_batch batch = TOKPICK_HEAD_BATCH_INIT;
     batch.verdict = static_cast<tokpick_head_verdict>(verdict);
     batch.row_count = hidden.shape(0);
-    batch.full_rows = full_rows;
     batch.hidden = hidden.data();
     (verdict == TOKPICK_HEAD_SERVES ? batch.head_seconds : batch.product_seconds) = seconds;
     batch.build_seconds = build_seconds;

@@ -119,7 +119,7 @@ class Head:
 
     @property
     def steps(self) -> dict[str, int]:
-        """How many rows were "served" since the weights last changed, and why the others were not."""
+        """How many rows were "served" since the weights changed, and why the others were not."""
         return self._pool.sketch.stats().steps
 
     @property

@@ -177,7 +177,8 @@ def test_a_pipeline(model, tokenizer):
 def test_the_docs_run(capsys):
     page = (ROOT / "docs/transformers.md").read_text(encoding="utf-8")
     exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert capsys.readouterr().out.count("'generated_text'") == 2
+    out = capsys.readouterr().out
+    assert out.count("'generated_text'") == 2 and "'served'" in out
 
 
 def test_other_modes_run_as_before(tiny):

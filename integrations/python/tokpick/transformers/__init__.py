@@ -6,6 +6,7 @@ The loop stays transformers' own, and with it the cache, streamers and stopping 
 pays, the output layer is skipped too: see _shortcut.py.
 """
 
+import collections
 import contextlib
 import contextvars
 import dataclasses
@@ -24,6 +25,7 @@ from tokpick._needs import names_of, require
 from tokpick.transformers import _shortcut
 from tokpick.transformers._draw import COUNTERPARTS, MAX_VOCAB, Draw, Text
 from tokpick.transformers._methods import Method, Wrapper
+from tokpick.transformers._sketch import sketch_of
 
 __all__ = ["Patch", "patch"]
 
@@ -40,6 +42,7 @@ _NEEDS = {
 _NEEDS_OF_TORCH = {
     "Tensor": "_make_wrapper_subclass _version",
     "_C.DisableTorchFunctionSubclass": "",
+    "compiler.set_stance": "",
     "backends.mkldnn.matmul.fp32_precision": "",
     "nn.Module": "_compiled_call_impl",
     "nn.Module.register_forward_hook": "_forward_hooks",
@@ -56,6 +59,21 @@ _IN_CONFIG = {name: name for _, name, _ in COUNTERPARTS} | {
 }
 _OWN_KEYWORDS = tokpick.Params.__annotations__.keys() - _IN_CONFIG.keys()
 _LONG_HISTORY = 1 << 20
+_FITTING = {
+    "do_sample": True,
+    "seed": 0,
+    "num_beams": 1,
+    "min_new_tokens": 16,
+    "max_new_tokens": 16,
+}
+
+
+@dataclasses.dataclass
+class _Own:
+    """What a patch leaves in the model."""
+
+    params: dict[str, Any]
+    steps: _shortcut.Steps
 
 
 @dataclasses.dataclass
@@ -122,14 +140,14 @@ def _text(model: Any, call: _Call, arguments: dict[str, Any]) -> Text:
     return Text(mask, [fingerprints + ids for ids in sources])
 
 
-def _get_logits_processor(own: Any, model: Any, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _get_logits_processor(own: _Own, model: Any, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
     processors, given = stock(*args, **kwargs), _by_name(stock, args, kwargs)
     config, call = given["generation_config"], _call.get()
     if call:
         call.was_seen = True
     if config.is_assistant:
         return processors
-    params = {**own, **_params_in(config), **(call.params if call else {})}
+    params = {**own.params, **_params_in(config), **(call.params if call else {})}
     # A model that writes its own `generate` passes no model_kwargs, but may still use the loop.
     uses_loop = given.get("input_ids_seq_length") is not None and (
         given.get("model_kwargs") is not None or "_sample" in names_of(type(model).generate)
@@ -142,30 +160,28 @@ def _get_logits_processor(own: Any, model: Any, stock: Any, /, *args: Any, **kwa
         or config.get_generation_mode() not in ("sample", "greedy_search")
     ):
         _refuse(params)
-        return processors
-    draw = None
+        return _shortcut.counted(processors, own.steps, "search") if uses_loop else processors
+    draw, start = None, given["input_ids_seq_length"]
     if params or (config.do_sample and model.device.type == "cpu"):
         # The user's own stopping criteria may take the place of the config's length.
         length = max(config.max_length + 1, _LONG_HISTORY * call.given("stopping_criteria"))
         draw = Draw(params, config, _text(model, call, given), min(length, 16 * _LONG_HISTORY))
-        draw.take_over(
-            processors, given.get("logits_processor") or [], given["input_ids_seq_length"]
-        )
+        draw.take_over(processors, given.get("logits_processor") or [], start)
         config.do_sample = False  # this call's own copy
-    return _shortcut.around(processors, draw, model, config, call.cleanup)
+    return _shortcut.around(processors, draw, model, config, start, own.steps, call.cleanup)
 
 
-def _generate(own: Any, model: Any, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _generate(own: _Own, model: Any, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
     params = {name: kwargs.pop(name) for name in _OWN_KEYWORDS & kwargs.keys()}
     call = _Call(params, _by_name(stock, args, kwargs), contextlib.ExitStack())
     if call.given("custom_generate") or kwargs.get("cache_implementation") == "paged":
-        _refuse({**own, **params})
+        _refuse({**own.params, **params})
     with call.cleanup:
         call.cleanup.callback(_call.reset, _call.set(call))
         _shortcut.leave_loop_until(call.cleanup)
         result = stock(*args, **kwargs)
     if not call.was_seen:  # a model with ways of its own never asked for processors
-        _refuse({**own, **params})
+        _refuse({**own.params, **params})
     return result
 
 
@@ -180,14 +196,35 @@ class Patch:
     """A model's patch. `remove` undoes it, and so does leaving its `with` block."""
 
     def __init__(self, model: Any, params: tokpick.Params) -> None:
+        self._own = _Own(dict(params), collections.Counter())
         inner = (one for one in model.modules() if one is model or not Wrapper.of(one, "generate"))
-        loops = [(one, _get_logits_processor) for one in filter(_has_plain_loop, inner)]
-        self._wrappers = [
-            (weakref.ref(one), Wrapper(one, call.__name__, functools.partial(call, params)))
-            for one, call in loops
+        self._wrappers = [self._wrap(model, "generate", _generate)] + [
+            self._wrap(one, "_get_logits_processor", _get_logits_processor)
+            for one in filter(_has_plain_loop, inner)
         ]
-        wrapper = Wrapper(model, "generate", functools.partial(_generate, params))
-        self._wrappers.append((weakref.ref(model), wrapper))
+
+    def _wrap(self, module: Any, name: str, function: Any) -> tuple[weakref.ref[Any], Wrapper]:
+        return weakref.ref(module), Wrapper(module, name, functools.partial(function, self._own))
+
+    @property
+    def steps(self) -> collections.Counter[str]:
+        """How many tokens a head has "served", and for the others, the reason that it did not."""
+        return self._own.steps.copy()
+
+    def build(self, *args: Any, **kwargs: Any) -> None:
+        """Builds the head now, rather than in the course of the first few hundred tokens.
+
+        It is fitted to a few tokens that the model generates. The arguments are for that call of
+        `generate`, and a model that can start from nothing needs none.
+        """
+        model, *decoders = (reference() for reference, _ in self._wrappers)
+        if model is None:
+            raise ValueError("the patched model is gone")
+        before = self.steps
+        model.generate(*args, **_FITTING | kwargs)
+        layers = filter(None, map(_shortcut.output_layer, decoders))
+        if not sum(sketch_of(layer).finish(layer.weight) for layer in layers):
+            raise ValueError(f"no head can serve that call: {', '.join(self.steps - before)}")
 
     def remove(self) -> None:
         """An earlier patch that is still in force comes back."""

@@ -93,6 +93,7 @@ class Draw:
         self._scores: Any = "processed" if config.do_sample else "unfiltered"
         self._reports_scores = config.return_dict_in_generate and config.output_scores
         self._samplers: list[tokpick.Sampler] = []
+        self._penalty: float = 1
         self._drawn: list[int] = []
         self._finished: set[int] = set()
 
@@ -124,6 +125,15 @@ class Draw:
             return True
         return tokpick.needs_all_logits(**self._params)
 
+    def has_history_of(self, penalty: Any) -> bool:
+        """Whether the samplers could stand in for a repetition penalty that was not taken over."""
+        mask, skipped = self._text.mask, getattr(penalty, "prompt_ignore_length", None)
+        if mask is None or not torch.is_tensor(skipped):
+            is_same = mask is None and skipped is None
+        else:  # stock skips only the padding on the left
+            is_same = (mask == 0).sum(1).equal(skipped)
+        return is_same and not self._added and "repetition_penalty" not in self._params
+
     def _start(self, input_ids: Any, vocab: int) -> None:
         mask, contexts = self._text
         has_mask = mask is not None and mask.shape == input_ids.shape
@@ -150,12 +160,21 @@ class Draw:
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         return self.step(input_ids, scores.cpu(), like=scores, threads="torch")
 
-    def step(self, input_ids: Any, logits: Any, like: Any, **options: Any) -> Any:
-        """`like` has the logits' shape and device, and is returned unless scores are reported."""
+    def step(
+        self, input_ids: Any, logits: Any, like: Any, penalty: float = 1, **options: Any
+    ) -> Any:
+        """`like` has the logits' shape and device, and is returned unless scores are reported.
+
+        `penalty` is such a repetition penalty, if the logits have yet to get it.
+        """
         if self._samplers:
             self._follow(input_ids[:, -1].tolist())
         else:
             self._start(input_ids, logits.shape[-1])
+        if penalty != self._penalty:
+            self._penalty = penalty
+            for sampler in self._samplers:
+                sampler.update(repetition_penalty=penalty)
         batch = tokpick.step_batch(
             logits,
             self._samplers,

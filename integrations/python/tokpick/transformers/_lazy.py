@@ -5,6 +5,7 @@ the loop takes the last position in float32. Those operations are only recorded.
 the layer and replays the record, so a model that does something unforeseen gets its real logits.
 """
 
+import contextlib
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from tokpick._arrays import Floats, Ids
+from tokpick._arrays import Floats, Ids, as_floats
 
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 
@@ -45,6 +46,10 @@ class _Operation(NamedTuple):
     kwargs: dict[str, Any]
 
 
+def _autocast_now() -> Any:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else None
+
+
 class Projection:
     """One call of the output layer, and what has been done to its result."""
 
@@ -52,6 +57,9 @@ class Projection:
         # Torch chooses its kernel, and so its rounding, by the strides.
         self.hidden = hidden.new_empty_strided(hidden.shape, hidden.stride()).copy_(hidden)
         self.weight, self.bias = layer.weight, layer.bias
+        self.is_trained = layer.training and layer.weight.requires_grad
+        self.autocast = _autocast_now()
+        self.dtype = self.autocast or hidden.dtype  # of the product
         self.operations: list[_Operation] = []
         self.results: list[Any] = []
         self.gathered_count = 0
@@ -63,10 +71,17 @@ class Projection:
             results.append(function(results[source], *operands, **kwargs))
         return results
 
+    def _autocasting(self) -> Any:
+        """As when the layer was called. A trainer's autocast ends with the model's `forward`."""
+        if _autocast_now() == self.autocast:
+            return contextlib.nullcontext()
+        return torch.autocast("cpu", self.autocast, enabled=self.autocast is not None)
+
     def computed(self) -> list[Any]:
         """All results at once, since some are views of others, which may then change in place."""
         if not self.results:
-            product = torch.nn.functional.linear(self.hidden, self.weight, self.bias)
+            with self._autocasting():
+                product = torch.nn.functional.linear(self.hidden, self.weight, self.bias)
             self.results = self._replay(product)
         return self.results
 
@@ -74,14 +89,17 @@ class Projection:
         """The same for some tokens, by the same kernels. Even `requires_grad` selects those."""
         self.gathered_count += len(ids)
         size = max(_GATHERED_BYTES // self.weight[0].nbytes, 2 * _FEWEST_GATHERED)
-        products = [
-            torch.nn.functional.linear(
-                self.hidden,
-                self.weight.index_select(0, part).requires_grad_(self.weight.requires_grad),
-                None if self.bias is None else self.bias[part],
-            )
-            for part in ids.tensor_split(math.ceil(len(ids) / size))
-        ]
+        # Each part is cast here, since autocast would keep its own copy of it until it ends.
+        requires_grad = self.weight.requires_grad
+        with self._autocasting():
+            products = [
+                torch.nn.functional.linear(
+                    self.hidden,
+                    self.weight.index_select(0, part).to(self.dtype).requires_grad_(requires_grad),
+                    None if self.bias is None else self.bias[part],
+                )
+                for part in ids.tensor_split(math.ceil(len(ids) / size))
+            ]
         return self._replay(torch.cat(products, -1), ids)
 
 
@@ -94,11 +112,19 @@ class LazyLogits(torch.Tensor):  # type: ignore[misc]
     @staticmethod
     def of(layer: Any, hidden: Any) -> "LazyLogits":
         """`hidden` has the shape (batch, positions, width)."""
-        shape, dtype = (*hidden.shape[:-1], len(layer.weight)), hidden.dtype
-        formula, bias = Formula().rounded(dtype), layer.bias
+        projection, bias = Projection(layer, hidden), layer.bias
+        shape, dtype = (*hidden.shape[:-1], len(layer.weight)), projection.dtype
+        formula = Formula().rounded(dtype)
+        if layer.weight.dtype != dtype:  # autocast rounds each weight, and the bias
+            formula = formula.rounded(dtype)
         if bias is not None:
             formula, bias = formula.rounded(dtype), bias.float()
-        return _lazy(Projection(layer, hidden), shape, dtype, formula, bias)
+        return _lazy(projection, shape, dtype, formula, bias)
+
+    def states(self) -> Floats:
+        """For each row, the state that the formula multiplies by the weights."""
+        last = self.projection.hidden[:, -1].to(self.projection.dtype)
+        return as_floats(last.float() * self.formula.scale, "hidden")
 
     def real(self) -> Any:
         return self.projection.computed()[self.place]
@@ -121,6 +147,8 @@ class LazyLogits(torch.Tensor):  # type: ignore[misc]
         operand: Any = args[0] if len(args) == 1 and not kwargs else None
         if name == "getitem" and len(shape) == 3 and _is_last_position(operand):
             shape = (shape[0], shape[2])
+        elif name == "contiguous" and not (args or kwargs):
+            pass
         elif function in (torch.Tensor.to, torch.Tensor.float):
             if any(map(torch.is_tensor, [*args, *kwargs.values()])):
                 return None

@@ -5,6 +5,7 @@ While such a loop runs, and only in its own thread and its own calls of the mode
 their hidden state, or computes them and runs the processors that it stands for.
 """
 
+import collections
 import contextlib
 import contextvars
 import os
@@ -15,43 +16,61 @@ import transformers as hf
 
 import tokpick
 from tokpick.transformers._draw import MAX_VOCAB, Draw, with_tokens
-from tokpick.transformers._edits import Edits
 from tokpick.transformers._lazy import DTYPES, LazyLogits
 from tokpick.transformers._methods import is_overridden, overriding
-from tokpick.transformers._sketch import sketch_of
+from tokpick.transformers._processors import Processed, Processors
+from tokpick.transformers._sketch import Run, sketch_of
 
 _MAX_WIDTH = 20480  # TOKPICK_MAX_WIDTH
+
+Steps = collections.Counter[str]
 
 
 class Shortcut:
     def __init__(
-        self, processors: Any, draw: Draw | None, edits: Edits, model: Any, layer: Any
+        self, processors: Any, draw: Draw | None, model: Any, layer: Any, run: Run, steps: Steps
     ) -> None:
         self.model, self.layer = model, layer
         self.expects_logits = True  # the loop's next call of the model is for its next token
-        self._processors, self._draw, self._edits = processors, draw, edits
+        self.gave_lazy_logits = False
+        self._stock, self._draw, self._run, self._steps = processors, draw, run, steps
+        self._processors = Processors(processors, draw)
         self._sketch = sketch_of(layer)
 
     def __call__(self, input_ids: Any, scores: Any) -> Any:
         self.expects_logits = False
-        if type(scores) is not LazyLogits:
-            return self._processors(input_ids, scores)
+        if type(scores) is LazyLogits and not scores.projection.results and input_ids.is_cpu:
+            scores, outcome = self._step(input_ids, scores)
+        else:
+            real = scores.real() if type(scores) is LazyLogits else scores
+            scores = self._stock(input_ids, real)
+            outcome = "model" if self.gave_lazy_logits else "layer"
+        self.gave_lazy_logits = False
+        self._steps[outcome] += len(input_ids)
+        return scores
+
+    def _step(self, input_ids: Any, logits: LazyLogits) -> tuple[Any, str]:
+        processed = self._processors.run(input_ids, logits)
 
         def draw(rows: tokpick.HeadLogits | None) -> Any:
-            drawn = None if rows is None else self._from_head(input_ids, rows)
-            return self._processors(input_ids, scores.real()) if drawn is None else drawn
+            if rows is not None:
+                drawn = self._from_head(input_ids, rows, processed)
+                if drawn is not None:
+                    return drawn
+            return self._draw(input_ids, processed.scores()) if self._draw else processed.scores()
 
-        is_forced = self._edits.force_a_token(input_ids.shape[1])
-        if is_forced or scores.projection.results or not input_ids.is_cpu:
-            return draw(None)
-        return self._sketch.step(scores, self, draw)
+        if processed.needs_all:
+            return draw(None), "processor"
+        return self._sketch.step(logits, self._run, draw)
 
-    def _from_head(self, input_ids: Any, rows: tokpick.HeadLogits) -> Any:
-        mask = self._edits.allowed(input_ids, rows.shape[1])
-        like = torch.empty((), device="cpu").expand(rows.shape)
+    def _from_head(self, input_ids: Any, rows: tokpick.HeadLogits, processed: Processed) -> Any:
+        """None if the full row must decide."""
+        mask, like = processed.allowed, torch.empty((), device="cpu").expand(rows.shape)
+        if not self._processors.rule_on_timestamps(rows, mask):
+            return None
         if self._draw:
-            return self._draw.step(input_ids, rows, like, mask=mask)
-        settings = self._edits.greedy_settings(input_ids, rows.shape[1])
+            return self._draw.step(input_ids, rows, like, self._processors.penalty, mask=mask)
+        settings = self._processors.greedy_settings(input_ids, rows.shape[1])
         batch = tokpick.step_batch(rows, settings, mask=mask, raise_errors=False)
         # Stock's argmax has an answer even for a row with a NaN, or with every token banned.
         return None if batch.errors else with_tokens(like, torch.from_numpy(batch.tokens).long())
@@ -74,11 +93,11 @@ def _forward(layer: Any, input: Any) -> Any:
         and type(input) is torch.Tensor
         and input.ndim == 3
         and all(input.stride())
-        and input.dtype == layer.weight.dtype
+        and input.dtype in (DTYPES if torch.is_autocast_enabled("cpu") else [layer.weight.dtype])
         and _has_plain_weights(layer)
-        and not _rounds_its_inputs(layer)
-        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        and not (torch.is_grad_enabled() or _rounds_its_inputs(layer))
     ):
+        loop.gave_lazy_logits = True
         return LazyLogits.of(layer, input)
     return type(layer).forward(layer, input)
 
@@ -113,7 +132,7 @@ def _rounds_its_inputs(layer: Any) -> bool:
     return is_lower and layer.weight.dtype == torch.float32
 
 
-def _output_layer(model: Any) -> Any:
+def output_layer(model: Any) -> Any:
     """None unless it is a plain product whose result no hook or compiler sees."""
     try:
         layer = model.get_output_embeddings()
@@ -125,30 +144,50 @@ def _output_layer(model: Any) -> Any:
         torch.nn.modules.module._global_forward_hooks
         or any(each._forward_hooks or each._compiled_call_impl for each in (model, layer))
         or is_overridden(layer, "forward", but_by=_forward)
-        or is_overridden(model, "forward")
+        or hasattr(model.forward, "_torchdynamo_orig_callable")
     )
     return None if is_watched else layer
 
 
+def counted(processors: Any, steps: Steps, outcome: str) -> Any:
+    """The processors of a loop that no head serves."""
+
+    def count(input_ids: Any, scores: Any) -> Any:
+        steps[outcome] += len(input_ids)
+        return scores
+
+    return hf.LogitsProcessorList([count, *processors])
+
+
+def _needs_all_logits(draw: Draw | None, config: Any) -> bool:
+    wants_scores = config.return_dict_in_generate and config.output_scores
+    return bool(config.return_dict_in_generate and config.output_logits) or bool(
+        draw.needs_all_logits(wants_scores) if draw else wants_scores
+    )
+
+
 def around(
-    processors: Any, draw: Draw | None, model: Any, config: Any, cleanup: contextlib.ExitStack
+    processors: Any,
+    draw: Draw | None,
+    model: Any,
+    config: Any,
+    start: int,
+    steps: Steps,
+    cleanup: contextlib.ExitStack,
 ) -> Any:
     """The processors for a loop that is about to start. `draw` is the last of them, if any."""
     _running.set(None)
-    wants_scores = config.return_dict_in_generate and config.output_scores
-    if (
-        os.environ.get("TOKPICK_HEAD") == "0"
-        or (config.return_dict_in_generate and config.output_logits)
-        or config.compile_config is not None
-        or (draw.needs_all_logits(wants_scores) if draw else wants_scores or config.do_sample)
-    ):
-        return processors
-    edits = Edits(processors[:-1] if draw else processors, is_greedy=draw is None)
-    layer = _output_layer(model)
-    if layer is None or not edits.are_known():
-        return processors
+    if os.environ.get("TOKPICK_HEAD") == "0":
+        return counted(processors, steps, "off")
+    layer = output_layer(model)
+    # A loop that still samples by itself is one on another device.
+    if layer is None or config.compile_config is not None or config.do_sample:
+        return counted(processors, steps, "layer")
+    if _needs_all_logits(draw, config):
+        return counted(processors, steps, "needs_all")
     cleanup.enter_context(overriding(layer, "forward", _forward))
     cleanup.enter_context(overriding(model, "_has_unfinished_sequences", _has_unfinished_sequences))
-    shortcut = Shortcut(processors, draw, edits, model, layer)
+    run = Run(max(config.max_length - start, 0))
+    shortcut = Shortcut(processors, draw, model, layer, run, steps)
     _running.set(shortcut)
     return hf.LogitsProcessorList([shortcut])

@@ -1,13 +1,17 @@
 """An output layer's head. It follows the layer's changes, and does as the library's plan says."""
 
+import dataclasses
 import functools
 import logging
+import math
 import threading
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Any
 
+import numpy as np
 import torch
 
 import tokpick
@@ -19,8 +23,29 @@ from tokpick._watch import checksum, stamp_of
 from tokpick.transformers._lazy import LazyLogits
 
 _SERVES = 0  # of tokpick_head_verdict
+_SAMPLED_ROWS = 8
+_CHECKSUMS = 32  # so that threads can share them
 
 _log = logging.getLogger(__package__)
+
+
+def _identity(weight: Any) -> object:
+    """What costs next to nothing to read. A few rows show the steps of a fused optimiser."""
+    array = as_numpy(weight)[0]
+    return stamp_of(weight), checksum(array[:: len(array) // _SAMPLED_ROWS + 1])
+
+
+def _checksums(weight: Any) -> list[int]:
+    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
+        return list(threads.map(checksum, np.array_split(as_numpy(weight)[0], _CHECKSUMS)))
+
+
+@dataclasses.dataclass
+class Run:
+    """One generation loop, as a sketch knows it."""
+
+    most_steps: int
+    checked: object = None  # the head whose checksums it has compared
 
 
 class Sketch:
@@ -33,78 +58,95 @@ class Sketch:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._identity: object = None
-        self._bias: Any = None
         self._steps = 0  # since the layer last changed
 
-    def _start_again(self, logits: LazyLogits) -> None:
+    def _start_again(self, logits: LazyLogits, run: Run) -> None:
         weight, formula = logits.projection.weight, logits.formula
-        self._bias = None if logits.bias is None else logits.bias.detach().clone()
+        bias = None if logits.bias is None else logits.bias.detach().clone()
+        # Until they have changed once, weights that are being trained are taken to last one call.
+        lifetime = self._steps or run.most_steps * logits.projection.is_trained
         self._head = _native.Sketch(
             as_numpy(weight)[0],
-            None if self._bias is None else as_floats(self._bias, "bias"),
+            None if bias is None else as_floats(bias, "bias"),
             None,
             team_of("torch"),
             formula.tolerance,
             formula.cap,
-            self._steps,
+            lifetime,
         )
-        self._pool = RowPool(self._head)
-        self._identity, self._steps = (stamp_of(weight), formula), 0
-        self._checksum: int | None = None
-        self._checked: weakref.WeakSet[object] = weakref.WeakSet()  # the loops that compared it
+        self._pool, self._verdicts = RowPool(self._head), list(self._head.stats().steps)
+        self._identity, self._formula, self._bias = _identity(weight), formula, bias
+        self._checksums: list[int] = []
+        self._steps = 0
 
     def _has_changed(self, logits: LazyLogits) -> bool:
-        """As far as that costs nothing to see."""
+        if _identity(logits.projection.weight) != self._identity or self._head.stats().stale:
+            return True
         has_both = logits.bias is not None and self._bias is not None
-        return (
-            (stamp_of(logits.projection.weight), logits.formula) != self._identity
-            or not (torch.equal(logits.bias, self._bias) if has_both else logits.bias is self._bias)
-            or bool(self._head.stats().stale)
-        )
+        is_same = torch.equal(logits.bias, self._bias) if has_both else logits.bias is self._bias
+        return logits.formula != self._formula or not is_same
 
-    def _is_as_sketched(self, weight: Any, loop: object) -> bool:
+    def _is_as_sketched(self, weight: Any, run: Run) -> bool:
         """An edit through `.data` leaves torch's version as it was, and no exact logit can reveal
         one to a token that is never computed. So each loop reads all the weights once."""
-        if loop in self._checked:
+        if run.checked is self._head:
             return True
-        self._checked.add(loop)
-        before, self._checksum = self._checksum, checksum(as_numpy(weight)[0])
-        return before in (None, self._checksum)
+        run.checked, before, self._checksums = self._head, self._checksums, _checksums(weight)
+        return before in ([], self._checksums)
 
-    def _prepare(self, logits: LazyLogits, loop: object) -> int:
+    def _build(self, end: float) -> None:
+        while perf_counter() < end:
+            if self._head.build(team_of("torch")) == 1:
+                _log.info("tokpick has a sketch of %d bytes", self._head.stats().sketch_bytes)
+                return
+
+    def _follow_plan(self, logits: LazyLogits, run: Run) -> int:
         """Builds for as long as the plan says, and returns its verdict."""
         if self._has_changed(logits):
-            self._start_again(logits)
-        verdict, seconds = self._head.plan(len(logits), 0)
-        end, weight = perf_counter() + seconds, logits.projection.weight
-        if (verdict == _SERVES or seconds > 0) and not self._is_as_sketched(weight, loop):
-            self._start_again(logits)
-            return self._prepare(logits, loop)
-        while seconds > 0 and perf_counter() < end:
-            if self._head.build(team_of("torch")) == 1:
-                _log.info("tokpick has sketched the output layer, %d by %d", *weight.shape)
-                break
-        self._steps += len(logits)
+            self._start_again(logits, run)
+        verdict, seconds = self._head.plan(logits.shape[0])
+        if verdict == _SERVES or seconds > 0:
+            end = perf_counter() + seconds
+            if not self._is_as_sketched(logits.projection.weight, run):
+                self._start_again(logits, run)
+                return self._follow_plan(logits, run)
+            self._build(end)
+        self._steps += 1
         return verdict
 
-    def step(self, logits: LazyLogits, loop: object, draw: Callable[[Any], Any]) -> Any:
-        """Returns `draw` of a head's rows or of None, as the plan says, and reports its time."""
-        states = as_floats(logits.projection.hidden[:, -1].float() * logits.formula.scale, "hidden")
-        parts = [functools.partial(logits.some, row) for row in range(len(states))]
-        start = perf_counter()
+    def step(
+        self, logits: LazyLogits, run: Run, draw: Callable[[tokpick.HeadLogits | None], Any]
+    ) -> tuple[Any, str]:
+        """Calls `draw` with a head's rows or with None, as the plan says, and reports the time.
+
+        Returns its result, and the name of the verdict.
+        """
+        start, states = perf_counter(), logits.states()
         with self._lock:
-            verdict, head, pool = self._prepare(logits, loop), self._head, self._pool
-        prepared = perf_counter()
-        rows = pool.rows(states, team_of("torch"), parts) if verdict == _SERVES else []
-        try:
-            scores = draw(
-                rows and tokpick.HeadLogits(lambda _: rows, states, logits.shape[1]) or None
-            )
-        finally:
-            _native.release(rows)
+            verdict, pool = self._follow_plan(logits, run), self._pool
+        if verdict == _SERVES:  # whose time includes the checksums, as short calls show
+            exact = [functools.partial(logits.some, row) for row in range(len(states))]
+            building, rows = 0.0, pool.rows(states, team_of("torch"), exact)
+            try:
+                scores = draw(tokpick.HeadLogits(lambda _: rows, states, logits.shape[1]))
+            finally:
+                _native.release(rows)
+        else:
+            building = perf_counter() - start
+            scores = draw(None)
         with self._lock:
-            head.report(verdict, states, 0, perf_counter() - prepared, prepared - start)
-        return scores
+            pool.sketch.report(verdict, states, perf_counter() - start - building, building)
+        is_loose = verdict == _SERVES and logits.projection.results
+        return scores, "loose" if is_loose else self._verdicts[verdict]
+
+    def finish(self, weight: Any) -> bool:
+        """Builds the rest at once. False if no step has shown these weights."""
+        with self._lock:
+            if _identity(weight) != self._identity:
+                return False
+            self._checksums = self._checksums or _checksums(weight)
+            self._build(math.inf)
+            return True
 
 
 # Kept apart from the layer, so that no copy or pickle of the model sees it.
