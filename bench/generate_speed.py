@@ -1,23 +1,25 @@
 #!/usr/bin/env python3
-"""Tokens a second of transformers' `generate`: stock, patched with the head off, and patched.
+"""Tokens a second of transformers' `generate`, patched over stock, for each of several jobs.
 
-Each contender makes a whole call, and they take turns token by token. The heads are built first.
-Whisper's encoder is left out, and its speech comes from espeak-ng.
+Each contender makes a whole call, and they take turns token by token. The head is built first, but
+for the cold jobs. Whisper's speech comes from espeak-ng. Some jobs need xgrammar, outlines or TRL.
 """
 
 import argparse
 import copy
-import itertools
+import functools
 import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import greenlet  # type: ignore[import-untyped]
+import huggingface_hub
 import numpy as np
 import tokpick
 import torch
@@ -25,29 +27,24 @@ import transformers as hf
 from lib.tables import table
 from lib.timer import Slice, Timer, count, cpu_name
 
-MODELS = [
-    "distilbert/distilgpt2",
-    "openai-community/gpt2",
-    "google/flan-t5-small",
-    "openai/whisper-tiny",
-]
 SETTINGS: dict[str, dict[str, Any]] = {
     "greedy": {"do_sample": False},
     "sampling": {"do_sample": True, "temperature": 1.0},
     "top-p": {"do_sample": True, "temperature": 0.9, "top_k": 0, "top_p": 0.95},
     "chain": {"do_sample": True, "temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05},
     "temperature": {"do_sample": True, "temperature": 0.8, "top_k": 0},
-    "scores": {
-        "do_sample": True,
-        "top_k": 0,
-        "output_scores": True,
-        "return_dict_in_generate": True,
-    },
 }
 TOPICS = ["a lighthouse", "the economy", "two friends", "a storm", "football", "a robot", "Rome"]
+FORMS = ["Write a long story about", "Here is the news about", "A letter to you on"]
+FIELDS = {"title": "string", "year": "integer", "is_true": "boolean", "summary": "string"}
+SCHEMA = json.dumps(
+    {
+        "type": "object",
+        "properties": {name: {"type": kind} for name, kind in FIELDS.items()},
+        "required": list(FIELDS),
+    }
+)
 TEXTS = Path(__file__).parent.parent / "tools/capture_texts.jsonl"
-PRECISION = 1.03
-FEWEST_ROUNDS = 6
 
 
 def speech(text: str) -> Any:
@@ -58,130 +55,234 @@ def speech(text: str) -> Any:
     return np.interp(np.arange(0, len(samples), rate / 16000), range(len(samples)), samples) / 2**15
 
 
-class Model:
-    def __init__(self, name: str, dtype: str, prompt_length: int | None) -> None:
-        config = hf.AutoConfig.from_pretrained(name)
-        self.stock = getattr(hf, config.architectures[0]).from_pretrained(name, dtype=dtype)
+class Text:
+    """A plain prompt for each row. Each other job changes a part of this one."""
+
+    name = "distilbert/distilgpt2"
+
+    def __init__(self, args: argparse.Namespace, batch: int = 1) -> None:
+        self.name, self.batch, self.tokens = (
+            args.model or self.name,
+            args.batch or batch,
+            args.tokens,
+        )
+        config = hf.AutoConfig.from_pretrained(self.name)
+        architecture = getattr(hf, config.architectures[0])
+        self.stock = architecture.from_pretrained(self.name, dtype=args.dtype)
+        self.tokenizer = hf.AutoTokenizer.from_pretrained(self.name, padding_side="left")
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        self.prepare()
         self.patched = copy.copy(self.stock)  # with the same layers
-        tokpick.transformers.patch(self.patched)
-        is_whisper = config.model_type == "whisper"
-        self._inputs = self._heard(name) if is_whisper else self._read(name, prompt_length)
-        for turn in range(6):  # which builds the head
-            self.patched.generate(**self.inputs(turn, 1), max_new_tokens=28)
+        self.handle = tokpick.transformers.patch(self.patched)
 
-    def _read(self, name: str, length: int | None) -> list[dict[str, Any]]:
-        tokenizer = hf.AutoTokenizer.from_pretrained(name)
-        prompts = [f"Write a long story about {topic}." for topic in TOPICS]
-        return [
-            {
-                **tokenizer(each, return_tensors="pt", truncation=True, max_length=length),
-                "eos_token_id": None,
-            }
-            for each in prompts
-        ]
+    def prepare(self) -> None:
+        pass
 
-    def _heard(self, name: str) -> list[dict[str, Any]]:
+    def start_round(self, turn: int) -> None:
+        if turn == 0:
+            self.handle.build(**self.inputs(turn))
+
+    def inputs(self, turn: int) -> dict[str, Any]:
+        rows = range(turn, turn + self.batch)
+        texts = [f"{FORMS[row % len(FORMS)]} {TOPICS[row % len(TOPICS)]}." for row in rows]
+        return {**self.tokenizer(texts, padding=True, return_tensors="pt"), "eos_token_id": None}
+
+    def call(self, model: Any, turn: int) -> Callable[..., Any]:
+        """Takes more arguments for `generate`."""
+        return functools.partial(model.generate, **self.inputs(turn), max_new_tokens=self.tokens)
+
+
+class Json(Text):
+    def __init__(self, args: argparse.Namespace, library: str) -> None:
+        super().__init__(args)
+        self._library = library
+
+    def _processor(self) -> Any:
+        if self._library == "xgrammar":
+            import xgrammar
+
+            size = self.stock.config.vocab_size
+            words = xgrammar.TokenizerInfo.from_huggingface(self.tokenizer, vocab_size=size)
+            grammar = xgrammar.GrammarCompiler(words).compile_json_schema(
+                SCHEMA, any_whitespace=False
+            )
+            return xgrammar.contrib.hf.LogitsProcessor(grammar)
+        import outlines
+
+        model = outlines.from_transformers(self.stock, self.tokenizer)
+        return outlines.backends.get_json_schema_logits_processor(self._library, model, SCHEMA)
+
+    def call(self, model: Any, turn: int) -> Callable[..., Any]:
+        more = {
+            "logits_processor": [self._processor()],
+            "eos_token_id": self.tokenizer.eos_token_id,
+        }
+        return functools.partial(super().call(model, turn), **more)
+
+
+class AfterTraining(Text):
+    """A trainer has set `forward`, and by default to one under bfloat16 autocast."""
+
+    def prepare(self) -> None:
+        import datasets
+        import trl
+
+        with tempfile.TemporaryDirectory() as folder, torch.enable_grad():
+            settings = trl.SFTConfig(folder, use_cpu=True, max_steps=1, save_strategy="no")
+            texts = datasets.Dataset.from_dict({"text": TOPICS})
+            trl.SFTTrainer(self.stock, settings, train_dataset=texts).train()
+        self.stock.activation_checkpointing_disable()
+        self.stock.eval()
+
+
+class BeingTrained(Text):
+    """The output layer changes before each call, so no head can last."""
+
+    def start_round(self, turn: int) -> None:
+        self.stock.get_output_embeddings().train().weight.mul_(1)
+
+
+class Cold(Text):
+    """A new model's first call, which may make 512 tokens and stops sooner."""
+
+    def __init__(self, args: argparse.Namespace, tokens: int) -> None:
+        super().__init__(args)
+        self.tokens = tokens
+
+    def start_round(self, turn: int) -> None:
+        layer = copy.copy(self.stock.get_output_embeddings())  # a head belongs to its layer
+        self.stock.set_output_embeddings(layer)
+
+    def call(self, model: Any, turn: int) -> Callable[..., Any]:
+        inputs = self.inputs(turn)
+        stop = hf.MaxLengthCriteria(inputs["input_ids"].shape[1] + self.tokens)
+        return lambda stopping_criteria, **more: model.generate(
+            **inputs,
+            **more,
+            max_new_tokens=512,
+            stopping_criteria=[*stopping_criteria, stop.__call__],
+        )
+
+
+class Speech(Text):
+    """Whisper's decoder alone."""
+
+    name = "openai/whisper-tiny"
+
+    def __init__(self, args: argparse.Namespace, has_timestamps: bool) -> None:
+        super().__init__(args)
+        self._options = {"return_timestamps": has_timestamps, "force_unique_generate_call": True}
+
+    def prepare(self) -> None:
         lines = TEXTS.read_text(encoding="utf-8").splitlines()
         texts = [json.loads(line)["answer"] for line in lines]
-        sounds = [speech(" ".join(texts[first:][:3])) for first in (0, 2, 4, 6)]
-        extractor = hf.AutoFeatureExtractor.from_pretrained(name)
-        features = extractor(sounds, sampling_rate=16000, return_tensors="pt").input_features
-        states = self.stock.get_encoder()(features.to(self.stock.dtype)).last_hidden_state
-        return [{"encoder_outputs": each[None], "language": "en"} for each in states]
+        self.sounds = [speech(" ".join(texts[first:][:3])) for first in (0, 2, 4, 6)]
+        self.extractor = hf.AutoFeatureExtractor.from_pretrained(self.name)
+        heard = self.extractor(self.sounds, sampling_rate=16000, return_tensors="pt")
+        encoded = self.stock.get_encoder()(heard.input_features.to(self.stock.dtype))
+        self._states = encoded.last_hidden_state
 
-    def inputs(self, turn: int, batch: int) -> dict[str, Any]:
-        inputs = {
-            name: torch.cat([value] * batch) if torch.is_tensor(value) else value
-            for name, value in self._inputs[turn % len(self._inputs)].items()
-        }
-        if "encoder_outputs" in inputs:
-            outputs = hf.modeling_outputs.BaseModelOutput(inputs["encoder_outputs"])
-            inputs["encoder_outputs"] = outputs
-        return inputs
+    def inputs(self, turn: int) -> dict[str, Any]:
+        rows = torch.arange(turn, turn + self.batch) % len(self._states)
+        encoded = hf.modeling_outputs.BaseModelOutput(self._states[rows])
+        return {"encoder_outputs": encoded, "language": "en", **self._options}
 
 
-def tokens_of(model: Any, head: str, arguments: dict[str, Any]) -> Iterator[Slice]:
+class LongSpeech(Speech):
+    """The pipeline on 45 seconds, with its encoder."""
+
+    def call(self, model: Any, turn: int) -> Callable[..., Any]:
+        parts = {"tokenizer": self.tokenizer, "feature_extractor": self.extractor}
+        pipeline = hf.pipeline("automatic-speech-recognition", model, **parts)
+        sound = np.concatenate(self.sounds[turn % 2 :])[: 45 * 16000]
+        return lambda **more: pipeline(
+            sound,
+            return_timestamps=True,
+            generate_kwargs={"num_beams": 1, "language": "en", **more},
+        )
+
+
+JOBS: dict[str, Callable[[argparse.Namespace], Text]] = {
+    "text": Text,
+    "batch-8": lambda args: Text(args, 8),
+    "batch-16": lambda args: Text(args, 16),
+    "xgrammar": lambda args: Json(args, "xgrammar"),
+    "outlines": lambda args: Json(args, "outlines_core"),
+    "llguidance": lambda args: Json(args, "llguidance"),
+    "speech": lambda args: Speech(args, has_timestamps=False),
+    "timestamps": lambda args: Speech(args, has_timestamps=True),
+    "long-speech": lambda args: LongSpeech(args, has_timestamps=True),
+    "after-training": AfterTraining,
+    "being-trained": BeingTrained,
+    "cold-64": lambda args: Cold(args, 64),
+    "cold-135": lambda args: Cold(args, 135),
+}
+
+
+def tokens_of(call: Callable[..., Any], settings: Any, tokens: list[Any]) -> Iterator[Slice]:
     """One call, which is suspended after each token. Threads would not share torch's own."""
     timer = greenlet.getcurrent()
 
     def pause(input_ids: Any, scores: Any) -> Any:
+        tokens.append(input_ids[:, -1].tolist())
         timer.switch(len(input_ids))
         return torch.zeros(len(input_ids), dtype=torch.bool)
 
-    call = greenlet.greenlet(lambda: model.generate(**arguments, stopping_criteria=[pause]))
-    os.environ["TOKPICK_HEAD"] = head
-    while not call.dead:
+    running = greenlet.greenlet(lambda: call(**settings, stopping_criteria=[pause]))
+    while not running.dead:
         start = time.perf_counter()
-        tokens = call.switch()
-        yield Slice(time.perf_counter() - start, 0 if call.dead else tokens)
+        work = running.switch()
+        yield Slice(time.perf_counter() - start, 0 if running.dead else work)
 
 
-class Case(NamedTuple):
-    model: str
-    setting: str
-    batch: int
-    threads: int
-
-
-def is_precise(timer: Timer) -> bool:
-    gains = (timer.speed_up("head", over) for over in ("stock", "off"))
-    return all(gain.high < PRECISION * gain.value for gain in gains)
+def measure(job: Text, setting: str, rounds: int) -> dict[str, Any]:
+    timer, tokens = Timer(), {"stock": [], "patched": []}  # type: ignore[var-annotated]
+    for turn in range(1 + rounds):
+        job.start_round(turn)
+        calls = {
+            name: tokens_of(job.call(getattr(job, name), turn), SETTINGS[setting], tokens[name])
+            for name in tokens
+        }
+        (timer if turn else Timer()).run_round(calls)  # the first only warms up
+        if turn == 0:
+            before = job.handle.steps
+    steps = job.handle.steps - before
+    return {
+        "Stock, tokens/s": timer.rate("stock"),
+        "Patched, tokens/s": timer.rate("patched"),
+        "Over stock": timer.speed_up("patched", over="stock"),
+        "Served": f"{steps['served'] / steps.total():.0%}",
+        "Stock's tokens": str(tokens["stock"] == tokens["patched"]) if setting == "greedy" else "",
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", default=MODELS)
-    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["greedy", "sampling"])
-    parser.add_argument("--batches", nargs="+", type=count, default=[1])
-    parser.add_argument("--threads", nargs="+", type=count, default=[1, 2])
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=["greedy"])
+    parser.add_argument("--model", help="in place of each job's own")
+    parser.add_argument("--batch", type=count, help="likewise")
+    parser.add_argument("--threads", type=count, default=1)
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--tokens", type=count, default=32, help="in a call")
-    parser.add_argument(
-        "--no-prompt", action="store_true", help="cuts it to two tokens, and does not time its step"
-    )
-    parser.add_argument("--seconds", type=float, default=480, help="then no new round starts")
+    parser.add_argument("--rounds", type=count, default=8)
     args = parser.parse_args()
     hf.logging.set_verbosity_error()
     torch.set_grad_enabled(False)  # for good, since calls that take turns end in any order
+    torch.set_num_threads(args.threads)
     os.environ.pop("TOKPICK_HEAD", None)
+    huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # which TRL's trainers send
 
-    deadline = time.perf_counter() + args.seconds
-    models = {name: Model(name, args.dtype, 2 if args.no_prompt else None) for name in args.models}
-    cases = itertools.product(args.models, args.settings, args.batches, args.threads)
-    timers = {Case(*case): Timer() for case in cases}
-    unfinished = dict(timers)
-    for turn in itertools.count():
-        for case, timer in list(unfinished.items()):
-            model = models[case.model]
-            torch.set_num_threads(case.threads)
-            contenders = [("stock", model.stock, "0"), ("off", model.patched, "0")]
-            settings = SETTINGS[case.setting] | {"max_new_tokens": args.tokens}
-            calls = {}
-            for name, each, head in [*contenders, ("head", model.patched, "1")]:
-                call = tokens_of(each, head, model.inputs(turn, case.batch) | settings)
-                calls[name] = itertools.islice(call, int(args.no_prompt), None)
-            timer.run_round(calls)
-            if turn + 1 >= FEWEST_ROUNDS and is_precise(timer):
-                del unfinished[case]
-        print(f"round {turn + 1}: {len(unfinished)} cases need more", file=sys.stderr)
-        if not unfinished or time.perf_counter() > deadline:
-            break
-
-    print(f"{args.dtype}, {args.tokens} tokens a call, transformers {hf.__version__},", end=" ")
+    lines = []
+    for name in args.jobs:
+        job = JOBS[name](args)
+        for setting in args.settings:
+            line = {"Job": name, "Model": Path(job.name).name, "Setting": setting}
+            lines.append(line | measure(job, setting, args.rounds))
+            print(*lines[-1].values(), file=sys.stderr)
+    print(f"{args.dtype}, {args.tokens} tokens a call, {args.rounds} rounds,", end=" ")
+    print(f"{args.threads} threads, transformers {hf.__version__},", end=" ")
     print(f"on {cpu_name()} ({tokpick.isa()}).\n")
-    lines = [
-        {
-            "Model": case.model.split("/")[-1],
-            "Setting": case.setting,
-            "Batch": case.batch,
-            "Threads": case.threads,
-            "Stock, tokens/s": timer.rate("stock"),
-            "Patched, tokens/s": timer.rate("head"),
-            "Over stock": timer.speed_up("head", over="stock"),
-            "Over head off": timer.speed_up("head", over="off"),
-        }
-        for case, timer in timers.items()
-    ]
     print(table(lines))
 
 
