@@ -3,7 +3,7 @@
 import collections
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, NoReturn, Unpack
 
 import numpy as np
@@ -166,6 +166,9 @@ class HeadLogits(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __len__(self) -> int:
         return int(self.shape[0])
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(np.asarray(self)) if self.ndim == 1 else (self[i] for i in range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:
         index = index if isinstance(index, tuple) else (index,)

@@ -225,6 +225,7 @@ def test_picking_rows_computes_nothing(index):
         lambda x: 1 - x * x,
         lambda x: operator.itruediv(x, 2),
         lambda x: np.stack(list(x)),
+        lambda x: np.array(list(x[0])),
         copy.deepcopy,
     ],
 )
@@ -255,6 +256,8 @@ def test_needs_all_logits():
     [
         (lambda: tokpick.Head(WEIGHT[0], EXAMPLES), r"weight must have the shape \(vocab, width\)"),
         (lambda: tokpick.Head(WEIGHT.T, EXAMPLES), r"examples must have the shape \(..., 5000\)"),
+        (lambda: tokpick.Head(WEIGHT, EXAMPLES[:0]), "example"),
+        (lambda: tokpick.Head(WEIGHT, soft_cap=-1), "soft_cap"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES * np.nan), "finite"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES, BIAS[1:]), "bias must have the shape"),
         (lambda: tokpick.Head(WEIGHT, EXAMPLES, threads=0), "threads"),

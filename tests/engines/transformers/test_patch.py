@@ -228,6 +228,13 @@ def test_a_copy_of_the_model_has_a_patch_of_its_own(tiny):
         generate(tiny, prompt)
 
 
+def test_a_pickle_opens_where_no_model_was_patched(tiny):
+    patch(tiny, allowed_ids=[3])
+    saved = pickle.dumps(tiny)
+    del type(tiny).generate, type(tiny)._get_logits_processor
+    assert generate(pickle.loads(saved), torch.tensor([[1, 2]]))[0, -1] == 3
+
+
 def test_a_model_that_was_pickled_with_a_patch_of_2_0(tiny):
     old = object.__new__(tokpick.transformers.Patch)
     vars(old).update(_model=tiny, _params={"allowed_ids": [3]})
