@@ -82,9 +82,9 @@ def test_scores_that_are_kept_are_real(small, compare, part):
     kept = []
     keep = in_place(lambda x: kept.append(part(x)))
     with torch.inference_mode():
-        assert compare(small, **calling(BANS[1], keep), max_new_tokens=1) == 0
+        assert compare(small, **calling(BANS[1], keep), max_new_tokens=2) == 0
     small.lm_head.weight.data.neg_()
-    assert kept[1].equal(kept[0]) and kept[1].tolist() == kept[0].tolist()
+    assert kept[2].equal(kept[0]) and kept[2].tolist() == kept[0].tolist()
 
 
 LEFT_PADDED = torch.tensor([[0, 0, 1], [1, 1, 1], [0, 1, 1], [1, 1, 1]])

@@ -64,7 +64,7 @@ def test_errors_have_the_tail_that_the_proof_allows(projection, sketch_errors):
     weight, states = projection
     shares = np.empty((len(states) - 16, len(weight)), np.float32)
     assert sketch_errors(weight, *weight.shape, states, len(shares), shares) == 0
-    deviations = np.abs(shares) * math.sqrt(2 * math.log(len(weight) / 1e-8))
+    deviations = np.abs(shares) * math.sqrt(2 * math.log(1 / 1e-8))  # the margin for one token
     rms = np.sqrt(np.mean(deviations**2))
     print(f"{shares.size} errors: rms {rms:.2f}, most {deviations.max():.2f}")
     for z in range(1, 8):

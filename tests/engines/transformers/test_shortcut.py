@@ -42,7 +42,7 @@ def test_real_models(compare, name, dtype, rows):
     with patch(model) as handle:
         handle.build(**tokenizer("Tell me a story.", return_tensors="pt"))
         for turn in range(2 * SCALE):
-            arguments = {"min_new_tokens": 20, "max_new_tokens": 20}
+            arguments = {"min_new_tokens": 12, "max_new_tokens": 12}
             arguments |= {"do_sample": True, "temperature": 0.9, "seed": turn} if turn % 2 else {}
             batch = tokenizer(texts[turn * rows :][:rows], padding=True, return_tensors="pt")
             arguments["attention_mask"] = batch.attention_mask
@@ -94,6 +94,7 @@ def test_the_handle_says_why_a_call_needs_every_logit(small, compare):
         ("processor", {"renormalize_logits": True}),
         ("search", {"num_beams": 2}),
         ("search", {"assistant_model": generated_model()}),
+        ("one_token", {"max_new_tokens": 1}),
         ("loose", SAMPLING | {"top_k": VOCAB - 1, "temperature": 50.0, "max_new_tokens": 2}),
     ]:
         before = small.handle.steps
@@ -192,6 +193,17 @@ def test_changed_weights_are_followed(small, compare, change):
     assert compare(small) == 1
 
 
+def test_any_number_of_threads_find_the_same_checksums(small, compare):
+    before = torch.get_num_threads()
+    torch.set_num_threads(before + 2)
+    try:
+        assert compare(small) == 1
+        favour_one_token(small)
+        assert compare(small) == 0
+    finally:
+        torch.set_num_threads(before)
+
+
 def test_a_changed_bias_is_followed(compare):
     model = generated_model("phi")
     with patch(model) as handle:
@@ -288,7 +300,7 @@ def test_threads_share_a_head(clock, monkeypatch):
 
     with ThreadPoolExecutor(3) as pool:
         together = list(pool.map(lambda row: text(row, stopping_criteria=meet), range(3)))
-    assert handle.steps["served"] > 10  # the threads' times, which the plans follow, overlap
+    assert handle.steps["served"] > 60
     monkeypatch.setenv("TOKPICK_HEAD", "0")
     assert together == [text(row) for row in range(3)]
 

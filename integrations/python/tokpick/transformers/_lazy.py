@@ -103,7 +103,19 @@ class Projection:
         return self._replay(torch.cat(products, -1), ids)
 
 
-class LazyLogits(torch.Tensor):  # type: ignore[misc]
+class Deferred(torch.Tensor):  # type: ignore[misc]
+    """A tensor with no memory. Any operation that a subclass does not answer gets its `real()`."""
+
+    def real(self) -> Any:
+        raise NotImplementedError
+
+    @classmethod
+    def __torch_dispatch__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        args, kwargs = torch.utils._pytree.tree_map_only(cls, cls.real, (args, kwargs or {}))
+        return function(*args, **kwargs)
+
+
+class LazyLogits(Deferred):
     projection: Projection
     place: int  # among the projection's results
     formula: Formula
@@ -183,11 +195,6 @@ class LazyLogits(torch.Tensor):  # type: ignore[misc]
                 if result is not None:
                     return result
         return cls.__torch_dispatch__(function, types, args, kwargs)
-
-    @classmethod
-    def __torch_dispatch__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        args, kwargs = torch.utils._pytree.tree_map_only(cls, cls.real, (args, kwargs or {}))
-        return function(*args, **kwargs)
 
 
 def _lazy(

@@ -185,9 +185,11 @@ def around(
         return counted(processors, steps, "layer")
     if _needs_all_logits(draw, config):
         return counted(processors, steps, "needs_all")
+    run = Run(config.max_length - start)
+    if run.most_steps <= 1:  # the checksums would only take the product's place
+        return counted(processors, steps, "one_token")
     cleanup.enter_context(overriding(layer, "forward", _forward))
     cleanup.enter_context(overriding(model, "_has_unfinished_sequences", _has_unfinished_sequences))
-    run = Run(max(config.max_length - start, 0))
     shortcut = Shortcut(processors, draw, model, layer, run, steps)
     _running.set(shortcut)
     return hf.LogitsProcessorList([shortcut])

@@ -7,7 +7,6 @@ import math
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Any
 
@@ -36,8 +35,20 @@ def _identity(weight: Any) -> object:
 
 
 def _checksums(weight: Any) -> list[int]:
-    with ThreadPoolExecutor(torch.get_num_threads()) as threads:
-        return list(threads.map(checksum, np.array_split(as_numpy(weight)[0], _CHECKSUMS)))
+    """On as many threads as torch has. An executor would refuse once the main thread has ended."""
+    parts, count = np.array_split(as_numpy(weight)[0], _CHECKSUMS), torch.get_num_threads()
+    checksums = [0] * _CHECKSUMS
+
+    def take(first: int) -> None:
+        checksums[first::count] = map(checksum, parts[first::count])
+
+    helpers = [threading.Thread(target=take, args=[first]) for first in range(1, count)]
+    for each in helpers:
+        each.start()
+    take(0)
+    for each in helpers:
+        each.join()
+    return checksums
 
 
 @dataclasses.dataclass
@@ -124,18 +135,18 @@ class Sketch:
         start, states = perf_counter(), logits.states()
         with self._lock:
             verdict, pool = self._follow_plan(logits, run), self._pool
-        if verdict == _SERVES:  # whose time includes the checksums, as short calls show
+        ready = perf_counter()
+        if verdict == _SERVES:
             exact = [functools.partial(logits.some, row) for row in range(len(states))]
-            building, rows = 0.0, pool.rows(states, team_of("torch"), exact)
+            rows = pool.rows(states, team_of("torch"), exact)
             try:
                 scores = draw(tokpick.HeadLogits(lambda _: rows, states, logits.shape[1]))
             finally:
                 _native.release(rows)
         else:
-            building = perf_counter() - start
             scores = draw(None)
         with self._lock:
-            pool.sketch.report(verdict, states, perf_counter() - start - building, building)
+            pool.sketch.report(verdict, states, perf_counter() - ready, ready - start)
         is_loose = verdict == _SERVES and logits.projection.results
         return scores, "loose" if is_loose else self._verdicts[verdict]
 

@@ -16,6 +16,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from tokpick.transformers._lazy import Deferred
+
 # These read no value.
 _BLIND = {"shape", "size", "ndim", "dim", "len", "numel", "stride", "is_contiguous", "dtype"}
 _BLIND |= {"device", "is_cpu", "is_cuda", "new_zeros", "new_ones", "new_full"}
@@ -26,8 +28,9 @@ _COPIES = {"clone", "contiguous", "to", "cpu", "float"}
 # These ban tokens if their one other float is -inf; or 0 too, if it is added.
 _FILLS = {"setitem", "where", "fill_", "masked_fill", "masked_fill_", "index_fill", "index_fill_"}
 _SUMS = {"add", "radd", "iadd", "add_"}
+_ANY_ORDER = {"add", "where"}  # the others act on their first argument
 # What is done through an address cannot be watched, so only a kernel that is known gets it unread.
-_BANS_BY_ADDRESS = "xgrammar.kernels.apply_token_bitmask_inplace_cpu"
+_ONLY_BANS = "xgrammar.kernels.apply_token_bitmask_inplace_cpu"
 
 
 class Zeros:
@@ -81,7 +84,7 @@ class Zeros:
         return is_copy
 
 
-class Unread(torch.Tensor):  # type: ignore[misc]
+class Unread(Deferred):
     zeros: Zeros
     inner: Any
 
@@ -114,24 +117,19 @@ class Unread(torch.Tensor):  # type: ignore[misc]
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        name, operands = _name_of(function), [*args, *kwargs.values()]
         own = [each for each in args if type(each) is cls]
-        others = [each for each in (*args, *kwargs.values()) if type(each) is not cls]
-        if len(own) == 1 == len(args) + len(kwargs) - len(others) and not own[0].zeros.are_read:
-            name, inner = _name_of(function), own[0].inner
-            caller = sys._getframe(1).f_globals.get("__name__")
-            if name == "data_ptr" and caller == _BANS_BY_ADDRESS:
-                return inner.data_ptr()
-            plain = [inner if each is own[0] else each for each in args]
-            if args[0] is own[0] or name in _SUMS - {"iadd", "add_"} or name == "where":
-                result = own[0]._unseen(name, lambda: function(*plain, **kwargs), others)
-                if result is not NotImplemented:
-                    return result
+        others = [each for each in operands if type(each) is not cls]
+        is_alone = len(own) == 1 and len(others) == len(operands) - 1
+        if is_alone and not own[0].zeros.are_read and (args[0] is own[0] or name in _ANY_ORDER):
+            scores = own[0]
+            if name == "data_ptr" and sys._getframe(1).f_globals.get("__name__") == _ONLY_BANS:
+                return scores.inner.data_ptr()
+            plain = [scores.inner if each is scores else each for each in args]
+            result = scores._unseen(name, lambda: function(*plain, **kwargs), others)
+            if result is not NotImplemented:
+                return result
         return cls.__torch_dispatch__(function, types, args, kwargs)
-
-    @classmethod
-    def __torch_dispatch__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        args, kwargs = torch.utils._pytree.tree_map_only(cls, cls.real, (args, kwargs or {}))
-        return function(*args, **kwargs)
 
 
 def _name_of(function: Any) -> str:
