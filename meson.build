@@ -47,8 +47,6 @@ if meson.is_subproject() or get_option('python')
 else
   libraries = both_libraries('tokpick',
     c_args: [library_args, '-DTOKPICK_BUILD_SHARED'],
-    link_args: cc.get_supported_link_arguments(
-      '-Wl,--version-script=' + meson.current_source_dir() / 'kernels/hot.map'),
     version: meson.project_version(),
     install: true,
     kwargs: library_settings,
