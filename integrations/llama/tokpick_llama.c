@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "tokpick_llama_candidates.h"
+#include "tokpick_llama_source.h"
 
 enum {
     MAX_RANKED = 64,      /* a larger kept set is written back unranked, as llama.cpp's draw does */
@@ -20,6 +21,7 @@ typedef struct adapter {
     size_t vocab, max_history;
     uint64_t fresh_seed; /* what now stands for LLAMA_DEFAULT_SEED, or that itself */
     const char *error;
+    tokpick_llama_head *head;
 } adapter;
 
 static struct llama_sampler_i *adapter_interface(void);
@@ -211,7 +213,7 @@ tokpick_status tokpick_llama_create(const tokpick_params *params, const struct l
     /* Room beyond the longest window lets the history forget in large steps, and so seldom. */
     size_t capacity = max_history < TOKPICK_MAX_HISTORY / 2 ? 2 * max_history + 1 : max_history;
     size_t size = (size_t)llama_vocab_n_tokens(vocab);
-    adapter model = {NULL, NULL, NULL, vocab, size, capacity / 2, LLAMA_DEFAULT_SEED, NULL};
+    adapter model = {NULL, NULL, NULL, vocab, size, capacity / 2, LLAMA_DEFAULT_SEED, NULL, NULL};
     tokpick_status status = tokpick_sampler_create(params, size, capacity, &model.sequence);
     if (status)
         return status;
@@ -269,7 +271,10 @@ tokpick_status tokpick_llama_step(struct llama_sampler *sampler, struct llama_co
         return TOKPICK_BAD_ARGUMENT;
     }
 
-    tokpick_row row = tokpick_row_f32(llama_get_logits_ith(context, index), self->vocab);
+    tokpick_llama_head *head = self->head;
+    tokpick_row row =
+        head ? head->row(head, context, index, tokpick_sampler_params(self->sequence), outputs)
+             : tokpick_row_f32(llama_get_logits_ith(context, index), self->vocab);
     row.mask = mask;
     row.mask_words = mask_words;
     row.grammar = grammar ? tokpick_llama_ask_grammar : NULL;
@@ -277,6 +282,8 @@ tokpick_status tokpick_llama_step(struct llama_sampler *sampler, struct llama_co
     tokpick_outputs unaccepted = *outputs;
     unaccepted.accept = 0;
     tokpick_status status = step(self, &row, &unaccepted);
+    if (head)
+        head->done(head);
     if (!status && outputs->accept) {
         llama_sampler_accept(grammar, *outputs->tokens);
         adapter_accept(sampler, *outputs->tokens);
@@ -301,6 +308,13 @@ llama_token tokpick_llama_sample(struct llama_sampler *sampler, struct llama_con
     }
     adapter_accept(sampler, token);
     return token;
+}
+
+bool tokpick_llama_use_head(struct llama_sampler *sampler, tokpick_llama_head *head) {
+    adapter *self = adapter_of(sampler);
+    if (self)
+        self->head = head;
+    return self != NULL;
 }
 
 const char *tokpick_llama_error(const struct llama_sampler *sampler) {

@@ -8,6 +8,7 @@
 
 #include "llama.h"
 #include "tokpick.h"
+#include "tokpick_llama_head.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -45,6 +46,10 @@ llama_token tokpick_llama_sample(struct llama_sampler *sampler, struct llama_con
 tokpick_status tokpick_llama_step(struct llama_sampler *sampler, struct llama_context *context,
                                   int32_t index, const uint32_t *mask, size_t mask_words,
                                   struct llama_sampler *grammar, const tokpick_outputs *outputs);
+
+/* Makes those two calls take their rows from the context's head, or with NULL no longer. Clones do
+ * so too. The head must outlive their use. False if the sampler is not tokpick's. */
+bool tokpick_llama_use_head(struct llama_sampler *sampler, tokpick_llama_head *head);
 
 /* That grammar as a tokpick_grammar, for a row of your own; its context is the llama_sampler. */
 void tokpick_llama_ask_grammar(void *grammar, const int32_t *ids, size_t count, uint8_t *legal);

@@ -2,8 +2,8 @@
 #
 #   -DCMAKE_PROJECT_llama.cpp_INCLUDE=/path/to/hooks.cmake
 #
-# The source is never changed. Two of its files are copied into the build folder, the calls of
-# hooks.h are inserted there, and the copies are compiled in their place. redirects.h renames two
+# The source is never changed. A few of its files are copied into the build folder, the calls of
+# hooks.h are inserted there, and the copies are compiled in their place. redirects.h renames some
 # calls in their neighbours too.
 if(CMAKE_VERSION VERSION_LESS 3.20)
   message(FATAL_ERROR "tokpick: CMake 3.20 or later is needed")
@@ -58,6 +58,21 @@ function(tokpick_optional purpose)
   set(tokpick_rest "${tokpick_rest}" PARENT_SCOPE)
 endfunction()
 
+# Replaces each match in what is to come. Without one, the build does without that hook.
+function(tokpick_replace pattern code)
+  string(REGEX REPLACE "${pattern}" "${code}" rest "${tokpick_rest}")
+  set(tokpick_rest "${rest}" PARENT_SCOPE)
+endfunction()
+
+# A file that makes a context keeps its head beside it.
+function(tokpick_give_context_a_head)
+  if(tokpick_rest MATCHES "llama_context_ptr context;")
+    tokpick_replace("llama_context_ptr context;" "\\0 tokpick_hooks::owned_head head;")
+    tokpick_replace("llama_init_from_model\\(" "pimpl->head.create_context(params, ")
+  endif()
+  set(tokpick_rest "${tokpick_rest}" PARENT_SCOPE)
+endfunction()
+
 # configure_file leaves an unchanged copy's time alone, so it is not compiled again.
 function(tokpick_close)
   cmake_path(GET tokpick_path FILENAME name)
@@ -82,6 +97,15 @@ tokpick_before("llama_token_data_array * common_sampler_get_candidates(" "")
 tokpick_before("if (do_sort" "tokpick_hooks::list_candidates(gsmpl->chain, gsmpl->cur, *res);")
 tokpick_close()
 
+tokpick_open(common/common.cpp)
+tokpick_give_context_a_head()
+tokpick_close()
+
+tokpick_open(common/speculative.cpp)
+tokpick_give_context_a_head()
+tokpick_replace("common_sampler_init\\(" "tokpick_hooks::init_draft_sampler(")
+tokpick_close()
+
 tokpick_open(tools/server/server-context.cpp)
 tokpick_optional("noise that follows images and sound"
   "void init_sampler(" ""
@@ -93,17 +117,20 @@ set(tokpick_speaks false)
 if(tokpick_rest MATCHES "mtmd_gen_audio")
   set(tokpick_speaks "mctx && mtmd_gen_audio_get_info(mctx).type != MTMD_GEN_AUDIO_TYPE_NONE")
 endif()
+tokpick_optional("the head's log"
+  "void print_timings() const" ""
+  "SLT_INF(" [[
+  tokpick_hooks::log_head(ctx_tgt, "the");
+  tokpick_hooks::log_head(ctx_dft, "the draft's");]])
 tokpick_optional("the head"
-  "llama_init.reset()" "tokpick_hooks::close_head();"
-  "llama_init = common_init_from_params(" "tokpick_hooks::watch_graphs(params_base);"
-  "model_tgt = llama_init->model()" "tokpick_hooks::stop_watching(params_base);"
+  "llama_init = common_init_from_params(" "tokpick_hooks::allow_heads();"
   "ctx_tgt_seq_rm_type = common_context_can_seq_rm("
-  "tokpick_hooks::open_head(ctx_tgt, params_base, ${tokpick_speaks});")
+  "if (${tokpick_speaks}) { tokpick_hooks::leave_to_speech(ctx_tgt); }")
 tokpick_optional("skipping unread candidates"
   "slot.smpl.reset(common_sampler_init(" ""
   "const bool need_pre_sample_logits" [[
-  if (!task.params.post_sampling_probs)
-    tokpick_hooks::keep_no_candidates(common_sampler_get(slot.smpl.get()));]])
+  if (!task.params.post_sampling_probs) {
+    tokpick_hooks::keep_no_candidates(common_sampler_get(slot.smpl.get())); }]])
 tokpick_optional("fast n_probs"
   "void populate_token_probs(" ""
   "std::vector<llama_token_data> cur = get_token_probabilities(ctx_tgt, idx, n_probs_request)" [[
@@ -123,6 +150,9 @@ set(TOKPICK_HEAD ON)
 add_subdirectory("${tokpick_hooks}/../../.." tokpick EXCLUDE_FROM_ALL)
 
 function(tokpick_swap_source target name)
+  if(NOT TARGET ${target})
+    return()
+  endif()
   get_target_property(sources ${target} SOURCES)
   if(NOT name IN_LIST sources)
     tokpick_misfit("its target ${target} does not compile ${name}")
@@ -134,14 +164,12 @@ function(tokpick_swap_source target name)
 endfunction()
 
 function(tokpick_link)
-  tokpick_swap_source(llama-common sampling.cpp)
-  if(TARGET server-context)
-    tokpick_swap_source(server-context server-context.cpp)
-  endif()
-  set_property(SOURCE "${PROJECT_SOURCE_DIR}/common/speculative.cpp" TARGET_DIRECTORY llama-common
-    APPEND PROPERTY COMPILE_DEFINITIONS common_sampler_init=tokpick_draft_sampler_init)
+  foreach(name common.cpp sampling.cpp speculative.cpp)
+    tokpick_swap_source(llama-common ${name})
+  endforeach()
+  tokpick_swap_source(server-context server-context.cpp)
 
-  file(GLOB sources CONFIGURE_DEPENDS "${tokpick_hooks}/*.cpp" "${tokpick_hooks}/../*.c")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${tokpick_hooks}/../*.c" "${tokpick_hooks}/../*.cpp")
   add_library(tokpick-hooks OBJECT ${sources})
   set_target_properties(tokpick-hooks PROPERTIES
     C_STANDARD 11 CXX_STANDARD 17 POSITION_INDEPENDENT_CODE ON)

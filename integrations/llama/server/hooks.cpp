@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "common.h"
-#include "head.h"
 #include "reasoning-budget.h"
 #include "request.h"
 #include "sampling.h"
@@ -129,9 +128,21 @@ llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
     /* A spent budget forces a few tokens, and tells which only by editing an array. */
     if (!self || (budget && common_reasoning_budget_get_state(budget) == REASONING_BUDGET_FORCING))
         return LLAMA_TOKEN_NULL;
-    const tokpick_row row = output_row(context, index, self->vocab, self->needs_all_logits());
+    tokpick_llama_head *head = head_of(context);
+    if (self->gives_raw_probabilities)
+        tokpick_llama_head_logits(head, context, index);
+    scores kept(self->candidates_kept);
+    const tokpick_outputs outputs = kept.outputs();
+    tokpick_row row = tokpick_llama_head_row(head, context, index,
+                                             tokpick_sampler_params(self->sequence), &outputs);
+    if (!row.logits)
+        return LLAMA_TOKEN_NULL;
     try {
-        return row.logits ? show(self->draw(row, grammar), storage, view) : LLAMA_TOKEN_NULL;
+        const scores best = self->draw(row, grammar);
+        tokpick_llama_head_done(head);
+        if (row.dtype == TOKPICK_FROM_HEAD)
+            trace_head(head);
+        return show(best, storage, view);
     } catch (const std::runtime_error &) {
         if (!self->is_draft)
             throw;
@@ -155,7 +166,8 @@ candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, i
     const slot *self = slot_of(chain);
     if (!self)
         return candidates;
-    const tokpick_row row = output_row(context, index, self->vocab, true);
+    const tokpick_row row =
+        tokpick_row_f32(tokpick_llama_head_logits(head_of(context), context, index), self->vocab);
     scores best(std::min(count, self->vocab));
     best.token = token;
     size_t found;
@@ -165,11 +177,9 @@ candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, i
     return candidates;
 }
 
-} // namespace tokpick_hooks
-
-/* hooks.cmake makes speculative.cpp call this in place of common_sampler_init. */
-common_sampler *tokpick_draft_sampler_init(const llama_model *model,
-                                           common_params_sampling &params) {
-    tokpick_hooks::is_making_draft_sampler = true;
+common_sampler *init_draft_sampler(const llama_model *model, common_params_sampling &params) {
+    is_making_draft_sampler = true;
     return common_sampler_init(model, params);
 }
+
+} // namespace tokpick_hooks

@@ -3,12 +3,15 @@
 #ifndef TOKPICK_LLAMA_HOOKS_H
 #define TOKPICK_LLAMA_HOOKS_H
 
+#include <map>
 #include <vector>
 
 #include "llama.h"
 
 struct common_params;
 struct common_params_sampling;
+struct common_sampler;
+struct tokpick_llama_head;
 
 namespace tokpick_hooks {
 
@@ -40,14 +43,36 @@ void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_
 candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, int32_t index,
                                  size_t count, llama_token token);
 
-/* Around the making of the model's context, so that the head sees its graphs and no others. */
-void watch_graphs(common_params &params);
-void stop_watching(common_params &params);
+/* For programs that read logits only through the hooks: contexts that they make from now on get a
+ * head. Others, such as llama-perplexity, have none. */
+void allow_heads();
 
-/* Gives that context a head where one pays, and logs what it did. A model that `speaks` has its
- * logits read by llama.cpp's multimodal library, which has no hooks. */
-void open_head(llama_context *context, const common_params &params, bool speaks);
-void close_head();
+/* It lies beside its context, and is destroyed before that and the model. */
+class owned_head {
+  public:
+    owned_head() = default;
+    owned_head(const owned_head &) = delete;
+    ~owned_head();
+
+    /* llama_init_from_model, with a head unless the log says why not. */
+    llama_context *create_context(const common_params &params, llama_model *model,
+                                  llama_context_params options);
+
+  private:
+    llama_context *context = nullptr;
+};
+
+/* Null if it has none. */
+tokpick_llama_head *head_of(const llama_context *context);
+
+/* A model that speaks has its logits read by llama.cpp's multimodal library, which has no hooks. */
+void leave_to_speech(llama_context *context);
+
+/* Logs how many steps the context's head has served, and why not the others. */
+void log_head(const llama_context *context, const char *whose);
+
+/* common_sampler_init for a draft, whose failure costs only that draft. */
+common_sampler *init_draft_sampler(const llama_model *model, common_params_sampling &params);
 
 /* Time what the server does to sample, accept and score one token, whichever sampler runs. */
 void start_clock(llama_context *context);

@@ -1,4 +1,5 @@
-/* hooks.cmake puts this before every source of llama.cpp's common library and server. */
+/* hooks.cmake puts this before every source of llama.cpp's common library, and of the programs
+ * that get a head. */
 #ifndef TOKPICK_LLAMA_REDIRECTS_H
 #define TOKPICK_LLAMA_REDIRECTS_H
 
@@ -17,7 +18,8 @@ void attach_threads(llama_context *context, ggml_threadpool_t pool, ggml_threadp
 #define llama_get_logits_ith tokpick_hooks::get_logits
 #define llama_attach_threadpool tokpick_hooks::attach_threads
 
-/* It would give rows that have not been computed, so a llama.cpp that uses it does not compile. */
+/* These would read rows that were skipped, so a llama.cpp that uses them does not compile. */
+#define llama_sampler_sample tokpick_does_not_fit_this_llama_cpp
 #define llama_get_logits tokpick_does_not_fit_this_llama_cpp
 
 #endif

@@ -14,19 +14,34 @@
 namespace tokpick_hooks {
 namespace {
 
-/* Top-k, top-p and min-p can be settled from the top of the ranking, but the other filters weigh
- * every candidate. A list must also have an end: top-k alone may have to search the row for its k.
- */
+/* Top-k, top-p and min-p can be settled from the top of the ranking. So the question is whether the
+ * other filters weigh every candidate, whatever XTC's threshold. A list must also have an end,
+ * which only min-p or greed gives it: top-k alone may have to search the row for its k. */
 bool needs_few_questions(const tokpick_params &params, bool is_listed) {
-    const bool is_greedy = params.temperature == 0 && params.dynatemp_range == 0;
-    const bool weighs_all = params.typical_p < 1 || params.xtc_probability > 0 ||
-                            params.mirostat_tau > 0 || params.adaptive_target > 0 ||
-                            (!is_greedy && (params.top_n_sigma > 0 || params.dynatemp_range > 0));
-    const bool has_end = is_greedy || (params.min_p > 0 && params.min_keep <= 1);
-    return !weighs_all && (has_end || !is_listed);
+    tokpick_params rest = params;
+    rest.top_k = 0, rest.top_p = 1, rest.min_p = 0, rest.xtc_threshold = 0;
+    if (tokpick_needs_all_logits(&rest, nullptr))
+        return false;
+    scores list(1);
+    const tokpick_outputs outputs = list.outputs();
+    rest.min_p = params.min_keep <= 1 ? params.min_p : 0;
+    return !is_listed || !tokpick_needs_all_logits(&rest, &outputs);
 }
 
 } // namespace
+
+tokpick_outputs scores::outputs() {
+    tokpick_outputs wanted = TOKPICK_OUTPUTS_INIT;
+    wanted.tokens = &token;
+    if (!ids.empty()) {
+        wanted.scores = TOKPICK_PROCESSED_LOGPROBS;
+        wanted.logprobs = &logprob;
+        wanted.top_n = ids.size();
+        wanted.top_ids = ids.data();
+        wanted.top_logprobs = logprobs.data();
+    }
+    return wanted;
+}
 
 int64_t scores::list(candidate_list &candidates) const {
     candidates.clear();
@@ -47,12 +62,6 @@ slot::slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept, bool i
     if (!adapter || tokpick_workspace_create(vocab, TOKPICK_ISA_AUTO, &created))
         throw std::bad_alloc();
     ws.reset(created);
-    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
-    outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
-    float logprob;
-    outputs.logprobs = &logprob;
-    weighs_whole_row = tokpick_needs_all_logits(tokpick_sampler_params(sequence),
-                                                candidates_kept > 0 ? &outputs : nullptr);
 }
 
 /* The token depends only on the text, so a second step gives the same one. It is null on failure.
@@ -64,15 +73,7 @@ scores slot::step(size_t count, bool asks_grammar) {
     row.grammar_context = grammar;
 
     scores best(count);
-    tokpick_outputs outputs = TOKPICK_OUTPUTS_INIT;
-    outputs.tokens = &best.token;
-    if (count > 0) {
-        outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
-        outputs.logprobs = &best.logprob;
-        outputs.top_n = count;
-        outputs.top_ids = best.ids.data();
-        outputs.top_logprobs = best.logprobs.data();
-    }
+    const tokpick_outputs outputs = best.outputs();
     const uint64_t seed = tokpick_sampler_params(sequence)->seed;
     if (row.mask)
         tokpick_sampler_reseed(sequence, tokpick_stream_seed(seed, 0), TOKPICK_FOLLOW_TEXT);

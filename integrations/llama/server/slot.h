@@ -14,6 +14,8 @@ namespace tokpick_hooks {
 struct scores {
     explicit scores(size_t count) : ids(count, -1), logprobs(count) {}
 
+    tokpick_outputs outputs();
+
     /* Lists the best, then the token if it is not among them. Returns the token's place. */
     int64_t list(candidate_list &candidates) const;
 
@@ -34,8 +36,6 @@ struct slot {
     /* The whole distribution at the latest draw. */
     scores list_all();
 
-    bool needs_all_logits() const { return gives_raw_probabilities || weighs_whole_row; }
-
     llama_sampler_ptr adapter;
     tokpick_sampler *sequence;
     std::unique_ptr<tokpick_workspace, void (*)(tokpick_workspace *)> ws;
@@ -49,7 +49,6 @@ struct slot {
     scores step(size_t count, bool asks_grammar);
     void ask_about_all();
 
-    bool weighs_whole_row;
     llama_sampler *grammar = nullptr;
     std::vector<uint32_t> mask; /* the grammar's, once it has refused this step's first draw */
 };

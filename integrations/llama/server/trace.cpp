@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "hooks.h"
-#include "tokpick.h"
 
 namespace tokpick_hooks {
 namespace {
@@ -34,9 +33,9 @@ bool is_enabled() {
     return enabled;
 }
 
-void trace_head(size_t computed_logits) {
+void trace_head(const tokpick_llama_head *head) {
     if (is_tracing)
-        LOG_INF("tokpick: the head computed %zu logits\n", computed_logits);
+        LOG_INF("tokpick: the head computed %zu logits\n", tokpick_llama_head_stats(head).computed);
 }
 
 llama_sampler *traced(llama_sampler *grammar) {

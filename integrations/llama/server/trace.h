@@ -2,8 +2,8 @@
 #ifndef TOKPICK_LLAMA_TRACE_H
 #define TOKPICK_LLAMA_TRACE_H
 
-#include "llama.h"
 #include "log.h"
+#include "tokpick_llama_head.h"
 
 /* llama-cli shows only what has an error's verbosity. */
 #define ANNOUNCE(...) LOG_TMPL(GGML_LOG_LEVEL_INFO, LOG_LEVEL_ERROR, __VA_ARGS__)
@@ -13,7 +13,7 @@ namespace tokpick_hooks {
 /* Whether TOKPICK is other than 0, which the first call announces. */
 bool is_enabled();
 
-void trace_head(size_t computed_logits);
+void trace_head(const tokpick_llama_head *head);
 
 /* `grammar` or, when tracing, a stand-in that counts its questions, valid until the next call. */
 llama_sampler *traced(llama_sampler *grammar);
