@@ -2,7 +2,7 @@
  * side by side, and each is timed with the fill of its candidate array and without. */
 #include <dlfcn.h>
 
-#include "../../../examples/llama/signatures.h"
+#include "llama_signatures.h"
 #include "peers.h"
 
 typedef struct chain {

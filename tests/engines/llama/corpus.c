@@ -55,7 +55,7 @@ int main(int argc, char **argv) {
     const char *path = getenv("TOKPICK_GGUF");
     if (!path)
         errx(EXIT_FAILURE, "set TOKPICK_GGUF to a model's absolute path; see docs/llama-cpp.md");
-    const char *error = model_open(&text.llm, path, passage, 1);
+    const char *error = model_open(&text.llm, path, passage);
     if (error)
         errx(EXIT_FAILURE, "%s", error);
     text.vocab = (size_t)llama_vocab_n_tokens(text.llm.vocab);

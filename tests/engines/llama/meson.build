@@ -2,10 +2,18 @@ if not llama_dep.found()
   subdir_done()
 endif
 
-foreach name : ['adapter', 'breakers', 'kept_sets']
-  program = executable('test_llama_' + name, 'test_' + name + '.c', 'corpus.c',
-    dependencies: [harness_dep, llama_example_dep],
-  )
+corpus_dep = declare_dependency(
+  link_with: static_library('llama-corpus', 'model.c', 'stock_chain.c',
+    include_directories: '../../../bench/src/peers',
+    dependencies: tokpick_llama_dep,
+  ),
+  sources: 'corpus.c',
+  dependencies: [harness_dep, tokpick_llama_dep],
+)
+foreach name : ['adapter', 'breakers', 'kept_sets'] + (get_option('head') ? ['head'] : [])
+  program = executable('test_llama_' + name, 'test_' + name + '.c', dependencies: corpus_dep)
   test('llama-' + name, program, args: 'auto', suite: 'models', timeout: 900, is_parallel: false)
 endforeach
-test('llama-generate', find_program('test_generate.sh'), args: tokpick_generate, suite: 'models', timeout: 300)
+if get_option('head')
+  test('llama-example', find_program('test_example.sh'), args: llama_example, suite: 'models', timeout: 300)
+endif

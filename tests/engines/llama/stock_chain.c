@@ -1,6 +1,6 @@
 #include "stock_chain.h"
 
-#include "signatures.h"
+#include "llama_signatures.h"
 
 /* A window of 0 or less is everything in tokpick, and nothing in llama.cpp. */
 static int32_t window(int64_t length, size_t max_history) {

@@ -1,6 +1,6 @@
 /* llama.cpp's own samplers for a tokpick_params, to compare the two. */
-#ifndef TOKPICK_EXAMPLES_STOCK_CHAIN_H
-#define TOKPICK_EXAMPLES_STOCK_CHAIN_H
+#ifndef TOKPICK_TESTS_STOCK_CHAIN_H
+#define TOKPICK_TESTS_STOCK_CHAIN_H
 
 #include "llama.h"
 #include "tokpick.h"

@@ -1,6 +1,6 @@
-/* A GGUF model with one context: the little of llama.cpp that the programs here need. */
-#ifndef TOKPICK_EXAMPLES_MODEL_H
-#define TOKPICK_EXAMPLES_MODEL_H
+/* A GGUF model with one context: the little of llama.cpp that the tests need. */
+#ifndef TOKPICK_TESTS_MODEL_H
+#define TOKPICK_TESTS_MODEL_H
 
 #include "llama.h"
 
@@ -16,8 +16,10 @@ typedef struct model {
 } model;
 
 /* Loads the file and tokenizes the prompt. Returns NULL or what went wrong; close it either way. */
-const char *model_open(model *self, const char *path, const char *prompt, int64_t threads);
+const char *model_open(model *self, const char *path, const char *prompt);
 void model_close(model *self);
+
+struct llama_context_params model_context_params(const model *self);
 
 /* Forgets all that was read, and reads the prompt. */
 bool model_restart(model *self);

@@ -9,10 +9,15 @@ static void log_errors(enum ggml_log_level level, const char *text, void *unused
         fputs(text, stderr);
 }
 
-const char *model_open(model *self, const char *path, const char *prompt, int64_t threads) {
+struct llama_context_params model_context_params(const model *self) {
+    struct llama_context_params params = llama_context_default_params();
+    params.n_ctx = params.n_batch = (uint32_t)self->context_length;
+    params.n_threads = params.n_threads_batch = 1;
+    return params;
+}
+
+const char *model_open(model *self, const char *path, const char *prompt) {
     *self = (model){0};
-    if (threads < 1 || threads > GGML_MAX_N_THREADS)
-        return "--threads must be from 1 to 512";
     llama_log_set(log_errors, NULL);
     llama_backend_init();
     self->weights = llama_model_load_from_file(path, llama_model_default_params());
@@ -30,10 +35,7 @@ const char *model_open(model *self, const char *path, const char *prompt, int64_
         return count < 0 ? "the prompt is longer than the context" : "the prompt is empty";
     self->prompt_length = (size_t)count;
 
-    struct llama_context_params params = llama_context_default_params();
-    params.n_ctx = params.n_batch = (uint32_t)self->context_length;
-    params.n_threads = params.n_threads_batch = (int32_t)threads;
-    self->context = llama_init_from_model(self->weights, params);
+    self->context = llama_init_from_model(self->weights, model_context_params(self));
     return self->context ? NULL : "cannot create a context";
 }
 

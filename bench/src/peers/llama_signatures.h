@@ -1,7 +1,7 @@
 /* Two of llama.cpp's samplers have changed their arguments since b9222, and its header has no
  * version number. These macros take the function itself, and choose by its type. */
-#ifndef TOKPICK_EXAMPLES_SIGNATURES_H
-#define TOKPICK_EXAMPLES_SIGNATURES_H
+#ifndef TOKPICK_BENCH_LLAMA_SIGNATURES_H
+#define TOKPICK_BENCH_LLAMA_SIGNATURES_H
 
 #include "llama.h"
 #include "tokpick.h"
