@@ -18,8 +18,8 @@ for version in 0.3.32 0.3.36; do
 import json, pathlib, subprocess, sys
 
 units = json.loads(pathlib.Path(sys.argv[1]).read_text())
-hooked = [u for u in units if "tokpick-hooks" in u["command"] or "tokpick_draft" in u["command"]]
-assert len(hooked) >= 9, hooked
+hooked = [u for u in units if "tokpick-hooks" in u["command"]]
+assert len(hooked) >= 19, hooked
 for unit in hooked:
     subprocess.run(unit["command"] + " -fsyntax-only", shell=True, cwd=unit["directory"], check=True)
 END

@@ -9,7 +9,7 @@ archive=$TOKPICK_LLAMA/llama-cpp-python
 source_dir=$archive/vendor/llama.cpp
 
 options="-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_PROJECT_ggml_INCLUDE=$PWD/.ci/llama-quick.cmake"
-CMAKE_ARGS="$options -DLLAMA_USE_PREBUILT_UI=OFF" LLAMA_TARGETS="llama-server llama-cli" \
+CMAKE_ARGS="$options -DLLAMA_USE_PREBUILT_UI=OFF" LLAMA_TARGETS="llama-server llama-cli llama-completion llama-mtmd-cli" \
     PATH=$python_prefix/bin:$PATH retry tools/build-llama.sh "$TOKPICK_LLAMA"
 [[ -e $TOKPICK_GGUF ]] ||
     retry "$python" examples/llama/convert.py HuggingFaceTB/SmolLM2-135M-Instruct "$TOKPICK_GGUF"

@@ -101,10 +101,23 @@ tokpick_open(common/common.cpp)
 tokpick_give_context_a_head()
 tokpick_close()
 
+# Where a draft has a head, it is quicker to sample its logits than to shorten them on the backend.
 tokpick_open(common/speculative.cpp)
 tokpick_give_context_a_head()
 tokpick_replace("common_sampler_init\\(" "tokpick_hooks::init_draft_sampler(")
+tokpick_replace("common_sampler_reset\\(smpls\\[seq_id\\]\\.get\\(\\)\\)"
+  "\\0, tokpick_hooks::start_draft(common_sampler_get(smpls[seq_id].get()), seq_id)")
+tokpick_replace("if \\(this->params\\.backend_sampling\\)"
+  "if (this->params.backend_sampling && !tokpick_hooks::head_of(this->params.ctx_dft))")
 tokpick_close()
+
+foreach(path tools/completion/completion.cpp tools/mtmd/mtmd-cli.cpp)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${path}")
+    tokpick_open(${path})
+    tokpick_optional("a head in ${path}" "common_init();" "tokpick_hooks::allow_heads();")
+    tokpick_close()
+  endif()
+endforeach()
 
 tokpick_open(tools/server/server-context.cpp)
 tokpick_optional("noise that follows images and sound"
@@ -137,6 +150,12 @@ tokpick_optional("fast n_probs"
   auto best = tokpick_hooks::raw_probabilities(common_sampler_get(slot.smpl.get()), ctx_tgt, idx,
                                                n_probs_request, result.tok);]]
   "get_token_probabilities(" "!best.empty() ? std::move(best) :")
+tokpick_optional("drafts that share the target's noise"
+  "std::vector<server_slot *> drafting;" ""
+  "common_speculative_draft(spec.get());" [[
+  tokpick_hooks::draft_targets targets;
+  for (const server_slot *each : drafting) {
+    targets.chains[each->id] = common_sampler_get(each->smpl.get()); }]])
 tokpick_optional("TOKPICK_TRACE"
   "id = common_sampler_sample(slot.smpl.get(), slot.ctx_tgt, tok_idx)"
   "tokpick_hooks::start_clock(slot.ctx_tgt);"
@@ -168,6 +187,8 @@ function(tokpick_link)
     tokpick_swap_source(llama-common ${name})
   endforeach()
   tokpick_swap_source(server-context server-context.cpp)
+  tokpick_swap_source(llama-completion-impl completion.cpp)
+  tokpick_swap_source(llama-mtmd-cli mtmd-cli.cpp)
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${tokpick_hooks}/../*.c" "${tokpick_hooks}/../*.cpp")
   add_library(tokpick-hooks OBJECT ${sources})

@@ -21,6 +21,7 @@ namespace tokpick_hooks {
 namespace {
 
 thread_local bool is_making_draft_sampler;
+thread_local const draft_targets *current_targets;
 
 slot &slot_in(const llama_sampler *sampler) { return *static_cast<slot *>(sampler->ctx); }
 
@@ -45,6 +46,7 @@ llama_sampler_i slot_interface = [] {
     llama_sampler_i functions = {};
     functions.name = [](const llama_sampler *) { return "tokpick"; };
     functions.accept = [](llama_sampler *self, llama_token token) {
+        slot_in(self).guesser.accept(token);
         if (std::exchange(slot_in(self).row.logits, nullptr))
             tokpick_sampler_accept(slot_in(self).sequence, token); /* it is endless */
         else
@@ -53,6 +55,7 @@ llama_sampler_i slot_interface = [] {
     functions.apply = apply_to_array;
     functions.reset = [](llama_sampler *self) {
         slot_in(self).row.logits = nullptr;
+        slot_in(self).guesser.follow(nullptr);
         llama_sampler_reset(slot_in(self).adapter.get());
     };
     functions.clone = [](const llama_sampler *self) {
@@ -135,9 +138,12 @@ llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
     const tokpick_outputs outputs = kept.outputs();
     tokpick_row row = tokpick_llama_head_row(head, context, index,
                                              tokpick_sampler_params(self->sequence), &outputs);
+    if (!row.logits && self->guesser.is_following)
+        row = self->guesser.row_of_shortlist(context, index, self->vocab);
     if (!row.logits)
         return LLAMA_TOKEN_NULL;
     try {
+        self->guesser.guess(self->ws.get(), row);
         const scores best = self->draw(row, grammar);
         tokpick_llama_head_done(head);
         if (row.dtype == TOKPICK_FROM_HEAD)
@@ -158,6 +164,18 @@ void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_
     slot *self = slot_of(chain);
     if (self && self->row.logits)
         show(self->list_all(), storage, view);
+    if (self && self->guesser.token != LLAMA_TOKEN_NULL)
+        view.data[0].id = self->guesser.token; /* which llama.cpp drafts, if its p is high enough */
+}
+
+draft_targets::draft_targets() { current_targets = this; }
+draft_targets::~draft_targets() { current_targets = nullptr; }
+
+void start_draft(llama_sampler *chain, llama_seq_id sequence) {
+    slot *self = slot_of(chain);
+    if (self && current_targets && current_targets->chains.count(sequence))
+        if (const slot *target = slot_of(current_targets->chains.at(sequence)))
+            self->guesser.follow(target->sequence, target->vocab);
 }
 
 candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, int32_t index,

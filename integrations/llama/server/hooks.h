@@ -74,6 +74,21 @@ void log_head(const llama_context *context, const char *whose);
 /* common_sampler_init for a draft, whose failure costs only that draft. */
 common_sampler *init_draft_sampler(const llama_model *model, common_params_sampling &params);
 
+/* While it lives, the drafts for these sequences are drawn with the settings, history and noise of
+ * their targets' chains. The target then draws the same token far more often than the best one. */
+class draft_targets {
+  public:
+    draft_targets();
+    draft_targets(const draft_targets &) = delete;
+    ~draft_targets();
+
+    std::map<llama_seq_id, llama_sampler *> chains;
+};
+
+/* Follows the reset of a draft's chain, which llama.cpp makes only where it checks the drafted
+ * tokens by matching. So any token may be drafted, and none changes the text. */
+void start_draft(llama_sampler *chain, llama_seq_id sequence);
+
 /* Time what the server does to sample, accept and score one token, whichever sampler runs. */
 void start_clock(llama_context *context);
 void pause_clock();

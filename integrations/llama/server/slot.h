@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "guesser.h"
 #include "hooks.h"
 #include "llama-cpp.h"
 #include "tokpick.h"
@@ -42,6 +43,7 @@ struct slot {
     size_t vocab;
     size_t candidates_kept;
     bool is_draft;
+    draft_guesser guesser;
     bool gives_raw_probabilities = false;
     tokpick_row row = {}; /* it has logits from a draw until that is accepted */
 
