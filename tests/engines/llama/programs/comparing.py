@@ -1,7 +1,9 @@
 """Asks the stock server and tokpick's the same thing."""
 
 import random
+import re
 import time
+from collections import Counter
 
 import pytest
 
@@ -10,15 +12,37 @@ OPEN = "My favourite thing to do is"
 STOCK_LINE = "tokpick: the stock chain samples this request"
 
 
+def logged(server, text, after=0, times=1):
+    """The log from `after` on, once it has `text` so many times. It has a thread of its own."""
+    deadline = time.monotonic() + 60
+    while (log := server.log()[after:]).count(text) < times:
+        assert time.monotonic() < deadline, log
+        time.sleep(0.01)
+    return log
+
+
 def complete_and_count(server, prompt, **fields):
     """The answer, and how many lines of the log gave the request to the stock chain."""
     before = len(server.log())
     result = server.complete(prompt, **fields)
-    deadline = time.monotonic() + 30
-    while "stop processing" not in server.log()[before:]:  # the log has a thread of its own
-        assert time.monotonic() < deadline, server.log()[before:]
-        time.sleep(0.01)
-    return result, server.log()[before:].count(STOCK_LINE)
+    return result, logged(server, "stop processing", before).count(STOCK_LINE)
+
+
+def verdicts(server, whose="the"):
+    """The head's steps so far, by its latest line in the log."""
+    log = server.log()
+    lines = re.findall(rf"{whose} head has (served \d+) of \d+ steps([^;\n]*)", log)
+    counts = re.findall(r"(\w+) (\d+)", "".join(lines[-1]) if lines else "")
+    return Counter({verdict: int(count) for verdict, count in counts})
+
+
+def build_head(server, whose="the"):
+    """Generates until the head serves. However slow it proves, the policy gives it a first turn."""
+    for seed in range(200):
+        complete_and_count(server, OPEN, n_predict=24, ignore_eos=True, seed=seed)
+        if verdicts(server, whose)["served"]:
+            return
+    pytest.fail(server.log()[-2000:])
 
 
 def ask_both(servers, prompt, on_stock=False, **fields):

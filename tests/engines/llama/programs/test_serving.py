@@ -1,7 +1,5 @@
-"""Drafts, busy slots, llama-cli and the build."""
+"""Busy slots, the command-line programs, the build and the manual."""
 
-import json
-import math
 import os
 import re
 import shutil
@@ -9,66 +7,14 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import gguf
-import jsonschema
 import pytest
-from comparing import OPEN, STOCK_LINE, STORY, ask_both, mixed_fields
-from llama_server import JSON_TASKS, chat_prompt, llama_server
+from comparing import STOCK_LINE, mixed_fields
+from llama_server import llama_server
+from tiny_models import WIDTH, write_model, write_projector
 
-BUILD = Path(__file__).parents[4] / "tools/build-llama.sh"
-
-
-def drafting(model, how):
-    """The model drafts for itself."""
-    options = ["--spec-type", "draft-simple", "--model-draft", model, "--spec-draft-sampling", how]
-    return [*options, "--spec-draft-n-max", 3, "--threads-draft", 1, "-c", 256, "--parallel", 1]
-
-
-def test_greedy_drafts_are_stocks(start, model):
-    with start(*drafting(model, "greedy"), "--spec-draft-p-min", 0.3) as servers:
-        fields = {"n_predict": 24, "temperature": 0, "repeat_penalty": 1.5, "n_probs": 2}
-        stock, ours = ask_both(servers, STORY, **fields)
-    assert ours["content"] == stock["content"]
-    for count in ("draft_n", "draft_n_accepted"):
-        assert ours["timings"][count] == stock["timings"][count]
-    assert 0 < ours["timings"]["draft_n_accepted"] < ours["timings"]["draft_n"]
-    expected, actual = (
-        [step["logprob"] for step in each["completion_probabilities"]] for each in (stock, ours)
-    )
-    assert actual == pytest.approx(expected, abs=2e-3)
-
-
-def test_sampled_drafts_keep_the_targets_distribution(prefix, model):
-    """The draft knows nothing of the request's bias, grammar or top-k, so many are rejected."""
-    with llama_server(prefix, model, *drafting(model, "probabilistic"), tokpick=True) as server:
-        fields = {"n_predict": 20, "cache_prompt": False}
-        first, again, other = (server.complete(OPEN, seed=seed, **fields) for seed in (1, 1, 2))
-        assert first["content"] == again["content"] != other["content"]
-        assert first["timings"]["draft_n_accepted"] > 0
-
-        (comma,) = server.post("/tokenize", content=",")["tokens"]
-        banned = {"logit_bias": [[comma, False]], "return_tokens": True}
-        narrow = server.complete("1, 2, 3,", seed=1, **banned, **fields)
-        assert comma not in narrow["tokens"]
-        assert narrow["timings"]["draft_n_accepted"] < narrow["timings"]["draft_n"]
-
-        question, schema = JSON_TASKS[2]
-        answer = server.complete(chat_prompt(question), json_schema=schema, seed=1)
-        jsonschema.validate(json.loads(answer["content"]), schema)
-        assert answer["timings"]["draft_n_accepted"] > 0
-        assert STOCK_LINE not in server.log()
-
-
-def test_a_draft_model_that_gives_nan_only_costs_its_drafts(prefix, model, servers, tmp_path):
-    broken = shutil.copy(model, tmp_path / "broken.gguf")
-    tensors = gguf.GGUFReader(broken, "r+").tensors
-    next(each for each in tensors if each.name == "output_norm.weight").data[:] = math.nan
-    fields = {"n_predict": 8, "temperature": 0, "cache_prompt": False}
-    expected = servers[0].complete(STORY, **fields)["content"]
-    for how in ("greedy", "probabilistic"):
-        with llama_server(prefix, model, *drafting(broken, how), tokpick=True) as server:
-            assert server.complete(STORY, **fields)["content"] == expected
-            assert server.complete(OPEN, n_predict=8, ignore_eos=True)["tokens_predicted"] == 8
+ROOT = Path(__file__).parents[4]
+COPIED = [f"common/{name}.cpp" for name in ("common", "sampling", "speculative")]
+BUILD = ROOT / "tools/build-llama.sh"
 
 
 def mixed_request(seed):
@@ -104,12 +50,12 @@ def test_500_mixed_requests_on_four_slots(prefix, model):
 def test_the_cli_samples_with_tokpick(prefix, model):
     said = []
 
-    def answer(tokpick, *options, head="1"):
+    def answer(tokpick, *options):
         command = [prefix / "bin/llama-cli", "-m", model, "-t", "1", "-c", "256", "-n", "16"]
         command += ["-p", "Name a colour.", "--single-turn", "--simple-io", "--no-show-timings"]
         done = subprocess.run(
             [*command, "--offline", *options],
-            env=os.environ | {"TOKPICK": tokpick, "TOKPICK_HEAD": head},
+            env=os.environ | {"TOKPICK": tokpick},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -121,10 +67,66 @@ def test_the_cli_samples_with_tokpick(prefix, model):
     assert answer("1", "--temp", "0") == answer("0", "--temp", "0")
     hot = ["--temp", "3", "--min-p", "0", "--seed", "1"]
     assert answer("1", *hot) == answer("1", *hot) != answer("0", *hot)
-    assert answer("1", *hot, "--no-repack", head="0") == answer("1", *hot, "--no-repack")
-    assert ("the head is on" in said[-2], "the head is on" in said[-1]) == (False, True)
     answer("1", "--mirostat", "1")
     assert (": on" in said[0], STOCK_LINE in said[0], STOCK_LINE in said[-1]) == (True, False, True)
+
+
+@pytest.mark.parametrize("program", ["llama-cli", "llama-completion", "llama-mtmd-cli"])
+def test_each_program_gets_a_head(prefix, tmp_path, program):
+    tiny = write_model(prefix, tmp_path, "llama", "Q8_0")
+    (tmp_path / "image.ppm").write_bytes(b"P6 16 16 255\n" + bytes(768))
+    projector = write_projector(tmp_path / "projector.gguf", WIDTH)
+    own = {
+        "llama-cli": ["--single-turn", "--simple-io", "--no-show-timings"],
+        "llama-completion": ["--single-turn"],
+        "llama-mtmd-cli": ["--mmproj", projector, "--image", tmp_path / "image.ppm"],
+    }
+    command = [
+        prefix / "bin" / program,
+        "-m",
+        tiny,
+        "-t",
+        "1",
+        "-n",
+        "700",
+        "-c",
+        "1024",
+        "-p",
+        "a colour",
+    ]
+    command += ["--offline", "--chat-template", "chatml", "--ignore-eos", "-s", "1", *own[program]]
+    plain, ours = (
+        subprocess.run(
+            command,
+            env=os.environ | {"TOKPICK_HEAD": head},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            check=True,
+        )
+        for head in "01"
+    )
+    assert ours.stdout[-1500:] == plain.stdout[-1500:] and len(ours.stdout) > 1500
+    assert re.search(rb"a head served [1-9]\d* of \d+ steps, unbuilt", ours.stderr)
+    assert b"a head served" not in plain.stderr
+
+
+def test_the_common_library_lists_none_of_tokpicks_private_symbols(prefix):
+    symbols = subprocess.check_output(["nm", "-D", prefix / "bin/libllama-common.so"], text=True)
+    assert "common_sampler_init" in symbols and not re.search(r"[ _]tp_", symbols)
+
+
+def test_the_manuals_c_compiles(prefix):
+    page = (ROOT / "docs/llama-cpp.md").read_text(encoding="utf-8")
+    headers = prefix / "llama-cpp-python/vendor/llama.cpp"
+    folders = [ROOT / "include", ROOT / "integrations/llama"]
+    folders += [headers / "include", headers / "ggml/include"]
+    source = """#include "tokpick_llama.h"
+    void host(struct llama_model *model, struct llama_vocab *vocab, size_t context_length,
+              struct llama_context *context, struct llama_sampler *grammar, const char *path) {
+    """
+    source += "".join(re.findall(r"```c\n(.*?)```", page, re.DOTALL)) + "}\n"
+    command = ["cc", "-fsyntax-only", "-Werror", "-xc", "-", *(f"-I{it}" for it in folders)]
+    subprocess.run(command, input=source, text=True, check=True)
 
 
 def test_a_source_that_does_not_fit_is_refused_and_left_alone(prefix, tmp_path):
@@ -136,7 +138,7 @@ def test_a_source_that_does_not_fit_is_refused_and_left_alone(prefix, tmp_path):
         return " ".join(result.stderr.split())
 
     assert "is no checkout of llama.cpp" in build()
-    for path in ("CMakeLists.txt", "include/llama.h", "common/sampling.cpp"):
+    for path in ("CMakeLists.txt", "include/llama.h", *COPIED):
         (source / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(pinned / path, source / path)
     assert "does not fit this llama.cpp: it has no tools/server/server-context.cpp" in build()
