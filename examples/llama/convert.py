@@ -15,6 +15,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 # Each model's architecture and pre-tokenizer, under llama.cpp's names.
 MODELS = {
     "openai-community/gpt2": (gguf.MODEL_ARCH.GPT2, "gpt-2"),
+    "distilbert/distilgpt2": (gguf.MODEL_ARCH.GPT2, "gpt-2"),
+    "HuggingFaceTB/SmolLM2-360M-Instruct": (gguf.MODEL_ARCH.LLAMA, "smollm"),
     "HuggingFaceTB/SmolLM2-135M-Instruct": (gguf.MODEL_ARCH.LLAMA, "smollm"),
 }
 
