@@ -42,8 +42,9 @@ library_settings = {
   'dependencies': [libm, sleef],
 }
 if meson.is_subproject() or get_option('python')
-  # The library becomes part of its host, so nothing is exported or installed.
-  libtokpick = static_library('tokpick', c_args: library_args, kwargs: library_settings)
+  # The library becomes part of its host. Only Python's module exports it, to the llama.cpp head.
+  exports = get_option('python') ? ['-DTOKPICK_BUILD_SHARED'] : []
+  libtokpick = static_library('tokpick', c_args: library_args + exports, kwargs: library_settings)
 else
   libraries = both_libraries('tokpick',
     c_args: [library_args, '-DTOKPICK_BUILD_SHARED'],

@@ -10,6 +10,7 @@ python.extension_module('_native',
   dependencies: [tokpick_dep, dependency('pybind11'), dependency('threads')],
   # pybind11's headers take most of each file's time.
   override_options: ['unity=on'],
+  link_args: cc.get_supported_link_arguments('-Wl,-Bsymbolic'),
   subdir: 'tokpick',
   install: true,
 )
@@ -21,3 +22,9 @@ install_subdir('tokpick',
     '__pycache__', 'llama_cpp/__pycache__', 'transformers/__pycache__', 'vllm/__pycache__',
   ],
 )
+
+# What tokpick.llama_cpp.compile_head compiles, against the calls that the module exports.
+adapter = python.get_install_dir() / 'tokpick/llama_cpp/adapter'
+install_subdir('../llama/head', install_dir: adapter)
+install_data('../llama/tokpick_llama_head.h', '../llama/tokpick_llama_source.h',
+  '../../include/tokpick.h', install_dir: adapter)

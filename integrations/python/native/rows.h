@@ -5,6 +5,7 @@
 #include "owner.h"
 #include "workspace.h"
 
+#include <cstring>
 #include <list>
 
 // What a step follows: parameters, a sampler, or neither.
@@ -109,6 +110,12 @@ class Rows {
     // Their rows replace those of `logits`, which only gives the shape.
     void borrow_heads(py::handle heads) {
         for (py::handle each : heads) {
+            if (py::isinstance<py::bytes>(each)) { // a row from a head of the llama.cpp adapter
+                auto bytes = each.cast<std::string_view>();
+                require(bytes.size() == sizeof(tokpick_row), "the row is of another release");
+                std::memcpy(&rows.at(0), bytes.data(), bytes.size());
+                continue;
+            }
             Head &head = each.cast<Head &>();
             rows.at(loans.size()) = head.row;
             loans.emplace_back(head);

@@ -13,7 +13,7 @@ PAGES += ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"]
 # The pages whose blocks of a language have a test, here or beside the tests of their subject.
 TESTED = {
     "c": "README CONTRIBUTING guide head llama-cpp vendoring",
-    "python": "head llama-cpp python transformers",
+    "python": "head llama-cpp-python python transformers",
     "js": "javascript",
     "rust": "rust",
     "cmake": "vendoring",

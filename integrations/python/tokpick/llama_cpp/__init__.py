@@ -1,8 +1,9 @@
-"""Makes llama-cpp-python sample, and compute its logprobs, with tokpick."""
+"""Makes llama-cpp-python sample, skip its output projection and compute logprobs with tokpick."""
 
 import functools
 import inspect
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -10,10 +11,11 @@ import llama_cpp
 
 import tokpick
 from tokpick._needs import require
+from tokpick.llama_cpp._head import HeadContext, HeadStats, give_head
 from tokpick.llama_cpp._logprobs import with_logprobs
-from tokpick.llama_cpp._sampler import Sampler
+from tokpick.llama_cpp._sampler import LogitBias, Sampler
 
-__all__ = ["patch"]
+__all__ = ["HeadStats", "head_stats", "patch"]
 
 _log = logging.getLogger("tokpick")
 _Model = TypeVar("_Model")
@@ -21,15 +23,19 @@ _KEYWORDS = frozenset(tokpick.Params.__annotations__) - {"endless"}
 _signature = functools.cache(inspect.signature)
 _CALLS = ["__call__", "create_completion", "create_chat_completion", "generate"]
 _NEEDS = {
-    "Llama.__init__": "_seed last_n_tokens_size input_ids n_tokens scores _model _logits_all",
-    "Llama._create_completion": "prompt logprobs echo",
+    "Llama.__init__": "_seed last_n_tokens_size input_ids n_tokens scores _model _logits_all "
+    "_ctx _stack _lora_adapter context_params model_params",
+    "Llama.generate": "sample",
+    "Llama._create_completion": "prompt logprobs echo logit_bias logits_processor",
     "Llama._init_sampler": "temp top_k top_p min_p typical_p repeat_penalty frequency_penalty "
     "presence_penalty mirostat_mode mirostat_tau mirostat_eta logits_processor grammar",
     "Llama.sample": "_init_sampler _sampler sample",
     "Llama._input_ids": "",
-    "_internals.LlamaContext.get_logits_ith": "",
+    "_internals.LlamaContext.__init__": "model params verbose ctx _exit_stack",
+    "_internals.LlamaContext": "decode get_logits_ith",
     "_internals.LlamaSampler.add_grammar": "",
     "_internals.LlamaSampler.accept": "",
+    "MinTokensLogitsProcessor.__init__": "min_tokens token_eos",
     "llama_sampler_apply": "",
     "llama_sampler_chain_get": "",
     "llama_vocab_is_eog": "",
@@ -49,17 +55,10 @@ def _init_sampler(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: Any
         return stock(llm, *args, **kwargs)
 
 
-@functools.cache
-def _keywords_added_to(stock: Callable[..., Any]) -> frozenset[str]:
-    return _KEYWORDS.difference(_signature(stock).parameters)
-
-
 def _take_keywords(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: Any) -> Any:
     """Leaves the keywords that only tokpick knows with the model, whenever this call runs."""
-    own = _keywords_added_to(stock)
-    if own.isdisjoint(kwargs):
-        return stock(llm, *args, **kwargs)
-    added = {name: value for name in own if (value := kwargs.pop(name, None)) is not None}
+    own = _KEYWORDS.intersection(kwargs).difference(_signature(stock).parameters)
+    added = {name: value for name in own if (value := kwargs.pop(name)) is not None}
     if not added:
         return stock(llm, *args, **kwargs)
 
@@ -86,13 +85,48 @@ def _take_keywords(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: An
 
 def _sample(stock: Callable[..., int], llm: Any, *args: Any, **kwargs: Any) -> int:
     """Notes the token for the logprobs, since `input_ids` holds it only once it is evaluated."""
+    if getattr(llm._ctx, "is_serving", False) and not isinstance(llm._sampler, Sampler):
+        llm._ctx.get_logits_ith(-1)  # which the stock chain will read
     token: int = _take_keywords(stock, llm, *args, **kwargs)
     vars(llm).setdefault("_tokpick_drawn", []).append((llm.n_tokens, token))
     return token
 
 
 def _create_completion(stock: Callable[..., Any], llm: Any, *args: Any, **kwargs: Any) -> Any:
-    return with_logprobs(stock, llm, _signature(stock).bind(llm, *args, **kwargs))
+    call = _signature(stock).bind(llm, *args, **kwargs)
+    if biases := call.arguments.pop("logit_bias", None):
+        bias = LogitBias({int(token): float(value) for token, value in biases.items()})
+        call.arguments["logits_processor"] = [*(call.arguments.get("logits_processor") or []), bias]
+    responses = with_logprobs(stock, llm, call)
+    if not isinstance(llm._ctx, HeadContext):
+        yield from responses
+        return
+    while True:
+        with llm._ctx.serving():
+            response = next(responses, None)
+        if response is None:
+            return
+        if response["choices"][0]["finish_reason"]:
+            _log.info("tokpick: the head's steps so far: %s", dict(head_stats(llm).steps))
+        yield response
+
+
+def _open_head(llm: Any) -> None:
+    llm._tokpick_obstacle = obstacle = give_head(llm)
+    _log.info("tokpick: the head is %s", f"off: {obstacle}" if obstacle else "on")
+
+
+def _init(stock: Callable[..., None], llm: Any, *args: Any, **kwargs: Any) -> None:
+    stock(llm, *args, **kwargs)
+    _open_head(llm)
+
+
+def head_stats(llm: Any) -> HeadStats:
+    """How many of a model's steps the head has served, and why not the others."""
+    if isinstance(llm._ctx, HeadContext):
+        return llm._ctx.stats()
+    obstacle = vars(llm).get("_tokpick_obstacle", "the model has not been given to patch")
+    return HeadStats(Counter(), obstacle)
 
 
 def _replace(model: type, name: str, method: Callable[..., Any]) -> None:
@@ -125,8 +159,10 @@ def patch(llm: _Model) -> _Model:
     if not isinstance(llm, type):
         if "tokpick_replaced" not in vars(getattr(llm, "_init_sampler", patch)):
             llm.__class__ = _patched_subclass(llm.__class__)  # type: ignore[arg-type]
+        _open_head(llm)
         return llm
     require(llama_cpp, _NEEDS)
+    _replace(llm, "__init__", _init)
     _replace(llm, "_init_sampler", _init_sampler)
     for name in _CALLS:
         _replace(llm, name, _take_keywords)

@@ -1,6 +1,5 @@
 """tokpick in place of the chain of samplers that `Llama._init_sampler` builds."""
 
-import ctypes
 import functools
 import weakref
 from typing import Any
@@ -11,7 +10,6 @@ from numpy.typing import NDArray
 
 import tokpick
 
-_Floats = NDArray[np.float32]
 _TOKEN_DATA = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
 _NO_PENALTIES = {"repetition_penalty": 1, "frequency_penalty": 0, "presence_penalty": 0}
 
@@ -52,6 +50,26 @@ def _params(llm: Any, request: dict[str, Any]) -> tokpick.Params:
         params["top_p"] = unit("top_p")
         params["min_p"] = unit("min_p")
     return params
+
+
+class LogitBias(dict[int, float]):
+    """`logit_bias` as a logits processor that can be told from the others."""
+
+    def __call__(self, _input_ids: Any, scores: NDArray[np.float32]) -> NDArray[np.float32]:
+        scores[list(self)] += np.array(list(self.values()), np.float32)
+        return scores
+
+
+def _absorb(llm: Any, processor: Any, params: tokpick.Params) -> bool:
+    """Turns one of llama-cpp-python's own processors into parameters, which need no full row."""
+    is_min_tokens = type(processor) is llama_cpp.MinTokensLogitsProcessor  # as its server makes
+    if is_min_tokens and processor.token_eos == llm.token_eos():
+        params["min_tokens"] = max(processor.min_tokens, params.get("min_tokens", 0))
+    elif isinstance(processor, LogitBias) and "bias" not in params:
+        params["bias"] = {token: float(np.float32(bias)) for token, bias in processor.items()}
+    else:
+        return False
+    return True
 
 
 class _Grammar:
@@ -101,16 +119,17 @@ class Sampler:
         self._vocab = llm.n_vocab()
         self._holds_prompt = any(map(added.get, ("dry_multiplier", "no_repeat_ngram", "bad_words")))
         params = _params(llm, request) | added
+        processors = request["logits_processor"] or []
+        self._processors = [each for each in processors if not _absorb(llm, each, params)]
         params["endless"] = not self._holds_prompt
         self._seed, self._window = params["seed"], params.get("penalty_window", 0)
-        if "end_tokens" not in added and (added.get("min_tokens") or added.get("xtc_probability")):
+        if "end_tokens" not in params and any(map(params.get, ("min_tokens", "xtc_probability"))):
             params["end_tokens"] = _end_tokens(llm)
         history = llm.n_ctx() + 1 if self._holds_prompt else 2 * max(self._window, 128)
         self._sequence = tokpick.Sampler(self._vocab, history, **params)
         self._penalties: Any = {name: params.get(name, off) for name, off in _NO_PENALTIES.items()}
         self._end: tuple[int, int] | None = None  # the text's length, and its last token
-        self._rows: dict[int, _Floats] = {}  # by address, since making a view takes long
-        self._processors = request["logits_processor"]
+        self._needs_all = bool(self._processors) or tokpick.needs_all_logits(**params)
         self._grammar = None if request["grammar"] is None else _Grammar(llm, request["grammar"])
 
     def _follow(self, text: NDArray[np.intc]) -> None:
@@ -130,24 +149,26 @@ class Sampler:
             penalties = self._penalties if drawn else _NO_PENALTIES
             self._sequence.update(penalty_window=drawn, **penalties)
 
+    def _logits(self, ctx: Any, idx: int) -> NDArray[np.float32]:
+        logits = np.ctypeslib.as_array(ctx.get_logits_ith(idx), (self._vocab,))
+        if self._processors:
+            logits = logits.copy()
+            for processor in self._processors:
+                logits[:] = processor(self._llm._input_ids, logits)
+        return logits
+
     def sample(self, ctx: Any, idx: int = -1) -> int:
-        """The model has just emptied the caches, so each further call here costs microseconds."""
         llm = self._llm
         length = llm.n_tokens + idx + 1
         if self._end != (length, llm.input_ids.item(length - 1)):
             self._follow(llm.input_ids[:length])
         if self._holds_prompt and self._penalties != _NO_PENALTIES:
             self._keep_penalties_from_prompt()
-        row = ctx.get_logits_ith(idx)
-        address = ctypes.addressof(row.contents)
-        logits = self._rows.get(address)
-        if logits is None:
-            logits = self._rows[address] = np.ctypeslib.as_array(row, (self._vocab,))
-        if self._processors:
-            logits = logits.copy()
-            for processor in self._processors:
-                logits[:] = processor(llm._input_ids, logits)
-        token = self._sequence.sample(logits, grammar=self._grammar)
+        if getattr(ctx, "is_serving", False) and not self._needs_all:
+            with ctx.row(idx) as row:
+                token = self._sequence.sample(row, grammar=self._grammar)
+        else:
+            token = self._sequence.sample(self._logits(ctx, idx), grammar=self._grammar)
         self._sequence.accept(token)
         self._end = length + 1, token
         if self._grammar:

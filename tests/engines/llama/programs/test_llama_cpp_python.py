@@ -16,6 +16,8 @@ import pytest
 import tokpick
 from comparing import OPEN, STORY
 from llama_server import JSON_TASKS, serve
+from tiny_models import write_lora, write_model
+from tokpick.llama_cpp import _adapter, head_stats, patch
 
 
 def load(model, **options):
@@ -166,6 +168,7 @@ def test_min_tokens_and_xtc_know_every_token_that_ends_a_generation(models):
     assert length(logit_bias={end: 100}) == 0
     assert length(logit_bias={end: 100}, min_tokens=8) == 8
     assert length(logit_bias={end: 100}, min_tokens=8, end_tokens=[2]) == 0
+    assert length(logit_bias={end: 100}, bias={end: -1}, min_tokens=8) == 8
 
     def favour_the_end(_input_ids, scores):
         scores[[end, 500]] = 101, 100
@@ -231,7 +234,7 @@ def test_json_fits_its_schema(models):
 
 
 def test_mirostat_1_runs_on_the_stock_chain(models, caplog):
-    stock, ours = (text(llm, mirostat_mode=1, seed=3) for llm in models)
+    stock, ours = (text(llm, mirostat_mode=1, seed=3, logit_bias={260: 4}) for llm in models)
     assert ours == stock
     assert len(caplog.records) == 1
 
@@ -260,6 +263,8 @@ def test_its_server_samples_with_tokpick(models, model):
         served = server.post("/v1/completions", prompt=OPEN, **fields)["choices"][0]
         dogs = server.post("/v1/completions", prompt=OPEN, max_tokens=2, allowed_ids=[2767])
         assert dogs["choices"][0]["text"] == models[0].detokenize([2767] * 2).decode()
+        held = server.post("/v1/completions", prompt=OPEN, min_tokens=3, logit_bias={"0": 100})
+        assert held["usage"]["completion_tokens"] == 3  # 0 ends a generation, but is not EOS
         assert f"tokpick {tokpick.__version__}: on" in server.log()
     assert_alike(
         served["logprobs"]["token_logprobs"],
@@ -268,20 +273,103 @@ def test_its_server_samples_with_tokpick(models, model):
     assert served["text"] != text(models[0], **fields | {"logprobs": None})
 
 
-def test_the_manuals_blocks_run(prefix, model, tmp_path, monkeypatch):
-    root = Path(__file__).parents[4]
-    page = (root / "docs/llama-cpp.md").read_text(encoding="utf-8")
+def test_the_manuals_blocks_run(model, compiled_head, tmp_path, monkeypatch):
+    page = (Path(__file__).parents[4] / "docs/llama-cpp-python.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     Path("model.gguf").symlink_to(model)
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names := {})
-    assert names["output"]["choices"][0]["logprobs"]["tokens"]
+    exec("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
+    assert names["output"]["choices"][0]["text"]
+    assert names["obstacle"] is None
+    assert sum(names["steps"].values()) > 0
 
-    headers = prefix / "llama-cpp-python/vendor/llama.cpp"
-    folders = [root / "include", root / "integrations/llama", headers / "ggml/include"]
-    source = (
-        '#include "tokpick_llama.h"\nvoid host(struct llama_vocab *vocab, size_t context_length,'
-    )
-    source += "struct llama_context *context, struct llama_sampler *grammar) {\n"
-    source += "".join(re.findall(r"```c\n(.*?)```", page, re.DOTALL)) + "}\n"
-    command = ["cc", "-fsyntax-only", "-Werror", "-xc", "-", f"-I{headers}/include"]
-    subprocess.run([*command, *(f"-I{it}" for it in folders)], input=source, text=True, check=True)
+
+@pytest.fixture(scope="module")
+def compiled_head(prefix):
+    _adapter.path().unlink(missing_ok=True)
+    command = [sys.executable, "-m", "tokpick.llama_cpp.compile_head"]
+    refusal = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "give --source" in refusal.stderr
+    subprocess.run([*command, "--source", prefix / "llama-cpp-python/vendor/llama.cpp"], check=True)
+
+
+@pytest.fixture(scope="module")
+def tiny(prefix, compiled_head, tmp_path_factory):
+    return write_model(prefix, tmp_path_factory.mktemp("tiny"), "llama", "Q8_0")
+
+
+def repeat_until_served(path, monkeypatch, act, **options):
+    """Compares a model that has a head with one that has none, until `act` meets a row that the
+    head has just served. The real policy decides when that is."""
+    ours = patch(load(path, **options))
+    monkeypatch.setenv("TOKPICK_HEAD", "0")
+    headless = patch(load(path, **options))
+    for number in range(3000):
+        results, prompt = [], [1, 300 + number]
+        for llm in (headless, ours):
+            start = text(llm, prompt[::-1], seed=number, max_tokens=3)
+            served = head_stats(llm).steps["served"]
+            first = text(llm, prompt, seed=number, max_tokens=1)
+            was_served = head_stats(llm).steps["served"] > served
+            results.append((start, first, act(llm, prompt)))
+        assert results[0] == results[1]
+        if was_served:
+            assert head_stats(headless) == ({}, "TOKPICK_HEAD=0")
+            return head_stats(ours)
+    pytest.fail(f"the head never served: {head_stats(ours)}")
+
+
+def going_on(**fields):
+    """The prompt is cached, so the first token comes from the row that the last request left."""
+    return lambda llm, prompt: llm(prompt, max_tokens=9, seed=1, **fields)["choices"]
+
+
+AFTER_A_SKIPPED_ROW = {
+    "defaults": going_on(),
+    "penalties": going_on(temperature=0, repeat_penalty=1.5, dry_multiplier=1, min_tokens=5),
+    "bias": going_on(logit_bias={5000: 30, 6000: 30}),
+    "grammar": going_on(grammar=llama_cpp.LlamaGrammar.from_string("root ::= [a-f]+")),
+    "processor": going_on(logits_processor=llama_cpp.LogitsProcessorList([ban_the_best])),
+    "stock chain": going_on(mirostat_mode=1),
+    "stream": lambda llm, prompt: [it["choices"] for it in llm(prompt, seed=1, stream=True)],
+    "generate": lambda llm, prompt: list(itertools.islice(llm.generate(prompt), 3)),
+    "low level": lambda llm, _: llama_cpp.llama_get_logits(llm.ctx)[: llm.n_vocab()],
+}
+
+
+@pytest.mark.parametrize("name", AFTER_A_SKIPPED_ROW)
+def test_the_head_changes_no_token_and_no_logit(tiny, monkeypatch, name):
+    steps, obstacle = repeat_until_served(tiny, monkeypatch, AFTER_A_SKIPPED_ROW[name])
+    assert steps["unbuilt"] > 0
+    assert obstacle is None
+
+
+def test_a_model_in_use_keeps_its_text_and_its_lora(tiny, tmp_path):
+    lora = str(write_lora(tmp_path / "lora.gguf"))
+    stock, ours = (load(tiny, lora_path=lora) for _ in range(2))
+    for llm in (stock, ours):
+        llm.eval([1, 300, 301])
+    patch(patch(ours))
+    logits = [llama_cpp.llama_get_logits(llm.ctx)[:99] for llm in (stock, ours)]
+    assert logits[0] == logits[1]
+    assert text(ours, temperature=0) == text(stock, temperature=0)
+    assert "LoRA" in head_stats(ours).obstacle
+
+
+def test_a_patched_class_gives_each_model_a_head_or_says_why_not(tiny, monkeypatch, tmp_path):
+    patched = patch(type("Model", (llama_cpp.Llama,), {}))
+
+    def obstacle(**options):
+        llm = patched(str(tiny), n_ctx=256, n_threads=1, verbose=False, **options)
+        assert text(llm, [1, 300], temperature=0)
+        stats, alive = head_stats(llm), weakref.ref(llm._ctx)
+        del llm
+        assert alive() is None
+        return stats.obstacle
+
+    assert obstacle() is None
+    assert "logits_all" in obstacle(logits_all=True)
+    assert "patch" in head_stats(load(tiny)).obstacle
+    monkeypatch.setattr(_adapter, "path", lambda: tmp_path / "head.so")
+    assert "run python -m tokpick.llama_cpp.compile_head" in obstacle()
+    _adapter.path().write_text("damaged")
+    assert "compiled again" in obstacle()
