@@ -34,7 +34,7 @@ bench_sources = files(
   'src/peers/plain.c',
   'src/peers/selection.cpp',
 )
-bench_deps = [tokpick_dep, rows_dep, sampling_flags_dep, google_benchmark]
+bench_deps = [tokpick_dep, rows_dep, flags_dep, google_benchmark]
 bench_deps += [dependency('threads'), dependency('dl')]
 bench_args = [library_args, '-DBENCH_COMPILER="@0@ @1@"'.format(cc.get_id(), cc.version())]
 # From 1.8 a time needs its unit, which earlier versions refuse.

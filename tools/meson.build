@@ -13,15 +13,13 @@ logits_dep = declare_dependency(
   include_directories: 'cli/readers',
 )
 
-sampling_flags_dep = declare_dependency(
-  link_with: static_library('flags', 'cli/flags.c', 'cli/sampling_flags.c',
-    dependencies: tokpick_dep,
-  ),
+flags_dep = declare_dependency(
+  link_with: static_library('flags', 'cli/flags.c', dependencies: tokpick_dep),
   include_directories: ['cli', public_include],
 )
 
-cli = executable('tokpick', 'cli/main.c', 'cli/report.c',
-  dependencies: [tokpick_dep, logits_dep, sampling_flags_dep, libm],
+cli = executable('tokpick', 'cli/main.c', 'cli/report.c', 'cli/sampling_flags.c',
+  dependencies: [tokpick_dep, logits_dep, flags_dep, libm],
   install: true,
 )
 

@@ -338,6 +338,8 @@ class Command(unittest.TestCase):
             "-k 1 --presence-penalty 1 --prompt 0 --order llama.cpp": "1",
             "-k 1 --frequency-penalty 0.4 --answer 0,0": "1",
             "-k 1 --frequency-penalty 0.4 --answer 0,0 --repeat-last-n 1": "0",
+            "-k 1 --frequency-penalty 9 --answer 0 --repeat-last-n 0": "0",
+            "-k 1 --dry-multiplier 5 --prompt 3,3,0,3,3 --dry-penalty-last-n 0": "0",
             "--allowed-ids 1,3": "13",
             "-k 3 -p 0.8 --stages top-k,top_p,temperature": "01",
             "-k 3 -p 0.8 --stages top_p;top_k;temperature": "012",

@@ -193,8 +193,7 @@ static void run_command(char **words, int count) {
 }
 
 int main(int argc, char **argv) {
-    const flag_group groups[] = {{"Options", program_flags, &opts, NULL},
-                                 sampling_flags((tokpick_params)TOKPICK_PARAMS_INIT)};
+    const flag_group groups[] = {{"Options", program_flags, &opts, NULL}, sampling_flags()};
     int first = flags_parse("tokpick", argc, argv, groups, 2);
     if (first < 0)
         return EXIT_USAGE;

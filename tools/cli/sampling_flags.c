@@ -14,14 +14,14 @@ typedef struct bias_list {
     double *values;
 } bias_list;
 
-/* What the flags write to. Mirostat's target is NaN until it is given. */
+/* What the flags write to. */
 static struct settings {
     tokpick_params params;
     bias_list biases;
     id_list lists[MAX_PARAMS]; /* by the parameter's index in tokpick_param_at */
     bool mirostat;
     uint64_t given;
-} settings;
+} settings = {.params = TOKPICK_PARAMS_INIT};
 
 static flag flags[MAX_PARAMS + 2]; /* likewise; then --mirostat, and {0} */
 
@@ -173,13 +173,7 @@ static flag flag_for(size_t index, flag_words *words) {
     return f;
 }
 
-flag_group sampling_flags(tokpick_params defaults) {
-    settings.params = defaults;
-    settings.params.mirostat_tau = NAN;
-    /* The library sees all tokens at 0 or less. To the flags, as to llama.cpp, 0 means none. */
-    settings.params.penalty_window = defaults.penalty_window ? defaults.penalty_window : -1;
-    settings.params.dry_window = defaults.dry_window ? defaults.dry_window : -1;
-
+flag_group sampling_flags(void) {
     static flag_words words[MAX_PARAMS];
     size_t count = 0;
     for (; count < MAX_PARAMS && tokpick_param_at(count); count++)
@@ -201,6 +195,13 @@ const char *sampling_flag_of(const char *field, size_t length) {
 
 /* ---- From the flags to parameters --------------------------------------------------------- */
 
+static uint64_t bit_of(const char *name) {
+    size_t index = 0;
+    while (strcmp(tokpick_param_at(index)->name, name) != 0)
+        index++;
+    return (uint64_t)1 << index;
+}
+
 tokpick_params sampling_params(void) {
     tokpick_params params = settings.params;
     params.bias_ids = settings.biases.tokens.ids;
@@ -211,19 +212,18 @@ tokpick_params sampling_params(void) {
             memcpy((char *)&params + tokpick_param_at(i)->offset, &settings.lists[i],
                    sizeof(id_list));
 
-    if (params.penalty_window == 0) {
+    /* The library sees all tokens at a window of 0. To the flags, as to llama.cpp, 0 means none. */
+    if (params.penalty_window == 0 && settings.given & bit_of("penalty_window")) {
         params.repetition_penalty = 1;
         params.presence_penalty = params.frequency_penalty = 0;
     }
-    if (params.dry_window == 0)
+    if (params.dry_window == 0 && settings.given & bit_of("dry_window"))
         params.dry_multiplier = 0;
-    if (isnan(params.mirostat_tau))
-        params.mirostat_tau = settings.mirostat ? 5 : 0;
-    else if (!settings.mirostat)
+    uint64_t target = bit_of("mirostat_tau");
+    if (settings.given & target && !settings.mirostat)
         errx(EXIT_USAGE, "--mirostat-ent needs --mirostat 2");
-    for (size_t i = 0; settings.mirostat && tokpick_param_at(i); i++)
-        settings.given |= (uint64_t)(tokpick_param_at(i)->stage == TOKPICK_STAGE_MIROSTAT) << i;
-    if (params.temperature == 0)
-        tokpick_params_resolve(&params, settings.given, true);
+    if (settings.mirostat && !(settings.given & target))
+        params.mirostat_tau = 5;
+    tokpick_params_resolve(&params, settings.given | (settings.mirostat ? target : 0), true);
     return params;
 }

@@ -7,9 +7,7 @@
 
 enum { EXIT_USAGE = 2 };
 
-/* The flags, which change `defaults`. If those are greedy, a filter brings a temperature of 1.
- * A program has one such group. */
-flag_group sampling_flags(tokpick_params defaults);
+flag_group sampling_flags(void);
 
 /* What the flags came to. If one of them could not act, it says so and exits with EXIT_USAGE. */
 tokpick_params sampling_params(void);
