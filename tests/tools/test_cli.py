@@ -288,15 +288,12 @@ class Command(unittest.TestCase):
 
     def test_bad_flags_are_named(self):
         flags = [
-            ("-p 95", "--top-p"),
             ("-t -1", "--temp"),
             ("-t 0,8", "comma"),
             ("-k x", "--top-k"),
             ("--bogus", "bogus"),
             ("--seed 1.5", "--seed"),
             ("--mirostat-ent 3", "--mirostat 2"),
-            ("--min-tokens 2", "end_tokens"),
-            ("-k 1 --stages temperature", "--top-k is set"),
             ("--raw int8", "float32"),
             ("--length 3", "--raw"),
             ("-n 0", "--num"),

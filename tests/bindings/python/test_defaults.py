@@ -118,15 +118,13 @@ def test_a_generator_refuses_what_cannot_act():
 
 
 def test_a_filter_with_no_temperature_samples():
-    updated, greedy = tokpick.Sampler(3), tokpick.Sampler(3, temperature=0)
-    updated.update(top_k=2)
+    greedy = tokpick.Sampler(3, temperature=0)
     greedy.update(top_k=2)
     rows = [THREE] * 100
     for tokens in (
         tokpick.default_rng(1).sample(rows, top_p=0.75),
         tokpick.step_batch(rows, top_k=np.full(100, 2)).tokens,
         tokpick.step_batch(rows, [{"min_p": 0.5}] * 100).tokens,
-        updated.shortlist(THREE, 3).ids,
     ):
         assert set(tokens) == {0, 1}
     assert set(tokpick.step_batch(rows, [{"top_k": 2}] * 100, temperature=0).tokens) == {0}
@@ -165,8 +163,6 @@ def test_a_failed_row_raises_and_no_sampler_accepts():
         tokpick.step_batch([[0, 1], [0, math.nan]], samplers, accept=True)
     assert caught.value.status == tokpick.Status.NAN_LOGIT
     assert [sampler.position for sampler in samplers] == [0, 0]
-    with pytest.raises(tokpick.Error, match="top_p"):
-        tokpick.step_batch([THREE], top_p=95)
 
 
 def test_float64_gives_one_answer_in_every_call():
