@@ -7,7 +7,19 @@
 
 TP_CALL_MARKS(tp_sampler)
 
-/* In each of these, `opened` is the status of opening the sequence. */
+typedef struct step_call {
+    tokpick_workspace *ws;
+    const tokpick_row *row;
+    bool takes_sampler;
+    tokpick_sampler *sampler;
+    const tokpick_params *params;
+    uint64_t position;
+} step_call;
+
+static tokpick_status open_call(tp_sequence *sequence, const step_call *call) {
+    return call->takes_sampler ? tp_open_sampler(sequence, call->sampler)
+                               : tp_open_params(sequence, call->params, call->position);
+}
 
 static TP_HOT tokpick_status call_sample(const step_call *call, int32_t *token) {
     TP_CLEAR(token, -1);
