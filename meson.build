@@ -1,5 +1,5 @@
 project('tokpick', 'c',
-  version: '2.0.0',
+  version: '3.0.0',
   license: 'MIT',
   meson_version: '>=1.0.0',
   default_options: ['c_std=c11', 'cpp_std=c++17', 'buildtype=release', 'warning_level=2'],

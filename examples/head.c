@@ -1,4 +1,5 @@
-/* A host with its own 8-bit weights samples from the hidden state.
+/* A host with its own 8-bit weights samples from the hidden state. The head learns from its first
+ * states, and builds its sketch over the next few dozen.
  *
  *     tools/amalgamate.py vendor
  *     cc -O2 -DTOKPICK_HEAD -Ivendor examples/head.c vendor/tokpick.c -lm -o head
@@ -7,7 +8,7 @@
 
 #include "tokpick.h"
 
-enum { VOCAB = 32000, WIDTH = 256, EXAMPLES = 16 };
+enum { VOCAB = 32000, WIDTH = 256, STEPS = 64 };
 
 static int8_t weights[VOCAB][WIDTH];
 
@@ -42,7 +43,7 @@ static tokpick_status generate(tokpick_head *head, tokpick_workspace *ws) {
 
     tokpick_status status = TOKPICK_OK;
     int32_t token = 0;
-    for (uint64_t position = 0; position < 8 && !status; position++) {
+    for (uint64_t position = 0; position < STEPS && !status; position++) {
         float hidden[WIDTH];
         tokpick_row row;
         run_model(token, hidden);
@@ -58,17 +59,12 @@ int main(void) {
     for (size_t id = 0; id < VOCAB; id++)
         for (size_t j = 0; j < WIDTH; j++)
             weights[id][j] = (int8_t)((int)(tokpick_stream_seed(id, j) % 255) - 127);
-    float examples[EXAMPLES][WIDTH];
-    for (int32_t i = 0; i < EXAMPLES; i++)
-        run_model(1000 * i, examples[i]);
 
     tokpick_head_params params = TOKPICK_HEAD_PARAMS_INIT;
     params.vocab = VOCAB;
     params.width = WIDTH;
     params.read_weights = read_weights;
     params.compute_logits = compute_logits;
-    params.examples = examples[0];
-    params.example_count = EXAMPLES;
 
     tokpick_head *head;
     tokpick_workspace *ws = NULL;

@@ -42,7 +42,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TOKPICK_VERSION "2.0.0"
+#define TOKPICK_VERSION "3.0.0"
 
 /* Define TOKPICK_STATIC, and include tokpick.c in a source file, to keep every symbol private to
  * that file. Define TOKPICK_API to choose the linkage yourself. */

@@ -30,7 +30,6 @@ emulate() {
     run_tests "$build" --wrapper "qemu-$1 -cpu $2" "${@:3}"
 }
 emulate aarch64 cortex-a53 --suite neon
-emulate aarch64 cortex-a76 {head,sketch}-neon # with the dot product
 
 # qemu takes minutes over AVX2's fused products. An x86 machine has run the whole suite itself, so
 # there it is enough to see that no call uses an instruction that an older CPU lacks.

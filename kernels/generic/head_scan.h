@@ -4,7 +4,7 @@
 #define SIMD_RUN_COLUMNS (256 * TP_SUMMED_COLUMNS)
 
 /* The hardware's own prefetching stops at the end of each page. */
-#define SIMD_SCAN_AHEAD 2048
+#define SIMD_SCAN_AHEAD 4096
 
 /* Adds the entries of `columns` columns to totals[r][b], which has row r's tokens of byte b.
  *
@@ -56,6 +56,12 @@ SIMD_INLINE void write_bounds(const tp_sketch_block *block, size_t first, const 
     floats sums[4];
     SIMD_EACH (b, 4) {
         const size_t at = first + b * SIMD_LANES;
+        if (at % 16 == 0) { /* the next block's, a line at a time */
+            SIMD_EACH (d, TP_DIRECTIONS)
+                TP_PREFETCH(block->header->along[d] + at, sizeof(tp_block_header));
+            TP_PREFETCH(block->header->scale_and_error + at, sizeof(tp_block_header));
+            TP_PREFETCH(row->bounds + at, TP_BLOCK * sizeof(float));
+        }
         const words packed = w_load(block->header->scale_and_error + at);
         floats dot = f_mul(f_sub(f_convert(totals[b]), f_set(query->centre)), f_set(query->unit));
         sums[b] = f_fma_relaxed(f_from_bits(w_shift_left(packed, 16)), f_set(row->margin.per_error),
@@ -66,6 +72,7 @@ SIMD_INLINE void write_bounds(const tp_sketch_block *block, size_t first, const 
                                     sums[b]);
     }
     for (size_t c = 0; c < row->column_count; c++) {
+        TP_PREFETCH(row->columns[c] + first, 2 * TP_BLOCK);
         words bytes = w_load(row->columns[c] + first);
         SIMD_EACH (b, 4) {
             floats value = f_convert(w_and(bytes, w_set(0xff)));
@@ -79,28 +86,13 @@ SIMD_INLINE void write_bounds(const tp_sketch_block *block, size_t first, const 
     }
 }
 
-/* Fetches what write_bounds will want for the 16 tokens from `first`, while their codes are summed.
- */
-SIMD_INLINE void prefetch_ends(const tp_sketch_block *block, size_t first,
-                               const tp_scanned_row *rows, size_t count) {
-    SIMD_EACH (d, TP_DIRECTIONS)
-        TP_PREFETCH(block->header->along[d] + first, 0);
-    TP_PREFETCH(block->header->scale_and_error + first, 0);
-    for (size_t r = 0; r < count; r++) {
-        TP_PREFETCH(rows[r].bounds + first, 0);
-        for (size_t c = 0; first % 64 == 0 && c < rows[r].column_count; c++)
-            TP_PREFETCH(rows[r].columns[c] + first, 0);
-    }
-}
-
 SIMD_KERNEL void bound_block(const tp_sketch_block *block, const tp_scanned_row *rows,
                              size_t count) {
     const size_t columns = block->columns;
     for (size_t first = 0; first < TP_BLOCK; first += SIMD_TILE) {
-        for (size_t at = (first + 15) / 16 * 16; at < first + SIMD_TILE; at += 16)
-            prefetch_ends(block, at, rows, count);
         words totals[TP_SCANNED_ROWS][4];
-        memset(totals, 0, sizeof totals);
+        SIMD_EACH (i, 4 * TP_SCANNED_ROWS)
+            totals[i / 4][i % 4] = w_set(0);
         for (size_t column = 0; column < columns; column += SIMD_RUN_COLUMNS) {
             const char *codes = block->codes + (first * columns + column * SIMD_TILE) / 4;
             const size_t length = tp_min_size(columns - column, SIMD_RUN_COLUMNS);

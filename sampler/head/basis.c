@@ -11,7 +11,7 @@
 #define TP_TWO_PI 6.283185307179586
 
 /* Each further slice loosens the bounds a little, and a longer one takes longer to rotate. */
-#define TP_FEW_SLICES 5
+#define TP_FEW_SLICES 6
 
 /* The length that pads the width least, and of those the shortest that makes few slices. */
 static size_t slice_for(size_t width) {

@@ -42,8 +42,7 @@ static void cap_bounds(float *bounds, const tokpick_head_params *params) {
 double tp_margin_of(const tokpick_head *head, int32_t id, double widening) {
     const tp_sketch *sketch = head->sketch;
     const tp_margin margin = head->margins[id / TP_BLOCK];
-    const float error =
-        tp_float_of(sketch->headers[id / TP_BLOCK].scale_and_error[id % TP_BLOCK] << 16);
+    const float error = tp_float_of(*tp_scale_and_error(sketch, id) << 16);
     return widening * margin.per_error * error + margin.fixed + cap_slack(&sketch->params) +
            (sketch->raised_bias ? tp_bias_margin(sketch, sketch->raised_bias[id]) : 0);
 }

@@ -156,7 +156,7 @@ void tp_code_block(const tp_sketch *sketch, size_t block, void *context, float *
                               (tp_slice_sums *)(void *)(cached + TP_MOST_CACHED * TP_BLOCK)};
     double squares = 0;
     for (size_t j = 0; j < basis->width; j++)
-        squares += pow((double)basis->mean[j] * basis->scales[j], 2);
+        squares += pow((double)basis->mean[j] * basis->scales[j], 2.0);
 
     /* A first write costs the system one fault for each page, where a read first would cost two. */
     memset(sketch->codes + block * tp_code_bytes(basis->columns), 0, tp_code_bytes(basis->columns));

@@ -10,9 +10,11 @@
 /* Shares of a state's squared length are counted in these parts. */
 #define TP_WHOLE_SHARE 65536
 
-/* A reading goes through all the weights, so it may take as long as several products. A step loses
- * the cube of the share that it missed. So a state that is nearly all one column has it read at
- * once, one that misses a third after twenty steps, and chance alone after many thousands. */
+/* A reading goes through all the weights, so it may take as long as dozens of steps. Chance alone
+ * makes a state miss up to a quarter, in columns that differ each time. A step that misses a third
+ * or more loses the cube of that share. So a state that is nearly all one column has it read at
+ * once, and one that misses half after six steps. */
+#define TP_LEAST_MISSED (1.0 / 3)
 #define TP_LOSS_FOR_READING (3 * TP_WHOLE_SHARE / 4)
 
 /* Whatever the states, readings are this many steps apart on average, after a first few. */
@@ -26,10 +28,11 @@ tokpick_status tp_allocate_cache(tp_column_cache *cache, size_t slot_count, size
     cache->slot_count = slot_count;
     cache->block_count = block_count;
     cache->steps.value = TP_QUICK_READINGS * TP_STEPS_FOR_READING;
-    cache->units = (float *)calloc(slot_count * block_count + 1, TP_CACHED_BYTES);
+    cache->units = (float *)calloc(slot_count * block_count * TP_CACHED_BYTES + 64, 1);
     cache->missed = (tp_atomic *)calloc(width, sizeof(tp_atomic));
     TP_ALLOCATED(cache->units && cache->missed, "the head");
     cache->bytes = (uint8_t *)(cache->units + slot_count * block_count);
+    cache->bytes += (0 - (uintptr_t)cache->bytes) % 64;
     return TOKPICK_OK;
 }
 
@@ -77,7 +80,7 @@ static double squared_length(const double *values, size_t count) {
 static double take_column(const tp_basis *basis, size_t j, double *rest, double *along) {
     double across = 1;
     for (size_t d = 0; d < TP_DIRECTIONS; d++)
-        across -= pow(basis->directions[d * basis->columns + j], 2);
+        across -= pow(basis->directions[d * basis->columns + j], 2.0);
     const double part = rest[j] / fmax(across, 0.25);
     rest[j] -= part;
     for (size_t d = 0; d < TP_DIRECTIONS; d++) {
@@ -92,16 +95,17 @@ static double take_column(const tp_basis *basis, size_t j, double *rest, double 
 
 static void note_missed(tp_column_cache *cache, const tp_basis *basis, const double *rest,
                         double squares) {
+    const double wide = TP_WIDE_COLUMN * squares / (double)basis->width;
     double missed = 0;
     for (size_t j = 0; j < basis->width; j++) {
-        if (rest[j] * rest[j] * (double)basis->width > TP_WIDE_COLUMN * squares &&
-            !is_among(cache->column_in, cache->slot_count, j)) {
+        if (rest[j] * rest[j] > wide && !is_among(cache->column_in, cache->slot_count, j)) {
             double share = rest[j] * rest[j] / squares;
-            tp_add(&cache->missed[j], (size_t)(share * share * TP_WHOLE_SHARE) + 1);
+            tp_add(&cache->missed[j], (size_t)(share * share * TP_WHOLE_SHARE));
             missed += share;
         }
     }
-    tp_add(&cache->loss, (size_t)(pow(missed, 3) * TP_WHOLE_SHARE));
+    if (missed >= TP_LEAST_MISSED)
+        tp_add(&cache->loss, (size_t)(missed * missed * missed * TP_WHOLE_SHARE));
 }
 
 tp_exact_columns tp_take_columns(tp_column_cache *cache, const tp_basis *basis, double *rest,

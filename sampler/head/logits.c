@@ -8,6 +8,8 @@
 /* Fewer tokens than this are not worth waking the host's threads for. */
 #define TP_LEAST_SHARED 256
 
+#define TP_IDS_AHEAD 16
+
 /* ---- Computing what is queued ---- */
 
 /* With the same bits on every CPU, which libm's tanh has not. */
@@ -69,6 +71,9 @@ static bool store_logits(tokpick_head *head, size_t count, bool keeps_bounds) {
     const double widest = fmax(head->widening, tp_widening_for(head->sketch->params.vocab));
     size_t stored = 0;
     for (size_t i = 0; i < count; i++) {
+        TP_PREFETCH(tp_scale_and_error(head->sketch,
+                                       head->queued[tp_min_size(i + TP_IDS_AHEAD, count - 1)]),
+                    0);
         const int32_t id = head->queued[i];
         const float logit = head->queued_logits[i];
         const bool is_stale = head->covered > 0 && shows_stale(head, id, logit, widest);

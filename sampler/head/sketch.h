@@ -54,6 +54,10 @@ typedef struct tp_sketch {
 
 TP_INLINE bool tp_is_built(const tp_sketch *sketch) { return tp_load(&sketch->phase) == TP_BUILT; }
 
+TP_INLINE const uint32_t *tp_scale_and_error(const tp_sketch *sketch, int32_t id) {
+    return &sketch->headers[id / TP_BLOCK].scale_and_error[id % TP_BLOCK];
+}
+
 /* The bias's share of a margin. */
 TP_INLINE float tp_bias_margin(const tp_sketch *sketch, float bias) {
     return (float)(sketch->rounding + sketch->params.tolerance) * fabsf(bias);

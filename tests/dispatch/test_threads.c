@@ -139,6 +139,60 @@ ISA_TEST(a_head_on_many_threads_is_that_of_one) {
     }
     assert_true(runs > 2 * 8);
 }
+
+enum { WIDE = 512, STEPS_EACH = 40 };
+
+typedef struct head_user {
+    made_head made;
+    tokpick_head *owner, *own[THREADS], *whole[THREADS];
+} head_user;
+
+/* Half of the threads build. Then each meets outlying columns of its own, and has them read. */
+static void *use_head(void *argument) {
+    share *own = argument;
+    const head_user *user = own->job;
+    const size_t t = own->begin;
+    rng random = {t};
+    tokpick_workspace *ws;
+    own->failures += tokpick_workspace_create(LENGTH, own->isa, &ws) != TOKPICK_OK;
+    for (double built = 0; t % 2 && built < 1;)
+        own->failures += tokpick_head_build(user->owner, &built) != TOKPICK_OK;
+    for (size_t step = 0; step < STEPS_EACH; step++) {
+        float state[WIDE];
+        made_state(&user->made, &random, 10, state)[10 * t + step / 8] = 20;
+        tokpick_row rows[2];
+        const float *logits;
+        int32_t tokens[2];
+        own->failures += tokpick_head_rows(&user->own[t], 1, state, &rows[0]) ||
+                         tokpick_head_row(user->whole[t], state, &rows[1]) ||
+                         tokpick_head_logits(user->whole[t], &logits) ||
+                         tokpick_sample(ws, &rows[0], &recipes[2], step, &tokens[0]) ||
+                         tokpick_sample(ws, &rows[1], &recipes[2], step, &tokens[1]) ||
+                         tokens[0] != tokens[1];
+    }
+    tokpick_workspace_destroy(ws);
+    return NULL;
+}
+
+ISA_TEST(threads_use_a_head_while_it_is_built_and_learns_columns) {
+    rng random = {63};
+    head_user user = {.made = make_head(HEAD_PLAIN, LENGTH, WIDE, &random)};
+    scoped_head *owner = user.owner = create_head(without_examples(user.made.params), ws);
+    share shares[THREADS];
+    for (size_t t = 0; t < THREADS; t++) {
+        user.own[t] = share_head(owner);
+        user.whole[t] = share_head(owner);
+        shares[t] = (share){.isa = tokpick_workspace_isa(ws), .begin = t, .job = &user};
+    }
+    run_threads(use_head, shares);
+    for (size_t t = 0; t < THREADS; t++) {
+        assert_int_equal(shares[t].failures, 0);
+        tokpick_head_destroy(user.own[t]);
+        tokpick_head_destroy(user.whole[t]);
+    }
+    assert_false(tokpick_head_stats_of(owner).stale);
+    assert_true(tokpick_head_stats_of(owner).steps[TOKPICK_HEAD_SERVES] > 0);
+}
 #endif
 
 int main(int argc, char **argv) {

@@ -31,7 +31,7 @@ def test_the_static_library_keeps_to_its_two_prefixes(prefix):
 
 def test_pkg_config_links_the_shared_library_by_its_soname(prefix, expected, tmp_path):
     run("cc -o host", ANSWERS_C, *pkg_config(prefix, "--cflags --libs"), cwd=tmp_path)
-    assert "[libtokpick.so.2]" in run("readelf --dynamic host", cwd=tmp_path)
+    assert "[libtokpick.so.3]" in run("readelf --dynamic host", cwd=tmp_path)
     assert run(f"env LD_LIBRARY_PATH={prefix}/lib ./host", cwd=tmp_path) == expected
 
 
