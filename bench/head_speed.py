@@ -13,7 +13,6 @@ import runpy
 import statistics
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 

@@ -110,7 +110,7 @@ def test_the_head_example_builds_as_it_says_and_computes_few_logits(source, tmp_
     for command in re.findall(r"^ \*     (.*)", (source / "examples/head.c").read_text(), re.M):
         run(command, cwd=tmp_path)
     counts = re.findall(r"from (\d+) logits", run("./head", cwd=tmp_path))
-    assert len(counts) == 8 and max(map(int, counts)) < 3200
+    assert len(counts) == 64 and counts[0] == "32000" and max(map(int, counts[-8:])) < 3200
 
 
 @pytest.mark.parametrize("language", [AS_C, AS_CPP])
