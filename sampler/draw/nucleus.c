@@ -88,8 +88,8 @@ static nucleus_verdict judge_winner(nucleus_judge *judge, tp_rank_key winner) {
     if (winner.id == judge->before.first.id)
         return TP_INSIDE;
     double p = judge->top_p;
-    tp_view head = tp_blocks_reaching(judge->set, winner.logit);
-    tp_split_mass mass = approximate(judge, &head, &winner);
+    tp_view reaching = tp_blocks_reaching(judge->set, winner.logit);
+    tp_split_mass mass = approximate(judge, &reaching, &winner);
     if (judge->total > 0)
         mass.rest = judge->total - mass.above;
     else if (is_surely_inside(p, mass.above, mass.rest) ||

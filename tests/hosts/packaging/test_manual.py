@@ -25,7 +25,7 @@ TESTED = {
 def test_the_guide_runs_from_top_to_bottom(prefix, tmp_path):
     guide = blocks("docs/guide.md", "c")
     statements = [text for text in guide if not text.startswith("static")]
-    statements += [f"{{\n{text}}}\n" for text in blocks("docs/head.md", "c")]
+    statements += ["{\n", *blocks("docs/head.md", "c"), "}\n"]
     program = Path(__file__).with_name("manual_host.c.in").read_text()
     program = program.replace("FUNCTIONS", "".join(set(guide) - set(statements)))
     (tmp_path / "host.c").write_text(program.replace("STATEMENTS", "".join(statements)))
