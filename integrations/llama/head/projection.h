@@ -70,7 +70,7 @@ class projection {
     size_t padded(size_t count) const;
     range range_in_place(const int32_t *ids, size_t count) const;
     void compute_piece(const placed_state &state, const int32_t *ids, size_t count, float *logits);
-    float logit_of(float product, size_t id) const;
+    float logit_of(float sum, size_t id) const;
     bool gives(const placed_state &state, const float *expected);
     bool find_place(const float *state, const float *expected, place_in_batch &place);
 
