@@ -72,21 +72,24 @@ ISA_TEST(a_margin_is_as_many_deviations_as_its_deciding_tokens_need) {
     }
 }
 
-/* One column is all of the state, so its 8 bits are all of the error. */
+/* One column is all of the state, so its 8 bits are all of the error. Too many columns are wide for
+ * the directions to take them, and together they keep the allowance for rounding small. */
 ISA_TEST(a_cached_column_is_within_its_margin) {
-    enum { WIDTH = 512 };
+    enum { WIDTH = 320, WIDE = 10, TOKENS = 5 * VOCAB };
     rng random = {101};
-    made_head made = make_head(HEAD_PLAIN, 3 * VOCAB, WIDTH, &random);
-    scoped_head *head = create_head(made.params, ws), *whole = share_head(head);
-    memset(made.hidden, 0, sizeof(float[WIDTH]));
-    for (size_t j = 0; j < 3; j++) {
-        made.hidden[j] = j % 2 ? -50 : 50;
+    made_head made = make_head(HEAD_PLAIN, TOKENS, WIDTH, &random);
+    for (size_t i = 0; i < (size_t)TOKENS * WIDTH; i++)
+        made.weights[i] *= i % WIDTH < WIDE ? 1 : 1e-4f;
+    scoped_head *head = create_head(without_examples(made.params), ws), *whole = share_head(head);
+    finish_build(head);
+    for (size_t j = 0; j < WIDE; j++) {
+        memset(made.hidden, 0, sizeof(float[WIDTH]));
+        made.hidden[j] = j % 2 ? -1 : 1;
         const float *exact = full_row(whole, made.hidden).logits;
         head_row(head, made.hidden);
         assert_true(tp_bound_row(head, 1));
-        for (int32_t id = 0; id < 3 * VOCAB; id++)
-            assert_true(head->logits[id] >= exact[id] && head->logits[id] < exact[id] + 3);
-        made.hidden[j] = 0;
+        for (int32_t id = 0; id < TOKENS; id++)
+            assert_true(head->logits[id] >= exact[id] && head->logits[id] < exact[id] + 0.2);
     }
 }
 
