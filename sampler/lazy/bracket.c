@@ -52,33 +52,41 @@ static size_t keep_settled(const lazy_step *self, const tp_lazy_source *source) 
     return list.count;
 }
 
-/* A logit that `rank` tokens reach even after `source` has settled them; or -FLT_MAX. */
+/* A logit that `rank` tokens reach even after `source` has settled them; or -FLT_MAX. Only loose
+ * bounds leave many settled tokens below the frontier, where this can tell more than it does. */
 static float floor_at_rank(const lazy_step *self, const tp_lazy_source *source, size_t rank) {
-    if (rank == 0 || source->settled_count < rank || keep_settled(self, source) < rank)
+    if (!self->first->is_loose || rank == 0 || source->settled_count < rank ||
+        keep_settled(self, source) < rank)
         return -FLT_MAX;
     return tp_select_by_count(self->set, self->set->list.logits, self->set->list.count, rank).key;
 }
 
 /* ---- The frontier ---- */
 
-/* Has a source settle all that reaches the frontier, and lowers those blocks' maxima. */
-static bool settle_to_frontier(const lazy_step *self, tp_lazy_source *source) {
+/* Has a source settle all that reaches the frontier, and counts the tokens that still do. Reading
+ * the block of one that may have fallen also keeps that block's maximum true. */
+static size_t settle_to_frontier(const lazy_step *self, tp_lazy_source *source) {
     tp_candidates *set = self->set;
-    size_t listed = tp_list_down_to(set, self->frontier), count = 0, latest = SIZE_MAX;
-    int32_t *ids = set->list.ids;
+    tp_narrow(set, tp_cutoff_at_logit(self->frontier));
+    const size_t listed = tp_list_all(set);
+    const int32_t *ids = set->list.ids;
     for (size_t i = 0; i < listed; i++)
-        if (set->list.logits[i] >= self->frontier && !tp_is_settled_by(source, ids[i]))
-            source->queue(source, ids[count++] = ids[i]);
+        if (!tp_is_settled_by(source, ids[i]))
+            source->queue(source, ids[i]);
     source->settle_queued(source);
     tp_drop_list(set);
-    for (size_t i = 0; i < count; i++) {
-        float logits[TP_BLOCK + TP_PADDING];
-        size_t block = (size_t)ids[i] / TP_BLOCK;
-        if (block != latest)
-            set->ws->block_maxima[block] = set->kernels->read_block(&set->row, block, logits);
-        latest = block;
+
+    float logits[TP_BLOCK + TP_PADDING];
+    size_t count = 0, latest = SIZE_MAX;
+    for (size_t i = 0; i < listed; i++) {
+        const size_t id = (size_t)ids[i], block = id / TP_BLOCK;
+        const bool may_have_fallen = source->is_loose || !tp_bit(set->row.mask, id);
+        if (may_have_fallen && block != latest)
+            set->ws->block_maxima[block] =
+                set->kernels->read_block(&set->row, latest = block, logits);
+        count += !may_have_fallen || logits[id % TP_BLOCK] >= self->frontier;
     }
-    return !source->gave_up;
+    return count;
 }
 
 /* Loose bounds put many tokens above each true logit, so the frontier goes no lower than the ranks
@@ -92,33 +100,41 @@ static size_t ranks_needed(const lazy_step *self) {
     return ruled_out / 2 + (self->count < self->top_k ? self->top_k : 4 * self->count + 16);
 }
 
-/* One round, which goes no further than `goal` if that is below the frontier. False once the
- * frontier has no more use: it has reached the bottom, or nothing is left, or a source gave up. */
+/* One round. Under loose bounds it goes no further than `goal`, if that is below the frontier.
+ * False once the frontier has no more use: it is at the bottom, nothing is left, or a source gave
+ * up. */
 static bool lower_frontier(lazy_step *self, float goal) {
     tp_candidates *set = self->set;
-    float floor = goal < self->frontier ? goal : -FLT_MAX;
-    if (self->first->is_loose)
-        floor = tp_max_float(floor, floor_at_rank(self, self->first, ranks_needed(self)));
+    float floor = self->first->is_loose && goal < self->frontier ? goal : -FLT_MAX;
+    floor = tp_max_float(floor, floor_at_rank(self, self->first, ranks_needed(self)));
     tp_restore_cut(set, self->whole);
     tp_narrow(set, tp_cutoff_at_logit(floor));
     self->frontier =
         tp_max_float(floor, tp_cutoff_at_rank(set, self->count + self->first->stride).logit);
 
-    for (tp_lazy_source *source = self->first; source; source = source->next)
-        if (!settle_to_frontier(self, source))
+    for (tp_lazy_source *source = self->first; source; source = source->next) {
+        self->count = settle_to_frontier(self, source);
+        if (source->gave_up)
             return false;
+    }
     if (tp_find_top(set) != TOKPICK_OK)
         return false;
     self->whole = set->cut;
-    self->count = tp_count_reaching(set, self->frontier);
     return self->frontier > -FLT_MAX;
 }
 
 /* ---- The two sets that bracket the truth ---- */
 
-/* Settled tokens below the frontier count too, since they are most of the mass that lies there. */
+/* Under loose bounds the settled tokens below the frontier count too, since they are most of the
+ * mass that lies there. */
 static void keep_least(const lazy_step *self) {
-    keep_settled(self, self->last);
+    if (self->first->is_loose) {
+        keep_settled(self, self->last);
+    } else {
+        tp_restore_cut(self->set, self->whole);
+        tp_narrow(self->set, tp_cutoff_at_logit(self->frontier));
+        tp_list_all(self->set);
+    }
     tp_run_stages(self->set, self->step, self->monotone);
 }
 

@@ -16,8 +16,10 @@ struct tp_lazy_source {
     const uint32_t *settled; /* a bit for each token, in whole blocks */
     size_t settled_count;
     size_t stride; /* how many more tokens are worth settling in its next round */
-    bool is_loose; /* its bounds lie well above the logits, so that their mass tells nothing */
-    bool gave_up;  /* the step has to start again without it */
+    /* A loose source's bounds lie well above the logits, so that their mass tells nothing. Any
+     * other only bans tokens, in the row's mask. */
+    bool is_loose;
+    bool gave_up; /* the step has to start again without it */
 
     tp_lazy_source *next; /* a slower one, which sees only tokens that this has settled; or NULL */
 };
