@@ -91,12 +91,13 @@ def build_ggml(prefix: Path) -> Any:
     link = [f"-L{prefix}/bin", f"-Wl,-rpath,{prefix}/bin,-Bsymbolic", "-lggml-cpu", "-lggml-base"]
     ggml = build("ggml_head.c", "-DTOKPICK_HEAD", f"-I{headers}", *link)
     address, number = ctypes.c_void_p, ctypes.c_int64
-    for function, result, arguments in [
+    signatures: list[tuple[Any, Any, list[Any]]] = [
         (ggml.open_projection, address, [ctypes.c_int, address, number, number]),
         (ggml.open_head, number, [address, address, number, ctypes.c_char_p]),
         (ggml.multiply, ctypes.POINTER(ctypes.c_float), [address, address, number]),
         (ggml.sample, number, [address, address, number, address, number, address]),
-    ]:
+    ]
+    for function, result, arguments in signatures:
         function.restype, function.argtypes = result, arguments
     return ggml
 
@@ -203,7 +204,9 @@ def main() -> None:
     ggml = build_ggml(args.llama.resolve()) if args.llama else None
     texts = CAPTURE["read_texts"](args.texts or CAPTURE["DEFAULT_TEXTS"])[0 if args.texts else 2 :]
 
-    speeds, sketches, shares = [], [], []
+    speeds: list[Line] = []
+    sketches: list[Line] = []
+    shares: list[Line] = []
     for layer in map(Projection, args.models):
         states, (vocab, width) = layer.states(texts, 512), layer.weight.shape
         for kind in [*GGML_TYPES][: 4 if ggml else 2] if args.types is None else args.types:

@@ -93,18 +93,18 @@ SIMD_KERNEL void bound_block(const tp_sketch_block *block, const tp_scanned_row 
         words totals[TP_SCANNED_ROWS][4];
         SIMD_EACH (i, 4 * TP_SCANNED_ROWS)
             totals[i / 4][i % 4] = w_set(0);
-        for (size_t column = 0; column < columns; column += SIMD_RUN_COLUMNS) {
-            const char *codes = block->codes + (first * columns + column * SIMD_TILE) / 4;
-            const size_t length = tp_min_size(columns - column, SIMD_RUN_COLUMNS);
+        for (size_t first_column = 0; first_column < columns; first_column += SIMD_RUN_COLUMNS) {
+            const char *codes = block->codes + (first * columns + first_column * SIMD_TILE) / 4;
+            const size_t run_columns = tp_min_size(columns - first_column, SIMD_RUN_COLUMNS);
             /* A constant count keeps each row's sums in registers. */
             if (count == 1)
-                add_run(totals, codes, rows, 1, column, length);
+                add_run(totals, codes, rows, 1, first_column, run_columns);
             else if (count == 2)
-                add_run(totals, codes, rows, 2, column, length);
+                add_run(totals, codes, rows, 2, first_column, run_columns);
             else if (count == 3)
-                add_run(totals, codes, rows, 3, column, length);
+                add_run(totals, codes, rows, 3, first_column, run_columns);
             else
-                add_run(totals, codes, rows, 4, column, length);
+                add_run(totals, codes, rows, 4, first_column, run_columns);
         }
         for (size_t r = 0; r < count; r++)
             write_bounds(block, first, totals[r], &rows[r]);
