@@ -33,6 +33,13 @@ QUESTIONS = [
 ]
 HINDI = ["एक किसान की लंबी कहानी हिंदी में सुनाइए।", "आसमान नीला क्यों होता है? विस्तार से समझाइए।"]
 JAPANESE = ["灯台守の長い物語を日本語で書いてください。", "空が青い理由を詳しく説明してください。"]
+# An output that repeats its prompt is what n-gram drafts are for.
+COPYING = [
+    "Copy this text exactly, and say nothing else:\n\nThe supply boat was nine days late, so the "
+    "keeper counted her stores. She had twelve tins of lamp oil, three coils of rope and very "
+    "little tea. Each dawn she climbed the stairs, looked at the sea, and wrote the weather in a "
+    "green book that her father had begun forty years before."
+]
 UNFILTERED = {"top_k": 0, "top_p": 1, "min_p": 0}
 TOP_P = UNFILTERED | {"top_p": 0.95}
 SCHEMA = {"json_schema": True}
@@ -41,6 +48,7 @@ SETTINGS: dict[str, Json] = {
     "Defaults": {},
     "Hindi": {"questions": HINDI},
     "Japanese": {"questions": JAPANESE},
+    "Copying": {"questions": COPYING},
     "Top-p alone": TOP_P,
     "JSON schema": SCHEMA,
     "JSON schema, top-p alone": SCHEMA | TOP_P,
