@@ -125,8 +125,8 @@ def test_every_kind_of_projection(
 
 
 def test_a_request_for_every_logit_leaves_the_head_to_the_others(prefix, tmp_path):
-    """The first request is still running when the others have ended. It joins their batches, but F32's
-    bits for three rows and for four differ too little to change these tokens."""
+    """The first request is still running when the others have ended. It joins their batches, but
+    F32's bits for three rows and for four differ too little to change these tokens."""
     tiny = write_model(prefix, tmp_path, "llama", "F32", mixing=0)
     with without_and_with(prefix, tiny, "--parallel", 4, "-c", 1024, "--context-shift") as servers:
         request = LONG | {"prompt": PROMPTS[:3]}
