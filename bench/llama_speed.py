@@ -84,7 +84,7 @@ TRACE = re.compile(r"sampling took (\S+) us, and tokpick asked the grammar about
 
 
 def request_of(args: argparse.Namespace, server: Server, setting: Json, number: int) -> Json:
-    fields = setting | {"seed": number, "n_predict": args.tokens}
+    fields: Json = setting | {"seed": number, "n_predict": args.tokens}
     questions = fields.pop("questions", QUESTIONS)
     question = questions[number % len(questions)]
     if "json_schema" in setting:
