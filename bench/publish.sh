@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures the kernels' figures in docs/results/, and writes that page again: publish.sh [FOLDER]
+# Measures the kernels' part of docs/results/, and writes that part again: publish.sh [FOLDER]
 # FOLDER keeps the real rows, and those that it lacks are captured first. $PYTHON may name a Python
 # that has torch, transformers, matplotlib and tabulate.
 set -euo pipefail
@@ -22,9 +22,6 @@ measure() {
     "$root/tools/bench.sh" --peers --benchmark_out="$runs/$1.json" "${@:2}" >"$runs/$1.txt"
 }
 measure options --suite options --logits "$rows/distilgpt2.npy"
-measure sequences --suite sequences --logits "$rows/distilgpt2.npy"
-measure vocabulary --suite report --benchmark_filter=/zipf/
-measure hard --suite hard
 measure peaked --benchmark_filter='^(greedy|min-p|top-k-chain|temperature|top-p)/.*/peaked/128256'
 # A later run replaces an earlier one's cases, so tokpick and its peers share a run. The full sort is
 # never the fastest peer.
@@ -34,10 +31,13 @@ for model in distilgpt2 smollm2; do
 done
 
 "$PYTHON" "$root/bench/report.py" "${saved[@]}" -o "$runs" --html "$runs/report.html"
+page=$root/docs/results/README.md
 {
-    printf '\n## One call from Python\n\n'
+    sed '/^## The kernels alone/q' "$page" # the parts above give their own commands
+    # The report's comparisons, one level down. It has the other tables too.
+    sed -e 1d -e '/^## The recipes on other/,/^## The run/{/^## The run/!d}' -e 's/^#/##/' "$runs/README.md"
+    printf '\n### One call from Python\n\n'
     PYTHONPATH=$runs/python "$PYTHON" "$root/bench/python_peers.py" --logits "$rows/distilgpt2.npy"
-    echo
-    sed -n '/^## In engines/,$p' "$root/docs/results/README.md" # which gives its own commands
-} >>"$runs/README.md"
-cp "$runs"/{README.md,peers.png,vocabulary.png} "$root/docs/results/"
+} >"$runs/page.md"
+cp "$runs/page.md" "$page"
+cp "$runs/peers.png" "$root/docs/results/"
