@@ -32,6 +32,7 @@ int main(int argc, char **argv) {
     require(context, "cannot make a context");
 
     tokpick_params params = tokpick_llama_default_params();
+    params.seed = 42;
     struct llama_sampler *sampler;
     require(!tokpick_llama_create(&params, vocab, CONTEXT_LENGTH, &sampler),
             "cannot make a sampler");

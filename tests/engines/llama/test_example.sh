@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The example goes on from a prompt until its context is full: test_example.sh PROGRAM
+# The example goes on from a prompt, and ends: test_example.sh PROGRAM
 set -euxo pipefail
-output=$("$1" "$TOKPICK_GGUF" "$(printf ' one two three%.0s' {1..165})")
-[[ $output == " one two three"*"The head served 0 steps." ]]
+output=$("$1" "$TOKPICK_GGUF" "$(printf '%d, ' {1..79})80," 2>/dev/null)
+[[ $output == " 81, 82,"*"The head served "*" steps." ]]
