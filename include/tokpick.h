@@ -24,8 +24,8 @@
  *
  * Rules for every call:
  *
- * - Nothing prints, aborts or starts a thread. Only *_create, *_clone, *_copy, *_share, *_restore
- * and tokpick_sampler_set_params allocate. *_destroy accepts NULL.
+ * - Nothing prints, aborts or starts a thread. Only *_create, *_clone, *_copy, *_share,
+ *   *_restore, *_build and tokpick_sampler_set_params allocate. *_destroy accepts NULL.
  * - A failed call sets its token to -1, its counts to 0 and its new object to NULL, and changes
  *   nothing else. tokpick_last_error() then names the cause.
  * - An object serves one thread at a time. Different objects never interfere.
@@ -565,7 +565,7 @@ typedef struct tokpick_head_params {
     void (*compute_logits)(void *context, const float *hidden, const int32_t *ids, size_t count,
                            float *logits);
     double tolerance; /* 0 to 1: a further error in those, as a share of the sum of |each term| */
-    double soft_cap;  /* if not 0, they are soft_cap * tanh(product / soft_cap) */
+    double soft_cap;  /* if not 0, a logit is soft_cap * tanh(product / soft_cap) */
 
     /* Optional: calls task(job, i, n) on each of the host's n threads, and waits for them all. The
      * scan, the exact logits and a build from examples are then split, and the callbacks run on
