@@ -33,7 +33,8 @@ ISA_TEST(a_build_in_pieces_gives_the_sketch_of_one_from_examples) {
                                                .row_count = made.params.example_count,
                                                .hidden = made.params.examples)));
     size_t pieces = 0;
-    for (double built = 0, before = 0; built < 1; before = built, pieces++) {
+    for (double built = 0; built < 1; pieces++) {
+        const double before = built;
         assert_ok(tokpick_head_build(head, &built));
         assert_true(pieces == 0 || built > before);
         assert_near(tokpick_head_stats_of(head).built, built, 0);
