@@ -64,29 +64,20 @@ static double time_tokens(contest *self, size_t count, size_t outliers, double *
     return seconds / (double)count;
 }
 
-static double time_read(tokpick_isa isa, const void *bytes, size_t count) {
-    read_weights(isa);
-    double start = thread_seconds();
-    read_bytes(isa, bytes, count);
-    return thread_seconds() - start;
-}
-
 static const char *const figure_names[] = {"µs, from memory", "µs, with outlying columns",
-                                           "µs a row, in a batch of 8", "reads of the sketch",
+                                           "µs a row, in a batch of 8",
                                            "times sooner than with all logits"};
 
 static void measure_recipe(contest *self, double *figures) {
-    const size_t bytes = tokpick_head_stats_of(self->heads[0]).sketch_bytes;
-    double lazy = 0, outlying = 0, batched = 0, whole = 0, read = 0, unused = 0;
+    double lazy = 0, outlying = 0, batched = 0, whole = 0, unused = 0;
     time_tokens(self, BATCH, OUTLIERS, &unused); /* which reads those columns, once */
     for (size_t turn = 0; turn < STATES; turn++) {
         lazy += time_tokens(self, 1, 0, &whole);
         outlying += time_tokens(self, 1, OUTLIERS, &unused);
         batched += time_tokens(self, BATCH, 0, &unused);
-        read += time_read(tokpick_workspace_isa(self->ws), self->weights, bytes);
     }
     const double all[] = {1e6 * lazy / STATES, 1e6 * outlying / STATES, 1e6 * batched / STATES,
-                          lazy / read, whole / lazy};
+                          whole / lazy};
     memcpy(figures, all, sizeof all);
 }
 
