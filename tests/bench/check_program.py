@@ -89,11 +89,11 @@ class Reports(InFolder):
 
     def test_a_users_rows_get_a_table_and_a_bad_file_a_message(self):
         path = self.folder / 'my "rows".txt'
-        path.write_text("1 2 3\n3 2 -inf\n")
+        path.write_text("1.5 2.5 3.5\n3.5 2.5 -inf\n")
         result = self.bench("--logits", path, "--detail")
         self.assertIn("my__rows_: 2 rows of 3 logits", result.stdout)
         self.assertRegex(result.stdout, r"scalar( +[0-9.]+){3} +1.00x")
-        path.write_text("1 2 3\n3 2 nan\n")
+        path.write_text("1.5 2.5 3.5\n3.5 2.5 nan\n")
         self.assertIn("row 1: a logit is NaN", self.bench("--logits", path, status=1).stderr)
 
     def test_a_mistaken_option_is_named(self):
@@ -185,7 +185,7 @@ class UsersEngine(InFolder):
         self.assertEqual(self.timed_recipes(report), RECIPES)
 
     def test_ties_may_go_either_way_and_a_recipe_may_be_declined(self):
-        (self.folder / "rows.txt").write_text(" ".join(str(id % 7 / 1) for id in range(3000)))
+        (self.folder / "rows.txt").write_text(" ".join(str(id % 7 + 0.5) for id in range(3000)))
         ties = ("logits[id] <= best", "logits[id] < best"), ("weight < logits", "weight <= logits")
         report = self.with_example(*ties, takes=f"{GREEDY} || recipe->top_k").stdout
         self.assertIn("top-p: declined at 3000 tokens", report)
