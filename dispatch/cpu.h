@@ -3,7 +3,7 @@
 #define TOKPICK_DISPATCH_CPU_H
 
 #include "dispatch/status.h"
-#include "kernels/head.h"
+#include "kernels/kernels.h"
 
 /* A set of instruction sets has bit `isa` for each. */
 #define TP_ISA_BIT(isa) (1u << (isa))
@@ -41,10 +41,5 @@ TP_INTERNAL unsigned tp_host_isas(void);
 
 /* isa.c: checks *isa, and replaces TOKPICK_ISA_AUTO by the fastest that runs here. */
 TP_INTERNAL tokpick_status tp_choose_kernels(tokpick_isa *isa, const tp_kernels **kernels);
-
-#if defined(TOKPICK_HEAD)
-/* head_isa.c: for an instruction set that has been checked. */
-TP_INTERNAL const tp_head_kernels *tp_choose_head_kernels(tokpick_isa isa);
-#endif
 
 #endif

@@ -1,1 +1,1 @@
-library_sources += files('cpu.c', 'head_isa.c', 'isa.c', 'status.c')
+library_sources += files('cpu.c', 'isa.c', 'status.c')

@@ -10,9 +10,7 @@
 #ifndef TOKPICK_KERNELS_HEAD_H
 #define TOKPICK_KERNELS_HEAD_H
 
-#include "kernels/kernels.h"
-
-#if defined(TOKPICK_HEAD)
+#include "kernels/source.h"
 
 /* Columns come in multiples of this many. */
 #define TP_STEP 16
@@ -123,19 +121,4 @@ typedef struct tp_head_kernels {
 
 #define TP_COLUMN_ERROR 0.501f
 
-#if defined(TP_BUILDS_SCALAR)
-TP_INTERNAL const tp_head_kernels *tp_head_kernels_scalar(void);
-#endif
-#if defined(TP_BUILDS_AVX2)
-TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx2(void);
-#endif
-#if defined(TP_BUILDS_AVX512)
-TP_INTERNAL const tp_head_kernels *tp_head_kernels_avx512(void);
-#elif defined(TP_AARCH64)
-TP_INTERNAL const tp_head_kernels *tp_head_kernels_neon(void);
-#elif defined(__wasm_simd128__)
-TP_INTERNAL const tp_head_kernels *tp_head_kernels_simd128(void);
-#endif
-
-#endif
 #endif

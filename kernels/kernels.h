@@ -7,8 +7,8 @@
 #ifndef TOKPICK_KERNELS_KERNELS_H
 #define TOKPICK_KERNELS_KERNELS_H
 
+#include "kernels/head.h"
 #include "kernels/hot.h"
-#include "kernels/source.h"
 #include "kernels/threefry.h"
 
 /* A helper and a kernel of the instruction set whose SIMD_TARGET is defined where they are used. */
@@ -139,6 +139,10 @@ typedef struct tp_kernels {
                                float *bounds);
     void (*bound_token_scores)(tp_list tokens, tp_weighting weighting, tp_noise noise,
                                float *bounds);
+
+#if defined(TOKPICK_HEAD)
+    tp_head_kernels head;
+#endif
 } tp_kernels;
 
 /* Functions rather than objects, since C and C++ share no way to declare a static object twice. */

@@ -1,4 +1,1 @@
-foreach isa : ['avx2', 'avx512', 'neon', 'scalar', 'simd128']
-  library_sources += files(isa + '.c', 'head/head_' + isa + '.c')
-endforeach
-library_sources += files('edits.c')
+library_sources += files('avx2.c', 'avx512.c', 'edits.c', 'neon.c', 'scalar.c', 'simd128.c')

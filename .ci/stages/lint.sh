@@ -20,6 +20,6 @@ read -ra python_includes < <("$python" -m pybind11 --includes | sed 's/-I/-isyst
 git ls-files -z 'integrations/python/*.cpp' | xargs -0 -I FILE -P "$(nproc)" \
     "${tidy[@]}" FILE -- -std=c++17 -Iinclude "${python_includes[@]}" || status=1
 # The kernels that this machine's compiler skips.
-"${tidy[@]}" kernels/{avx2,avx512,neon}.c kernels/head/*.c -- \
+"${tidy[@]}" kernels/{avx2,avx512,neon}.c -- \
     --target="$other_cpu-linux-gnu" -std=c11 -I. -Iinclude -DTOKPICK_{SLEEF,HEAD} || status=1
 exit $status

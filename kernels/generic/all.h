@@ -17,6 +17,12 @@
 #include "kernels/generic/select.h"
 #include "kernels/generic/softmax.h"
 
+#if defined(TOKPICK_HEAD)
+#include "kernels/generic/head_build.h"
+#include "kernels/generic/head_product.h"
+#include "kernels/generic/head_scan.h"
+#endif
+
 TP_DECLARE_HOT_CODE(SIMD_KERNELS)
 
 /* The including file names this function. The table is in the order of tp_kernels. */
@@ -30,7 +36,12 @@ const tp_kernels *SIMD_KERNELS(void) {
         select_threshold, range_of_keys,
         sum_mass, sum_surprisal, sum_fast_mass, sum_fast_surprisal, approximate_mass, sum_moments,
         write_probabilities, write_softmax, write_log_softmax, SIMD_PRECISE_KERNEL,
-        bound_block_scores, bound_token_scores};
+        bound_block_scores, bound_token_scores,
+#if defined(TOKPICK_HEAD)
+        {bound_block, multiply_rows,
+         centre_row, transform, sum_squares, remove_direction, code_slice, code_column}
+#endif
+    };
     /* clang-format on */
     return &table;
 }

@@ -1,6 +1,9 @@
 /* The arithmetic of building a sketch. A panel's tokens lie side by side, so that no loop here
  * needs a sum across lanes. */
 
+/* The tokens of a tile, which is also the bytes of a vector. */
+#define SIMD_TILE (4 * SIMD_LANES)
+
 #define SIMD_EACH_IN_PANEL(t) for (size_t t = 0; t < TP_PANEL; t += SIMD_LANES)
 
 SIMD_INLINE void centre_row_as(const char *row, tokpick_dtype dtype, const float *mean,

@@ -11,7 +11,7 @@
 #define TOKPICK_SAMPLER_HEAD_BASIS_H
 
 #include "dispatch/status.h"
-#include "kernels/head.h"
+#include "kernels/kernels.h"
 
 #if defined(TOKPICK_HEAD)
 

@@ -103,14 +103,14 @@ static tokpick_status build_from_examples(tokpick_head *head, const tokpick_head
 
 static tokpick_status build_head(tokpick_head *head, const tokpick_head_params *params) {
     tokpick_isa isa = params->isa;
-    const tp_kernels *unused;
-    TP_TRY(tp_choose_kernels(&isa, &unused));
+    const tp_kernels *kernels;
+    TP_TRY(tp_choose_kernels(&isa, &kernels));
     tp_sketch *sketch = head->sketch = (tp_sketch *)calloc(1, sizeof(tp_sketch));
     TP_ALLOCATED(sketch, "the head");
     head->owns_sketch = true;
     head->context = params->context;
 
-    sketch->kernels = tp_choose_head_kernels(isa);
+    sketch->kernels = &kernels->head;
     sketch->params = *params;
     sketch->params.isa = isa;
     sketch->params.examples = NULL;
