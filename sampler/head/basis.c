@@ -1,7 +1,5 @@
 #include "sampler/head/basis.h"
 
-#include <stdlib.h>
-
 #include "sampler/noise.h"
 
 #if defined(TOKPICK_HEAD)
@@ -197,7 +195,7 @@ void tp_fit_basis(tp_basis *basis, const tokpick_head_params *params) {
     basis->states = NULL;
 }
 
-tokpick_status tp_allocate_basis(tp_basis *basis, size_t vocab, size_t width) {
+void tp_allocate_basis(tp_basis *basis, tp_arena *arena, size_t vocab, size_t width) {
     basis->width = width;
     basis->slice = slice_for(width);
     basis->slice_count = (width + basis->slice - 1) / basis->slice;
@@ -207,23 +205,13 @@ tokpick_status tp_allocate_basis(tp_basis *basis, size_t vocab, size_t width) {
         (TP_MOST_STATES + 2) + (tp_min_size(vocab, TP_SAMPLED_ROWS) + 2) + (TP_DIRECTIONS + 1);
     basis->states =
         (double *)calloc(vectors * columns + basis->slice * basis->slice, sizeof(double));
-    size_t count =
-        (4 + TP_DIRECTIONS + basis->slice) * columns + basis->slice_count * basis->slice_count;
-    basis->bytes = count * sizeof(float);
-    basis->mean = (float *)calloc(count, sizeof(float));
-    TP_ALLOCATED(basis->states && basis->mean, "the head");
-    basis->scales = basis->mean + columns;
-    basis->directions = basis->scales + columns;
-    basis->spreads = basis->directions + TP_DIRECTIONS * columns;
-    basis->dither = basis->spreads + columns;
-    basis->rotations = basis->dither + columns;
-    basis->mixing = basis->rotations + basis->slice * columns;
-    return TOKPICK_OK;
-}
-
-void tp_free_basis(tp_basis *basis) {
-    free(basis->states);
-    free(basis->mean);
+    basis->mean = TP_TAKE(arena, float, columns);
+    basis->scales = TP_TAKE(arena, float, columns);
+    basis->directions = TP_TAKE(arena, float, TP_DIRECTIONS *columns);
+    basis->spreads = TP_TAKE(arena, float, columns);
+    basis->dither = TP_TAKE(arena, float, columns);
+    basis->mixing = TP_TAKE(arena, float, basis->slice_count * basis->slice_count);
+    basis->rotations = TP_TAKE(arena, float, basis->slice *columns);
 }
 
 #endif

@@ -10,8 +10,8 @@
 #ifndef TOKPICK_SAMPLER_HEAD_BASIS_H
 #define TOKPICK_SAMPLER_HEAD_BASIS_H
 
-#include "dispatch/status.h"
 #include "kernels/kernels.h"
+#include "sampler/head/arena.h"
 
 #if defined(TOKPICK_HEAD)
 
@@ -24,22 +24,20 @@
 typedef struct tp_basis {
     size_t width;
     size_t slice, slice_count, columns; /* their product, which pads the width with zeros */
-    /* One allocation, which begins with `mean`. The first five have `columns` floats to a row. */
+    /* The first five have `columns` floats to a row. */
     float *mean, *scales, *directions;
     float *spreads;   /* how far each scaled column varies, in the weights as in the states */
     float *dither;    /* uniform from 0 to 1, for rounding the state's tables at random */
     float *mixing;    /* slice_count by slice_count */
     float *rotations; /* slice by slice, for each slice */
-    size_t bytes;
 
     /* Until the fit: the states that it will look at, and after them all its scratch memory. */
     double *states;
     size_t state_count;
 } tp_basis;
 
-/* For a zeroed basis, which must be freed even after a failure. */
-TP_INTERNAL tokpick_status tp_allocate_basis(tp_basis *basis, size_t vocab, size_t width);
-TP_INTERNAL void tp_free_basis(tp_basis *basis);
+/* For a zeroed basis. `states` is apart from the arena, since the fit frees it. */
+TP_INTERNAL void tp_allocate_basis(tp_basis *basis, tp_arena *arena, size_t vocab, size_t width);
 
 /* Keeps a state for the fit, if it is finite and there is room. */
 TP_INTERNAL void tp_add_state(tp_basis *basis, const float *state);

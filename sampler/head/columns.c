@@ -1,7 +1,5 @@
 #include "sampler/head/columns.h"
 
-#include <stdlib.h>
-
 #if defined(TOKPICK_HEAD)
 
 /* A column is worth a pass over its bytes if its square is this many times the mean one. */
@@ -23,22 +21,16 @@
 
 #define TP_ROWS_AHEAD 16
 
-tokpick_status tp_allocate_cache(tp_column_cache *cache, size_t slot_count, size_t block_count,
-                                 size_t width) {
-    cache->slot_count = slot_count;
+void tp_allocate_cache(tp_column_cache *cache, tp_arena *arena, double most_bytes,
+                       size_t block_count, size_t width) {
+    cache->missed = TP_TAKE(arena, tp_atomic, width);
+    const double slot_bytes = (double)block_count * (TP_BLOCK + sizeof(float));
+    cache->slot_count =
+        (size_t)tp_clamp((most_bytes - (double)arena->bytes) / slot_bytes, 0, TP_MOST_CACHED);
     cache->block_count = block_count;
     cache->steps.value = TP_QUICK_READINGS * TP_STEPS_FOR_READING;
-    cache->units = (float *)calloc(slot_count * block_count * TP_CACHED_BYTES + 64, 1);
-    cache->missed = (tp_atomic *)calloc(width, sizeof(tp_atomic));
-    TP_ALLOCATED(cache->units && cache->missed, "the head");
-    cache->bytes = (uint8_t *)(cache->units + slot_count * block_count);
-    cache->bytes += (0 - (uintptr_t)cache->bytes) % 64;
-    return TOKPICK_OK;
-}
-
-void tp_free_cache(tp_column_cache *cache) {
-    free(cache->units);
-    free(cache->missed);
+    cache->units = TP_TAKE(arena, float, cache->slot_count *block_count);
+    cache->bytes = TP_TAKE(arena, uint8_t, cache->slot_count * block_count * TP_BLOCK);
 }
 
 static bool is_among(const size_t *columns, size_t count, size_t column) {

@@ -17,15 +17,12 @@
 
 #define TP_MOST_CACHED 48
 
-/* A slot's share of a block. */
-#define TP_CACHED_BYTES (TP_BLOCK + sizeof(float))
-
 typedef struct tp_column_cache {
     size_t slot_count, block_count;
     size_t column_in[TP_MOST_CACHED];
     tp_atomic last_used[TP_MOST_CACHED];
-    float *units; /* by slot and block; it starts an allocation, which ends with `bytes` */
-    uint8_t *bytes;
+    float *units;   /* by slot and block */
+    uint8_t *bytes; /* by slot and token */
 
     tp_atomic readers; /* or SIZE_MAX while it is being changed */
     tp_atomic steps;
@@ -34,10 +31,9 @@ typedef struct tp_column_cache {
     tp_atomic *missed;      /* by column: how far it was to blame */
 } tp_column_cache;
 
-/* For a zeroed cache, which must be freed even after a failure. */
-TP_INTERNAL tokpick_status tp_allocate_cache(tp_column_cache *cache, size_t slot_count,
-                                             size_t block_count, size_t width);
-TP_INTERNAL void tp_free_cache(tp_column_cache *cache);
+/* For a zeroed cache. It gets as many slots as leave the arena within `most_bytes`. */
+TP_INTERNAL void tp_allocate_cache(tp_column_cache *cache, tp_arena *arena, double most_bytes,
+                                   size_t block_count, size_t width);
 
 /* Gives the slots to the columns that vary most. The build then fills them. */
 TP_INTERNAL void tp_choose_first_columns(tp_column_cache *cache, const tp_basis *basis);

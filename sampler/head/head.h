@@ -22,7 +22,7 @@ struct tokpick_head {
     tp_sketch *sketch;
     bool owns_sketch;
     void *context;
-    void *memory; /* of all the arrays */
+    tp_arena arena; /* of the arrays below */
 
     float *hidden;   /* padded to the basis's columns */
     float *logits;   /* in whole blocks */
@@ -35,12 +35,9 @@ struct tokpick_head {
     tp_margin *margins; /* by block, for one such token */
     double widening;    /* of their per_error, for `covered` tokens */
 
-    /* Tokens whose exact logits are wanted next, and room for those. */
-    int32_t *queued;
-    float *queued_logits;
+    int32_t *queued; /* tokens whose exact logits are wanted next */
     size_t queued_count;
-
-    float *scratch; /* in the queue's memory, while that is empty; aligned for doubles too */
+    float *scratch; /* for those logits, or for coding a state or a block; aligned for doubles */
 
     tp_policy policy;
 };

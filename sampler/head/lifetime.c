@@ -1,6 +1,4 @@
 /* Making a head, building it, and giving it hidden states. */
-#include <stdlib.h>
-
 #include "dispatch/cpu.h"
 #include "dispatch/guard.h"
 #include "sampler/head/head.h"
@@ -52,23 +50,19 @@ static tokpick_status check_head_params(const tokpick_head_params *params) {
     return TOKPICK_OK;
 }
 
-/* For a head that has its sketch. Each array is a whole number of cache lines. */
+/* For a head that has its sketch. */
 static tokpick_status allocate_row(tokpick_head *head) {
     const tp_sketch *sketch = head->sketch;
     const size_t columns = sketch->basis.columns, tokens = sketch->block_count * TP_BLOCK;
-    const size_t table_bytes = columns / 2 * TP_TABLE_ENTRIES;
-    const size_t queue_floats = tp_max_size(2 * tokens, tp_coding_scratch_floats(sketch));
-    head->memory = malloc(64 + table_bytes + (columns + tokens + queue_floats + tokens / 32) * 4 +
-                          sketch->block_count * sizeof(tp_margin));
-    TP_ALLOCATED(head->memory, "the head");
-    head->coded.query.tables = (uint8_t *)head->memory + (0 - (uintptr_t)head->memory) % 64;
-    head->hidden = (float *)(void *)(head->coded.query.tables + table_bytes);
-    head->logits = head->hidden + columns;
-    head->scratch = head->queued_logits = head->logits + tokens;
-    head->queued = (int32_t *)(void *)(head->queued_logits + tokens);
-    head->exact = (uint32_t *)(void *)(head->scratch + queue_floats);
-    head->margins = (tp_margin *)(void *)(head->exact + tokens / 32);
-    memset(head->hidden, 0, (columns + tokens) * sizeof(float));
+    tp_arena *arena = &head->arena;
+    head->hidden = TP_TAKE(arena, float, columns);
+    head->logits = TP_TAKE(arena, float, tokens);
+    head->exact = TP_TAKE(arena, uint32_t, tokens / 32);
+    head->coded.query.tables = TP_TAKE(arena, uint8_t, columns / 2 * TP_TABLE_ENTRIES);
+    head->margins = TP_TAKE(arena, tp_margin, sketch->block_count);
+    head->queued = TP_TAKE(arena, int32_t, tokens);
+    head->scratch = TP_TAKE(arena, float, tp_max_size(tokens, tp_coding_scratch_floats(sketch)));
+    TP_ALLOCATED(!arena->has_failed, "the head");
     return TOKPICK_OK;
 }
 
@@ -150,7 +144,7 @@ void tokpick_head_destroy(tokpick_head *head) {
         tp_free_sketch(head->sketch);
         free(head->sketch);
     }
-    free(head->memory);
+    tp_free_arena(&head->arena);
     free(head);
 }
 
@@ -255,7 +249,7 @@ tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head) {
         return stats;
     const tp_sketch *sketch = head->sketch;
     tp_float_mode host_mode = tp_enter_default_mode();
-    stats.sketch_bytes = sketch->bytes;
+    stats.sketch_bytes = sketch->arena.bytes;
     stats.computed = head->exact_count;
     stats.stale = tp_load(&sketch->is_stale) > 0;
     stats.built = built_share(sketch);

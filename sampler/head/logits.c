@@ -26,7 +26,7 @@ static void compute_part(void *job, size_t thread, size_t thread_count) {
     size_t first = tp_part_start(head->queued_count, thread, thread_count);
     size_t count = tp_part_start(head->queued_count, thread + 1, thread_count) - first;
     const int32_t *ids = head->queued + first;
-    float *logits = head->queued_logits + first;
+    float *logits = head->scratch + first;
     if (count == 0)
         return;
     if (params->compute_logits) {
@@ -45,7 +45,7 @@ static void compute_part(void *job, size_t thread, size_t thread_count) {
     tp_leave_strict_mode(host_mode);
 }
 
-/* Empties the queue, and returns how many logits it has left in queued_logits. */
+/* Empties the queue, and returns how many logits it has left in scratch. */
 static size_t compute_logits(tokpick_head *head) {
     size_t count = head->queued_count;
     if (count >= TP_LEAST_SHARED)
@@ -75,7 +75,7 @@ static bool store_logits(tokpick_head *head, size_t count, bool keeps_bounds) {
                                        head->queued[tp_min_size(i + TP_IDS_AHEAD, count - 1)]),
                     0);
         const int32_t id = head->queued[i];
-        const float logit = head->queued_logits[i];
+        const float logit = head->scratch[i];
         const bool is_stale = head->covered > 0 && shows_stale(head, id, logit, widest);
         if (is_stale)
             tp_store(&head->sketch->is_stale, 1);

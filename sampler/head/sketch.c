@@ -2,11 +2,7 @@
  * blocks, which any threads take as they come. */
 #include "sampler/head/sketch.h"
 
-#include <stdlib.h>
-
 #if defined(TOKPICK_HEAD)
-
-#define TP_SKETCH_ALIGNMENT 64
 
 /* The cache gets what the rest of the sketch leaves of this. */
 #define TP_MOST_BITS_A_WEIGHT 3
@@ -21,36 +17,25 @@ static double rounding_of(const tp_basis *basis) {
 
 tokpick_status tp_allocate_sketch(tp_sketch *sketch) {
     const tokpick_head_params *params = &sketch->params;
-    TP_TRY(tp_allocate_basis(&sketch->basis, params->vocab, params->width));
+    tp_arena *arena = &sketch->arena;
+    tp_allocate_basis(&sketch->basis, arena, params->vocab, params->width);
     sketch->rounding = rounding_of(&sketch->basis);
 
     const size_t blocks = sketch->block_count = tp_block_count(params->vocab);
-    const uint64_t code_bytes = (uint64_t)blocks * tp_code_bytes(sketch->basis.columns);
-    const size_t bias_count = params->bias ? blocks * TP_BLOCK : 0;
-    const uint64_t bytes = TP_SKETCH_ALIGNMENT + code_bytes + bias_count * sizeof(float) +
-                           blocks * (sizeof(tp_block_header) + sizeof(tp_block_limits));
-    sketch->memory = bytes == (size_t)bytes ? calloc((size_t)bytes, 1) : NULL;
-    TP_ALLOCATED(sketch->memory, "the head");
-    sketch->codes = (char *)sketch->memory + (0 - (uintptr_t)sketch->memory) % TP_SKETCH_ALIGNMENT;
-    sketch->headers = (tp_block_header *)(void *)(sketch->codes + code_bytes);
-    float *bias = (float *)(void *)(sketch->headers + blocks);
-    sketch->raised_bias = params->bias ? bias : NULL;
-    sketch->limits = (tp_block_limits *)(void *)(bias + bias_count);
-    sketch->bytes = (size_t)bytes + sketch->basis.bytes;
-
-    const double allowed =
-        TP_MOST_BITS_A_WEIGHT * (double)params->vocab * (double)params->width / 8;
-    const size_t slot_bytes = blocks * TP_CACHED_BYTES;
-    const size_t slots =
-        (size_t)tp_clamp((allowed - (double)sketch->bytes) / (double)slot_bytes, 0, TP_MOST_CACHED);
-    sketch->bytes += slots * slot_bytes;
-    return tp_allocate_cache(&sketch->cache, slots, blocks, params->width);
+    sketch->codes = TP_TAKE(arena, char, (uint64_t)blocks *tp_code_bytes(sketch->basis.columns));
+    sketch->headers = TP_TAKE(arena, tp_block_header, blocks);
+    sketch->limits = TP_TAKE(arena, tp_block_limits, blocks);
+    sketch->raised_bias = params->bias ? TP_TAKE(arena, float, blocks *TP_BLOCK) : NULL;
+    const double weights = (double)params->vocab * (double)params->width;
+    tp_allocate_cache(&sketch->cache, arena, TP_MOST_BITS_A_WEIGHT * weights / 8, blocks,
+                      params->width);
+    TP_ALLOCATED(!arena->has_failed && sketch->basis.states, "the head");
+    return TOKPICK_OK;
 }
 
 void tp_free_sketch(tp_sketch *sketch) {
-    tp_free_basis(&sketch->basis);
-    tp_free_cache(&sketch->cache);
-    free(sketch->memory);
+    free(sketch->basis.states);
+    tp_free_arena(&sketch->arena);
 }
 
 /* A thread that finds another here drops its states. There will be more. */
@@ -87,12 +72,10 @@ void tp_build_piece(tp_sketch *sketch, size_t block_count, void *context, float 
         return;
     }
     for (; block_count > 0 && tp_load(&sketch->phase) == TP_CODING; block_count--) {
-        const size_t block = tp_load(&sketch->next_block);
-        if (block == sketch->block_count)
+        const size_t block = tp_add(&sketch->next_block, 1);
+        if (block >= sketch->block_count) {
+            tp_store(&sketch->next_block, sketch->block_count); /* so that it never wraps */
             return;
-        if (!tp_change(&sketch->next_block, block, block + 1)) {
-            block_count++; /* another thread took it */
-            continue;
         }
         tp_code_block(sketch, block, context, scratch);
         if (tp_add(&sketch->coded_blocks, 1) + 1 == sketch->block_count)

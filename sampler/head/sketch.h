@@ -3,6 +3,7 @@
 #ifndef TOKPICK_SAMPLER_HEAD_SKETCH_H
 #define TOKPICK_SAMPLER_HEAD_SKETCH_H
 
+#include "dispatch/status.h"
 #include "sampler/head/columns.h"
 
 #if defined(TOKPICK_HEAD)
@@ -35,8 +36,8 @@ typedef struct tp_sketch {
     const tp_head_kernels *kernels;
     tp_basis basis;
     tp_column_cache cache;
-    size_t block_count, bytes;
-    void *memory; /* of the next four */
+    tp_arena arena; /* of all the arrays, those of the basis and the cache too */
+    size_t block_count;
     char *codes;
     tp_block_header *headers;
     float *raised_bias; /* the bias with room for its rounding, in whole blocks; or NULL */
@@ -70,8 +71,7 @@ TP_INLINE float tp_higher_of(float known, double value) {
 
 /* ---- sketch.c ---- */
 
-/* For a zeroed sketch with its parameters and kernels. It must be freed, even after a failure. All
- * that the build will need is allocated here, and not yet touched. */
+/* For a zeroed sketch with its parameters and kernels. It must be freed, even after a failure. */
 TP_INTERNAL tokpick_status tp_allocate_sketch(tp_sketch *sketch);
 TP_INTERNAL void tp_free_sketch(tp_sketch *sketch);
 
