@@ -578,12 +578,13 @@ typedef struct tokpick_head_params {
     /* For weights that are being trained: how many steps the ones before these lasted, or 0. The
      * plan then builds no sketch that is unlikely to repay its cost. */
     uint64_t lifetime;
+    int32_t has_threaded_logits; /* 1: compute_logits splits its own work, so `run` is not to */
 } tokpick_head_params;
 
 /* clang-format off */
 #define TOKPICK_HEAD_PARAMS_INIT {                                          \
     sizeof(tokpick_head_params), 0, 0, TOKPICK_F32, NULL, 0, NULL, NULL, 0, \
-    NULL, NULL, 0.0, 0.0, NULL, NULL, TOKPICK_ISA_AUTO, 0}
+    NULL, NULL, 0.0, 0.0, NULL, NULL, TOKPICK_ISA_AUTO, 0, 0}
 /* clang-format on */
 
 /* Whether a head serves a step, and if not, why. */

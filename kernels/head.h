@@ -25,7 +25,7 @@
 /* A row's parts along a few directions are kept as floats, and a state may take a few columns from
  * a cache, at 8 bits. Only the rest goes through the codes. */
 #define TP_DIRECTIONS 3
-#define TP_EXACT_COLUMNS 8
+#define TP_MOST_TAKEN 8
 
 /* The build takes this many tokens side by side, column by column. */
 #define TP_PANEL 32
@@ -56,8 +56,8 @@ typedef struct tp_scanned_row {
     tp_margin margin;
     float offset; /* added to every estimate */
     size_t column_count;
-    const uint8_t *columns[TP_EXACT_COLUMNS]; /* from code_column */
-    float factors[TP_EXACT_COLUMNS];          /* of their bytes */
+    const uint8_t *columns[TP_MOST_TAKEN]; /* from code_column */
+    float factors[TP_MOST_TAKEN];          /* of their bytes */
     float *bounds;
 } tp_scanned_row;
 

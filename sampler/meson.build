@@ -20,6 +20,7 @@ library_sources += files(
   'head/lifetime.c',
   'head/logits.c',
   'head/policy.c',
+  'head/rows.c',
   'head/sketch.c',
   'head/state.c',
   'history/history.c',

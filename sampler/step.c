@@ -33,37 +33,42 @@ static TP_HOT tokpick_status open_edited(tp_candidates *set, tokpick_workspace *
     return tp_find_top(set);
 }
 
-/* Runs the step without all of a head's logits and all of a grammar's mask, or failing that, just
- * without the mask. Otherwise it gives `row` that mask. A failure is left for the plain step to
- * meet again and report. */
+/* A failure is left for the plain step to meet again and report. */
+static bool try_sources(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
+                        const tp_step *step, const tp_stage *const *stages, tp_lazy_source *sources,
+                        int32_t *token) {
+    if (open_edited(set, ws, row, sources->gives_bounds ? sources : NULL, step) != TOKPICK_OK)
+        return false;
+    if (row->grammar)
+        set->row.mask = ws->legal; /* where its verdicts arrive */
+    return tp_run_lazily(set, step, stages, sources, token);
+}
+
+/* Tries the step on a head's bounds, with any grammar behind them, and then on exact logits and the
+ * grammar alone. If neither will do, it leaves `row` behind the grammar's full mask. */
 static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, tokpick_row *row,
                                    const tp_step *step, const tp_stage *const *stages,
                                    int32_t *token) {
-    tokpick_row scanned = *row; /* which is faster than behind a mask of all ones */
+    const bool draws = token != NULL;
+    tokpick_row scanned = *row; /* without the grammar's mask, which is all ones so far */
     tp_checker checker;
-    tp_head_source head;
     tp_lazy_source *grammar = row->grammar ? tp_open_grammar(&checker, ws, row) : NULL;
-    tp_lazy_source *first = grammar;
-    if (tp_is_from_head(row) && tp_may_be_lazy(step, stages, token != NULL, true) &&
-        tp_open_head(&head, &scanned, tp_count_deciding(step, stages, token != NULL))) {
-        first = &head.source;
-        first->next = grammar;
-    }
 
-    for (; first && tp_may_be_lazy(step, stages, token != NULL, first->is_loose);
-         first = first->next) {
-        tokpick_status status =
-            open_edited(set, ws, &scanned, first->is_loose ? first : NULL, step);
-        set->row.mask = row->mask;
-        bool is_done = status == TOKPICK_OK && tp_run_lazily(set, step, stages, first, token);
-        if (first != grammar)
-            tp_close_head(&head, is_done);
-        if (is_done || status == TOKPICK_BAD_ARGUMENT)
-            return is_done;
-        scanned = *row; /* behind the grammar's verdicts so far */
+    tp_head_source head;
+    if (tp_is_from_head(row) && tp_may_be_lazy(step, stages, draws, true) &&
+        tp_open_head(&head, &scanned, tp_count_deciding(step, stages, draws), grammar)) {
+        const bool has_served = try_sources(set, ws, &scanned, step, stages, &head.source, token);
+        tp_close_head(&head, has_served);
+        if (has_served)
+            return true;
+        scanned = *row;
     }
-    if (grammar)
-        tp_check_everything(&checker);
+    if (!grammar)
+        return false;
+    if (tp_may_be_lazy(step, stages, draws, false) &&
+        try_sources(set, ws, &scanned, step, stages, grammar, token))
+        return true;
+    tp_check_everything(&checker);
     return false;
 }
 

@@ -42,7 +42,7 @@ static void cap_bounds(float *bounds, const tokpick_head_params *params) {
 double tp_margin_of(const tokpick_head *head, int32_t id, double widening) {
     const tp_sketch *sketch = head->sketch;
     const tp_margin margin = head->margins[id / TP_BLOCK];
-    const float error = tp_float_of(*tp_scale_and_error(sketch, id) << 16);
+    const float error = tp_float_of(*tp_scale_and_error(sketch, id) << 16); /* its low half */
     return widening * margin.per_error * error + margin.fixed + cap_slack(&sketch->params) +
            (sketch->raised_bias ? tp_bias_margin(sketch, sketch->raised_bias[id]) : 0);
 }
@@ -52,9 +52,9 @@ static void prepare_row(tp_scanned_row *row, const tokpick_head *head, size_t bl
     const tp_coded_state *coded = &head->coded;
     const tp_block_limits limits = head->sketch->limits[block];
     double offset = coded->mean_logit, fixed = coded->rounding * limits.length;
-    for (size_t c = 0; c < coded->exact.count; c++) {
-        const size_t at = coded->exact.slots[c] * cache->block_count + block;
-        const double factor = coded->exact.parts[c] * cache->units[at];
+    for (size_t c = 0; c < coded->taken.count; c++) {
+        const size_t at = coded->taken.slots[c] * cache->block_count + block;
+        const double factor = coded->taken.parts[c] * cache->units[at];
         row->columns[c] = cache->bytes + at * TP_BLOCK;
         row->factors[c] = (float)factor;
         offset -= 128 * factor;
@@ -67,7 +67,7 @@ static void prepare_row(tp_scanned_row *row, const tokpick_head *head, size_t bl
     row->margin.per_error *= (float)head->widening;
     row->query = &coded->query;
     row->offset = (float)offset;
-    row->column_count = coded->exact.count;
+    row->column_count = coded->taken.count;
     row->bounds = head->logits + block * TP_BLOCK;
 }
 
@@ -128,10 +128,8 @@ static void bound_rows(tokpick_head *const *heads, size_t count, size_t deciding
         tokpick_head *head = heads[r];
         head->covered = head->coded.is_usable ? deciding : 0;
         head->widening = tp_widening_for(deciding);
-        if (head->covered > 0) {
-            memset(head->exact, 0, sketch->block_count * TP_BLOCK / 8);
-            head->exact_count = 0;
-        }
+        if (head->covered > 0)
+            tp_forget_logits(head);
     }
     scan_job job = {heads, count};
     tp_run_task(&sketch->params, heads[0]->context, bound_part, &job);
@@ -139,19 +137,15 @@ static void bound_rows(tokpick_head *const *heads, size_t count, size_t deciding
         tp_leave_cache(&sketch->cache);
 }
 
-static bool can_bound(const tp_sketch *sketch) {
-    return tp_verdict_or(sketch, TOKPICK_HEAD_SERVES) == TOKPICK_HEAD_SERVES;
-}
-
 void tp_bound_rows(tokpick_head *const *heads, size_t count) {
     const size_t recent = tp_load(&heads[0]->sketch->deciding);
-    if (can_bound(heads[0]->sketch))
+    if (tp_verdict_of(heads[0]->sketch) == TOKPICK_HEAD_SERVES)
         bound_rows(heads, count, recent > 0 ? recent : TP_USUAL_DECIDING);
 }
 
 bool tp_bound_row(tokpick_head *head, size_t deciding) {
     tp_sketch *sketch = head->sketch;
-    if (!can_bound(sketch))
+    if (tp_verdict_of(sketch) != TOKPICK_HEAD_SERVES)
         return false;
     deciding = tp_min_size(deciding, sketch->params.vocab);
     if (deciding >= tp_load(&sketch->deciding) ||

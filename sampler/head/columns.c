@@ -100,14 +100,14 @@ static void note_missed(tp_column_cache *cache, const tp_basis *basis, const dou
         tp_add(&cache->loss, (size_t)(missed * missed * missed * TP_WHOLE_SHARE));
 }
 
-tp_exact_columns tp_take_columns(tp_column_cache *cache, const tp_basis *basis, double *rest,
+tp_taken_columns tp_take_columns(tp_column_cache *cache, const tp_basis *basis, double *rest,
                                  double *along) {
-    tp_exact_columns taken = {0, {0}, {0}};
+    tp_taken_columns taken = {0, {0}, {0}};
     if (cache->slot_count == 0)
         return taken;
     const size_t step = tp_add(&cache->steps, 1);
     double squares = squared_length(rest, basis->width);
-    for (; taken.count < TP_EXACT_COLUMNS; taken.count++) {
+    for (; taken.count < TP_MOST_TAKEN; taken.count++) {
         size_t best = 0;
         for (size_t slot = 1; slot < cache->slot_count; slot++)
             if (fabs(rest[cache->column_in[slot]]) > fabs(rest[cache->column_in[best]]))
@@ -144,7 +144,7 @@ static size_t longest_idle(const tp_column_cache *cache) {
 
 /* The most missed columns take the slots that have been idle longest, but half of them at most. */
 static size_t reassign_slots(tp_column_cache *cache, size_t width, size_t *slots) {
-    const size_t most = tp_min_size(TP_EXACT_COLUMNS, (cache->slot_count + 1) / 2);
+    const size_t most = tp_min_size(TP_MOST_TAKEN, (cache->slot_count + 1) / 2);
     size_t count = 0;
     for (; count < most; count++) {
         size_t column = most_missed(cache, width);
@@ -175,7 +175,7 @@ void tp_read_missed_columns(tp_column_cache *cache, const tp_basis *basis,
     tp_store(&cache->next_reading,
              tp_max_size(tp_load(&cache->next_reading), earliest) + TP_STEPS_FOR_READING);
 
-    size_t slots[TP_EXACT_COLUMNS];
+    size_t slots[TP_MOST_TAKEN];
     const size_t count = reassign_slots(cache, basis->width, slots);
     float *values = scratch + basis->width;
     for (size_t block = 0; count > 0 && block < cache->block_count; block++) {

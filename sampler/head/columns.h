@@ -50,20 +50,20 @@ TP_INTERNAL bool tp_enter_cache(tp_column_cache *cache);
 TP_INTERNAL void tp_leave_cache(tp_column_cache *cache);
 
 /* The columns that one state takes from the cache. */
-typedef struct tp_exact_columns {
-    size_t count, slots[TP_EXACT_COLUMNS];
-    double parts[TP_EXACT_COLUMNS];
-} tp_exact_columns;
+typedef struct tp_taken_columns {
+    size_t count, slots[TP_MOST_TAKEN];
+    double parts[TP_MOST_TAKEN];
+} tp_taken_columns;
 
 /* For a reader. Takes the widest columns out of `rest`, a scaled state less its parts `along` the
  * directions, and keeps that so. It also notes those that it would have liked. */
-TP_INTERNAL tp_exact_columns tp_take_columns(tp_column_cache *cache, const tp_basis *basis,
+TP_INTERNAL tp_taken_columns tp_take_columns(tp_column_cache *cache, const tp_basis *basis,
                                              double *rest, double *along);
 
 /* Whether it is time to read the columns that have been missed. */
 TP_INTERNAL bool tp_misses_enough(const tp_column_cache *cache);
 
-/* Does so, unless there are readers. `scratch` has room for a row and TP_EXACT_COLUMNS blocks. */
+/* Does so, unless there are readers. `scratch` has room for a row and TP_MOST_TAKEN blocks. */
 TP_INTERNAL void tp_read_missed_columns(tp_column_cache *cache, const tp_basis *basis,
                                         const tp_head_kernels *kernels,
                                         const tokpick_head_params *params, void *context,

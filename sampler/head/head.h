@@ -11,7 +11,7 @@
 typedef struct tp_coded_state {
     bool is_usable; /* it and the weights are numbers, and not so large that a sum could overflow */
     tp_query query;
-    tp_exact_columns exact;
+    tp_taken_columns taken;
     double mean_logit;                   /* of the mean row */
     double coded_length, clipped_length; /* of the rest, and of what its tables leave out */
     double rounding;                     /* of a logit and its bound, per length of a row */
@@ -42,20 +42,24 @@ struct tokpick_head {
     tp_policy policy;
 };
 
-/* Counts the head's row as a step with this verdict, unless an earlier call has counted it. */
+/* Counts the head's row as a step, unless an earlier call has. `verdict` is for a sound sketch. */
 TP_INLINE void tp_count_step(tokpick_head *head, tokpick_head_verdict verdict) {
+    const tokpick_head_verdict own = tp_verdict_of(head->sketch);
     if (!head->is_counted)
-        tp_add(&head->sketch->steps[verdict], 1);
+        tp_add(&head->sketch->steps[own == TOKPICK_HEAD_SERVES ? verdict : own], 1);
     head->is_counted = true;
 }
 
-/* Why no bounds can be had from the sketch; or else `otherwise`. */
-TP_INLINE tokpick_head_verdict tp_verdict_or(const tp_sketch *sketch,
-                                             tokpick_head_verdict otherwise) {
-    return !tp_is_built(sketch)         ? TOKPICK_HEAD_UNBUILT
-           : tp_load(&sketch->is_stale) ? TOKPICK_HEAD_STALE
-                                        : otherwise;
+TP_INLINE void tp_forget_logits(tokpick_head *head) {
+    if (head->exact_count > 0)
+        memset(head->exact, 0, head->sketch->block_count * TP_BLOCK / 8);
+    head->exact_count = 0;
 }
+
+/* ---- policy.c ---- */
+
+/* For a host that follows no plan: an unbuilt head learns its state, or builds a piece. */
+TP_INTERNAL void tp_build_unplanned(tokpick_head *head);
 
 /* ---- state.c ---- */
 

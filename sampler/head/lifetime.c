@@ -1,4 +1,4 @@
-/* Making a head, building it, and giving it hidden states. */
+/* Making a head, and building it. */
 #include "dispatch/cpu.h"
 #include "dispatch/guard.h"
 #include "sampler/head/head.h"
@@ -8,11 +8,6 @@
 
 /* A piece of the build takes this many weights, which is about a millisecond's work. */
 #define TP_WEIGHTS_IN_PIECE (1 << 19)
-
-/* A head that is given rows before it is built learns from this many. Each later row then codes one
- * of this many parts, which takes about as long as the row's logits do. */
-#define TP_STATES_TO_LEARN 16
-#define TP_ROWS_TO_BUILD 32
 
 /* ---- Making ---- */
 
@@ -38,8 +33,8 @@ static tokpick_status check_head_params(const tokpick_head_params *params) {
     TP_REQUIRE(params->tolerance >= 0 && params->tolerance <= 1, "tolerance must be from 0 to 1");
     TP_REQUIRE(params->soft_cap == 0 || (params->soft_cap >= 0x1p-20 && params->soft_cap <= 0x1p20),
                "soft_cap must be 0, or from 2^-20 to 2^20");
-    TP_REQUIRE(params->compute_logits || params->tolerance == 0,
-               "tolerance describes compute_logits");
+    TP_REQUIRE(params->compute_logits || (params->tolerance == 0 && !params->has_threaded_logits),
+               "tolerance or has_threaded_logits describes compute_logits, which is NULL");
     TP_REQUIRE(!params->examples == (params->example_count == 0),
                "examples and example_count go together");
     TP_REQUIRE(!params->examples || params->lifetime == 0,
@@ -169,76 +164,6 @@ static tokpick_status build_piece(tokpick_head *head, double *built) {
 /* Another thread may be using the head, so a failure is not noted there. */
 tokpick_status tokpick_head_build(tokpick_head *head, double *built) {
     TP_GUARDED(NULL, build_piece(head, built));
-}
-
-/* ---- Rows ---- */
-
-static void set_state(tokpick_head *head, const float *hidden, tokpick_row *row) {
-    tp_sketch *sketch = head->sketch;
-    memcpy(head->hidden, hidden, sketch->params.width * sizeof(float));
-    memset(head->exact, 0, sketch->block_count * TP_BLOCK / 8);
-    head->exact_count = head->covered = 0;
-    head->has_state = true;
-    head->is_counted = false;
-    *row = tokpick_row_of(TOKPICK_FROM_HEAD, head, sketch->params.vocab);
-
-    if (tp_load(&sketch->phase) == TP_LEARNING && tp_load(&sketch->states_met) < TP_STATES_TO_LEARN)
-        tp_learn_states(sketch, hidden, 1);
-    else if (!tp_is_built(sketch))
-        tp_build_piece(sketch, 1 + sketch->block_count / TP_ROWS_TO_BUILD, head->context,
-                       head->scratch);
-}
-
-static tokpick_status open_one_row(tokpick_head *head, const float *hidden, tokpick_row *row) {
-    TP_REQUIRE(head && hidden && row, "head, hidden or row is NULL");
-    set_state(head, hidden, row);
-    return TOKPICK_OK;
-}
-
-tokpick_status tokpick_head_row(tokpick_head *head, const float *hidden, tokpick_row *row) {
-    TP_GUARDED(head, open_one_row(head, hidden, row));
-}
-
-/* Marks each head in turn, so that one which comes twice finds itself marked. */
-static bool are_distinct(tokpick_head *const *heads, size_t count) {
-    size_t marked = 0;
-    while (marked < count && heads[marked]->queued_count == 0)
-        heads[marked++]->queued_count = 1;
-    for (size_t r = 0; r < marked; r++)
-        heads[r]->queued_count = 0;
-    return marked == count;
-}
-
-static tokpick_status open_many_rows(tokpick_head *const *heads, size_t count, const float *hidden,
-                                     tokpick_row *rows) {
-    if (count == 0)
-        return TOKPICK_OK;
-    TP_REQUIRE(heads && hidden && rows, "heads, hidden or rows is NULL");
-    for (size_t r = 0; r < count; r++)
-        TP_REQUIRE(heads[r] && heads[r]->sketch == heads[0]->sketch,
-                   "the heads must share one sketch");
-    TP_REQUIRE(are_distinct(heads, count), "each row needs a head of its own");
-    for (size_t r = 0; r < count; r++)
-        set_state(heads[r], hidden + r * heads[0]->sketch->params.width, &rows[r]);
-    tp_bound_rows(heads, count);
-    return TOKPICK_OK;
-}
-
-tokpick_status tokpick_head_rows(tokpick_head *const *heads, size_t count, const float *hidden,
-                                 tokpick_row *rows) {
-    TP_GUARDED(NULL, open_many_rows(heads, count, hidden, rows));
-}
-
-static tokpick_status give_logits(tokpick_head *head, const float **logits) {
-    TP_CLEAR(logits, NULL);
-    TP_REQUIRE(head && head->has_state, "head is NULL, or has no hidden state yet");
-    tp_compute_allowed(head, NULL, head->sketch->params.vocab);
-    *logits = head->logits;
-    return TOKPICK_OK;
-}
-
-tokpick_status tokpick_head_logits(tokpick_head *head, const float **logits) {
-    TP_GUARDED(head, give_logits(head, logits));
 }
 
 tokpick_head_stats tokpick_head_stats_of(const tokpick_head *head) {

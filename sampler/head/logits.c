@@ -48,7 +48,7 @@ static void compute_part(void *job, size_t thread, size_t thread_count) {
 /* Empties the queue, and returns how many logits it has left in scratch. */
 static size_t compute_logits(tokpick_head *head) {
     size_t count = head->queued_count;
-    if (count >= TP_LEAST_SHARED)
+    if (count >= TP_LEAST_SHARED && !head->sketch->params.has_threaded_logits)
         tp_run_task(&head->sketch->params, head->context, compute_part, head);
     else
         compute_part(head, 0, 1);
@@ -61,9 +61,8 @@ static bool shows_stale(const tokpick_head *head, int32_t id, float logit, doubl
     const double upper = head->logits[id];
     if (head->sketch->raised_bias && !tp_is_finite(head->logits[id]))
         return logit > upper;
-    const double own = tp_margin_of(head, id, head->widening);
-    const double most = tp_margin_of(head, id, widest);
-    return tp_is_nan(logit) || logit > upper - own + most || logit < upper - own - most;
+    const double estimate = upper - tp_margin_of(head, id, head->widening);
+    return tp_is_nan(logit) || fabs(logit - estimate) > tp_margin_of(head, id, widest);
 }
 
 /* Returns whether every logit was stored. */
@@ -116,7 +115,7 @@ bool tp_lacks_more_than(tokpick_head *head, const uint32_t *mask, size_t length,
 }
 
 void tp_compute_allowed(tokpick_head *head, const uint32_t *mask, size_t length) {
-    tp_count_step(head, tp_verdict_or(head->sketch, TOKPICK_HEAD_NEEDS_ALL));
+    tp_count_step(head, TOKPICK_HEAD_NEEDS_ALL);
     queue_missing(head, mask, length, SIZE_MAX);
     store_logits(head, compute_logits(head), false);
 }

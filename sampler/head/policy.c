@@ -36,6 +36,20 @@ static void note_unbuilt(tokpick_head *head, const tokpick_head_batch *batch) {
         tp_learn_states(head->sketch, batch->hidden, batch->row_count);
 }
 
+/* With no reports, a head learns from this many rows. Each later row then codes one of this many
+ * parts, which takes about as long as the row's logits do. */
+#define TP_STATES_TO_LEARN 16
+#define TP_ROWS_TO_BUILD 32
+
+void tp_build_unplanned(tokpick_head *head) {
+    tp_sketch *sketch = head->sketch;
+    if (tp_load(&sketch->phase) == TP_LEARNING && tp_load(&sketch->states_met) < TP_STATES_TO_LEARN)
+        tp_learn_states(sketch, head->hidden, 1);
+    else if (!tp_is_built(sketch))
+        tp_build_piece(sketch, 1 + sketch->block_count / TP_ROWS_TO_BUILD, head->context,
+                       head->scratch);
+}
+
 /* ---- Which way ---- */
 
 /* A way's first run finds its memory cold, so the quicker of two stands. */
@@ -131,16 +145,14 @@ static void note_times(tp_policy *policy, const tokpick_head_batch *batch) {
 
 tokpick_head_plan tokpick_head_plan_for(const tokpick_head *head, size_t row_count,
                                         size_t full_rows) {
-    tokpick_head_plan plan = {TOKPICK_HEAD_UNBUILT, 0};
+    tokpick_head_plan plan = {head ? tp_verdict_of(head->sketch) : TOKPICK_HEAD_UNBUILT, 0};
     tp_float_mode host_mode = tp_enter_default_mode();
     if (full_rows >= row_count)
         plan.verdict = TOKPICK_HEAD_NEEDS_ALL;
-    else if (head && !tp_is_built(head->sketch))
+    else if (head && plan.verdict == TOKPICK_HEAD_UNBUILT)
         plan.build_seconds = fmax(head->policy.build_seconds, 0);
-    else if (head)
-        plan.verdict = tp_load(&head->sketch->is_stale)
-                           ? TOKPICK_HEAD_STALE
-                           : choose_way(&head->policy, row_count, full_rows);
+    else if (head && plan.verdict == TOKPICK_HEAD_SERVES)
+        plan.verdict = choose_way(&head->policy, row_count, full_rows);
     tp_leave_default_mode(host_mode);
     return plan;
 }

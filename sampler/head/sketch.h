@@ -55,6 +55,13 @@ typedef struct tp_sketch {
 
 TP_INLINE bool tp_is_built(const tp_sketch *sketch) { return tp_load(&sketch->phase) == TP_BUILT; }
 
+/* TOKPICK_HEAD_SERVES, or why no bounds can be had from it. */
+TP_INLINE tokpick_head_verdict tp_verdict_of(const tp_sketch *sketch) {
+    if (!tp_is_built(sketch))
+        return TOKPICK_HEAD_UNBUILT;
+    return tp_load(&sketch->is_stale) ? TOKPICK_HEAD_STALE : TOKPICK_HEAD_SERVES;
+}
+
 TP_INLINE const uint32_t *tp_scale_and_error(const tp_sketch *sketch, int32_t id) {
     return &sketch->headers[id / TP_BLOCK].scale_and_error[id % TP_BLOCK];
 }

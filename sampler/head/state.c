@@ -99,12 +99,12 @@ void tp_code_state(tokpick_head *head, bool has_cache) {
     if (!coded->is_usable)
         return;
 
-    coded->exact.count = 0;
+    coded->taken.count = 0;
     if (has_cache)
-        coded->exact = tp_take_columns(&sketch->cache, basis, rest, along);
+        coded->taken = tp_take_columns(&sketch->cache, basis, rest, along);
     coded->rounding = (sketch->rounding + sketch->params.tolerance) * length;
-    for (size_t c = 0; c < coded->exact.count; c++)
-        coded->rounding += sketch->rounding * fabs(coded->exact.parts[c]);
+    for (size_t c = 0; c < coded->taken.count; c++)
+        coded->rounding += sketch->rounding * fabs(coded->taken.parts[c]);
     for (size_t d = 0; d < TP_DIRECTIONS; d++)
         coded->query.along[d] = (float)along[d];
 

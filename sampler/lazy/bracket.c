@@ -13,6 +13,7 @@
 #include "sampler/draw/gumbel.h"
 #include "sampler/scan.h"
 
+/* The set is scratch here: even a question narrows it, and the next starts again from `whole`. */
 typedef struct lazy_step {
     tp_candidates *set;
     const tp_step *step;
@@ -52,10 +53,10 @@ static size_t keep_settled(const lazy_step *self, const tp_lazy_source *source) 
     return list.count;
 }
 
-/* A logit that `rank` tokens reach even after `source` has settled them; or -FLT_MAX. Only loose
- * bounds leave many settled tokens below the frontier, where this can tell more than it does. */
-static float floor_at_rank(const lazy_step *self, const tp_lazy_source *source, size_t rank) {
-    if (!self->first->is_loose || rank == 0 || source->settled_count < rank ||
+/* The logit of number `rank` among the tokens that `source` has settled, which the true token of
+ * that rank must reach; or -FLT_MAX. Without bounds, the frontier tells as much. */
+static float select_floor(const lazy_step *self, const tp_lazy_source *source, size_t rank) {
+    if (!self->first->gives_bounds || rank == 0 || source->settled_count < rank ||
         keep_settled(self, source) < rank)
         return -FLT_MAX;
     return tp_select_by_count(self->set, self->set->list.logits, self->set->list.count, rank).key;
@@ -80,7 +81,7 @@ static size_t settle_to_frontier(const lazy_step *self, tp_lazy_source *source) 
     size_t count = 0, latest = SIZE_MAX;
     for (size_t i = 0; i < listed; i++) {
         const size_t id = (size_t)ids[i], block = id / TP_BLOCK;
-        const bool may_have_fallen = source->is_loose || !tp_bit(set->row.mask, id);
+        const bool may_have_fallen = source->gives_bounds || !tp_bit(set->row.mask, id);
         if (may_have_fallen && block != latest)
             set->ws->block_maxima[block] =
                 set->kernels->read_block(&set->row, latest = block, logits);
@@ -89,9 +90,9 @@ static size_t settle_to_frontier(const lazy_step *self, tp_lazy_source *source) 
     return count;
 }
 
-/* Loose bounds put many tokens above each true logit, so the frontier goes no lower than the ranks
- * that are needed next. The top token comes first, since it mostly wins, then the top k, and then
- * ever more. The more that a later source has ruled out, the more it will. */
+/* How many tokens the next round should leave above the frontier: first the top one, since it
+ * mostly wins, then the top k, and then about four times as many each round. The more that a later
+ * source has ruled out, the more it will, so the round allows for those too. */
 static size_t ranks_needed(const lazy_step *self) {
     size_t seen = self->last != self->first ? self->last->settled_count : 0;
     size_t ruled_out = seen - tp_min_size(seen, self->count);
@@ -100,13 +101,17 @@ static size_t ranks_needed(const lazy_step *self) {
     return ruled_out / 2 + (self->count < self->top_k ? self->top_k : 4 * self->count + 16);
 }
 
-/* One round. Under loose bounds it goes no further than `goal`, if that is below the frontier.
- * False once the frontier has no more use: it is at the bottom, nothing is left, or a source gave
- * up. */
+/* One round, which lowers the frontier by a stride of the ranking. False once the frontier has no
+ * more use: it is at the bottom, nothing is left, or a source gave up.
+ *
+ * Bounds put many tokens above each true logit, so there a round stops at a floor: the ranks that
+ * are needed, or `goal`, which is -FLT_MAX for none. Say that the first round settles the best 64
+ * bounds, 25 to 21, and their logits are 19 or less. None reaches the frontier of 21. So the second
+ * round settles every bound down to 19 and no further, and then the top token is known. */
 static bool lower_frontier(lazy_step *self, float goal) {
     tp_candidates *set = self->set;
-    float floor = self->first->is_loose && goal < self->frontier ? goal : -FLT_MAX;
-    floor = tp_max_float(floor, floor_at_rank(self, self->first, ranks_needed(self)));
+    float floor = self->first->gives_bounds && goal < self->frontier ? goal : -FLT_MAX;
+    floor = tp_max_float(floor, select_floor(self, self->first, ranks_needed(self)));
     tp_restore_cut(set, self->whole);
     tp_narrow(set, tp_cutoff_at_logit(floor));
     self->frontier =
@@ -125,10 +130,10 @@ static bool lower_frontier(lazy_step *self, float goal) {
 
 /* ---- The two sets that bracket the truth ---- */
 
-/* Under loose bounds the settled tokens below the frontier count too, since they are most of the
+/* Under bounds the settled tokens below the frontier count too, since they are most of the
  * mass that lies there. */
 static void keep_least(const lazy_step *self) {
-    if (self->first->is_loose) {
+    if (self->first->gives_bounds) {
         keep_settled(self, self->last);
     } else {
         tp_restore_cut(self->set, self->whole);
@@ -157,11 +162,11 @@ static bool keep_exactly(const lazy_step *self) {
     return agree;
 }
 
-/* Runs those stages that need only the top token: the temperature and min-p. False if there are
- * others, which need the ranking, so that the set is a superset of the true one. */
-static bool keep_by_top(const lazy_step *self) {
+/* Leaves a superset of the true set, by the stages that need only the top token, and by a floor for
+ * top-k. Returns whether it is the true set, since no stage needs the ranking. */
+static bool keep_superset(const lazy_step *self) {
     bool ran_all = true;
-    float floor = floor_at_rank(self, self->last, self->top_k);
+    float floor = select_floor(self, self->last, self->top_k);
     tp_restore_cut(self->set, self->whole);
     tp_narrow(self->set, tp_cutoff_at_logit(floor));
     for (const tp_stage *const *stage = self->monotone; *stage; stage++) {
@@ -182,6 +187,7 @@ typedef struct lazy_draw {
     bool has_challengers;
 } lazy_draw;
 
+/* Lets only settled tokens take part in a draw, which asks about each token that could win. */
 static double share_if_settled(void *context, tp_rank_key token) {
     lazy_draw *draw = (lazy_draw *)context;
     tp_lazy_source *source = draw->step->first;
@@ -198,7 +204,8 @@ static double share_if_settled(void *context, tp_rank_key token) {
 /* The winner of the set, were it all settled. A draw finds the best settled token, and on the way
  * it meets every other that might beat it. The first source settles those challengers, and the draw
  * is repeated, to find the ones that the next source has to see. The best score only rises, so a
- * token that one draw has passed over cannot win a later one. False if a source gave up. */
+ * token that one draw has passed over cannot win a later one. The draw after the last source only
+ * picks the winner. False if a source gave up. */
 static bool draw_settled(const lazy_step *self, tp_noise noise, tp_rank_key *winner) {
     tp_candidates *set = self->set;
     const bool is_all_settled = set->cut.last.logit >= self->frontier;
@@ -216,7 +223,7 @@ static bool draw_settled(const lazy_step *self, tp_noise noise, tp_rank_key *win
     }
 }
 
-static bool is_surely_kept(const lazy_step *self, tp_rank_key token) {
+static bool least_keeps(const lazy_step *self, tp_rank_key token) {
     if (token.id == self->whole.first.id)
         return true;
     if (token.logit < self->frontier)
@@ -225,26 +232,25 @@ static bool is_surely_kept(const lazy_step *self, tp_rank_key token) {
     return tp_reaches_last(self->set, token);
 }
 
-/* If so, the set is left as the most. Loose bounds are too heavy for top-p to end above the
- * frontier, unless top-k has dropped them, or the frontier has passed the token. */
-static bool is_surely_dropped(const lazy_step *self, tp_rank_key token) {
+/* Bounds are too heavy for top-p to end above the frontier, unless top-k has dropped them, or the
+ * frontier has passed the token. */
+static bool most_drops(const lazy_step *self, tp_rank_key token) {
     bool has_top_k = self->top_k > 0 && self->top_k <= self->count;
-    if (self->first->is_loose && token.logit < self->frontier && !has_top_k)
+    if (self->first->gives_bounds && token.logit < self->frontier && !has_top_k)
         return false;
     return keep_most(self) && !tp_reaches_last(self->set, token);
 }
 
-/* A winner that even the most leaves out gives way to theirs. One in between takes another round.
- */
+/* A winner that the least keeps is the token. One that is in between takes another round. */
 static bool draw_lazily(lazy_step *self, int32_t *token) {
     tp_noise noise = tp_step_noise(self->step, TP_FOR_DRAW);
-    bool is_true_set = keep_by_top(self);
+    bool is_true_set = keep_superset(self);
     tp_rank_key winner;
     if (!draw_settled(self, noise, &winner))
         return false;
-    while (!is_true_set && !is_surely_kept(self, winner)) {
-        if (is_surely_dropped(self, winner))
-            winner = tp_gumbel_max(self->set, noise, NULL);
+    while (!is_true_set && !least_keeps(self, winner)) {
+        if (most_drops(self, winner))
+            winner = tp_gumbel_max(self->set, noise, NULL); /* of the most */
         else if (!lower_frontier(self, winner.logit))
             return false;
     }
@@ -259,11 +265,12 @@ static bool only_draws(const tp_step *step, const tp_stage *const *after_monoton
     return draws && !*after_monotone && tp_steering_stage(step->params) < 0;
 }
 
-bool tp_may_be_lazy(const tp_step *step, const tp_stage *const *stages, bool draws, bool is_loose) {
+bool tp_may_be_lazy(const tp_step *step, const tp_stage *const *stages, bool draws,
+                    bool gives_bounds) {
     for (; *stages && (*stages)->traits & TP_MONOTONE; stages++) {
         tp_filter *run = (*stages)->run;
         bool keeps_all = run == tp_temperature && step->params->temperature > 0;
-        bool needs_whole_mass = run == tp_top_p && is_loose;
+        bool needs_whole_mass = run == tp_top_p && gives_bounds;
         if (!keeps_all && !needs_whole_mass)
             return true;
     }
@@ -287,7 +294,8 @@ bool tp_run_lazily(tp_candidates *set, const tp_step *step, const tp_stage *cons
                    tp_lazy_source *sources, int32_t *token) {
     if (set->cut.first.logit == INFINITY || sources->gave_up)
         return false;
-    lazy_step self = {set, step, sources, sources, {NULL}, 0, set->cut, INFINITY, 0};
+    const float frontier = INFINITY; /* nothing is settled yet */
+    lazy_step self = {set, step, sources, sources, {NULL}, 0, set->cut, frontier, 0};
     while (self.last->next)
         self.last = self.last->next;
     for (size_t i = 0; *stages && (*stages)->traits & TP_MONOTONE; i++, stages++) {
@@ -307,7 +315,7 @@ bool tp_run_lazily(tp_candidates *set, const tp_step *step, const tp_stage *cons
                 *token = tp_gumbel_max(set, tp_step_noise(step, TP_FOR_DRAW), NULL).id;
             return true;
         }
-        keep_by_top(&self);
+        keep_superset(&self);
         goal = set->cut.last.logit;
     }
     return false;

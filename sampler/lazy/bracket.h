@@ -7,7 +7,7 @@
 /* Whether the stages could do without settling the whole row: with `draws`, to give a token, and
  * otherwise to give the kept set. */
 TP_INTERNAL bool tp_may_be_lazy(const tp_step *step, const tp_stage *const *stages, bool draws,
-                                bool is_loose);
+                                bool gives_bounds);
 
 /* How many tokens decide that result, so that lowering any others would leave it as it is; or
  * SIZE_MAX if it depends on the row. */

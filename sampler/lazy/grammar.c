@@ -28,9 +28,7 @@ static void queue_check(tp_lazy_source *source, int32_t id) {
 }
 
 tp_lazy_source *tp_open_grammar(tp_checker *checker, tokpick_workspace *ws, tokpick_row *row) {
-    const tp_lazy_source source = {queue_check,     check_queued, ws->checked, 0,
-                                   TP_FIRST_CHECKS, false,        false,       NULL};
-    checker->source = source;
+    checker->source = tp_new_source(queue_check, check_queued, ws->checked, TP_FIRST_CHECKS);
     checker->ws = ws;
     checker->row = row;
     checker->queued_count = 0;

@@ -53,23 +53,23 @@ static void compute_queued(tp_lazy_source *source) {
 }
 
 void tp_close_head(tp_head_source *self, bool has_served) {
-    tp_count_step(self->head, has_served ? TOKPICK_HEAD_SERVES
-                                         : tp_verdict_or(self->head->sketch, TOKPICK_HEAD_LOOSE));
+    tp_count_step(self->head, has_served ? TOKPICK_HEAD_SERVES : TOKPICK_HEAD_LOOSE);
 }
 
-tp_lazy_source *tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding) {
+bool tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding, tp_lazy_source *next) {
     tokpick_head *head = self->head = head_of(row);
     const bool needs_few = !tp_lacks_more_than(head, row->mask, tp_unmasked_length(row),
                                                TP_SCAN_COST(head->sketch->params.vocab));
     if (needs_few || !tp_bound_row(head, deciding)) {
         tp_close_head(self, needs_few);
-        return NULL;
+        return false;
     }
-    const tp_lazy_source source = {queue_logit,  compute_queued, head->exact, head->exact_count,
-                                   TP_STRIDE(0), true,           false,       NULL};
-    self->source = source;
+    self->source = tp_new_source(queue_logit, compute_queued, head->exact, TP_STRIDE(0));
+    self->source.settled_count = head->exact_count;
+    self->source.gives_bounds = true;
+    self->source.next = next;
     *row = plain_row(row);
-    return &self->source;
+    return true;
 }
 
 #endif

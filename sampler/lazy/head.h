@@ -1,5 +1,5 @@
 /* A row from tokpick_head_row, as the sampler sees it: plain floats that are either all exact, or a
- * lazy source's bounds. Nothing else in the sampler knows of heads. */
+ * lazy source's bounds. */
 #ifndef TOKPICK_SAMPLER_LAZY_HEAD_H
 #define TOKPICK_SAMPLER_LAZY_HEAD_H
 
@@ -21,8 +21,9 @@ TP_INTERNAL tokpick_status tp_check_head_row(const tokpick_row *row);
 TP_INTERNAL tokpick_row tp_exact_row(const tokpick_row *row);
 
 /* Makes it a plain row of bounds, which hold for any `deciding` tokens but for a chance of
- * TP_MISS_CHANCE. NULL, and no change, if the exact row is the better way. */
-TP_INTERNAL tp_lazy_source *tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding);
+ * TP_MISS_CHANCE. False, and no change, if the exact row is the better way. */
+TP_INTERNAL bool tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding,
+                              tp_lazy_source *next);
 
 /* Tells the head how the step went. */
 TP_INTERNAL void tp_close_head(tp_head_source *self, bool has_served);
@@ -31,7 +32,7 @@ TP_INTERNAL void tp_close_head(tp_head_source *self, bool has_served);
 #define tp_is_from_head(row) false
 #define tp_check_head_row(row) TOKPICK_OK
 #define tp_exact_row(row) (*(row))
-#define tp_open_head(self, row, deciding) ((void)(deciding), (tp_lazy_source *)NULL)
+#define tp_open_head(self, row, deciding, next) ((void)(deciding), false)
 #define tp_close_head(self, has_served) (void)0
 #endif
 

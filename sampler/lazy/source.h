@@ -16,13 +16,20 @@ struct tp_lazy_source {
     const uint32_t *settled; /* a bit for each token, in whole blocks */
     size_t settled_count;
     size_t stride; /* how many more tokens are worth settling in its next round */
-    /* A loose source's bounds lie well above the logits, so that their mass tells nothing. Any
-     * other only bans tokens, in the row's mask. */
-    bool is_loose;
+    /* Its unsettled values lie well above the logits, so that their mass tells nothing. Otherwise
+     * they are the logits, and it only bans tokens, in the row's mask. */
+    bool gives_bounds;
     bool gave_up; /* the step has to start again without it */
 
     tp_lazy_source *next; /* a slower one, which sees only tokens that this has settled; or NULL */
 };
+
+TP_INLINE tp_lazy_source tp_new_source(void (*queue)(tp_lazy_source *, int32_t),
+                                       void (*settle_queued)(tp_lazy_source *),
+                                       const uint32_t *settled, size_t stride) {
+    const tp_lazy_source source = {queue, settle_queued, settled, 0, stride, false, false, NULL};
+    return source;
+}
 
 TP_INLINE bool tp_is_settled_by(const tp_lazy_source *source, int32_t id) {
     return tp_bit(source->settled, (size_t)id);

@@ -187,27 +187,7 @@ TEST(changed_weights_are_noticed_and_give_their_own_token) {
     }
 }
 
-/* A host with its own arithmetic, and three threads that happen to run in turn. */
-static void read_weights(void *context, int32_t token, float *weights) {
-    memcpy(weights, ((made_head *)context)->weights + (size_t)token * WIDTH, sizeof(float[WIDTH]));
-}
-
-/* With a tolerance, it cuts the product and the capped logit to bfloat16. */
-static void compute_backwards(void *context, const float *hidden, const int32_t *ids, size_t count,
-                              float *logits) {
-    const made_head *made = context;
-    const tokpick_dtype dtype = made->params.tolerance > 0 ? TOKPICK_BF16 : TOKPICK_F32;
-    const float cap = (float)made->params.soft_cap;
-    for (size_t i = 0; i < count; i++) {
-        float logit = 0, stored;
-        for (size_t j = WIDTH; j-- > 0;)
-            logit += made->weights[(size_t)ids[i] * WIDTH + j] * hidden[j];
-        shape_store(dtype, &logit, 1, &stored);
-        logits[i] = cap > 0 ? cap * tanhf(logit / cap) : logit;
-        shape_store(dtype, &logits[i], 1, &stored);
-    }
-}
-
+/* Three threads that happen to run in turn. */
 static void run_in_turn(void *context, tokpick_task *task, void *job) {
     (void)context;
     for (size_t thread = 3; thread-- > 0;)
@@ -215,12 +195,8 @@ static void run_in_turn(void *context, tokpick_task *task, void *job) {
 }
 
 static void check_host(tokpick_workspace *ws, made_head made, rng *random) {
-    made.params.weights = NULL;
-    made.params.read_weights = read_weights;
-    made.params.compute_logits = compute_backwards;
     made.params.run = run_in_turn;
-    made.params.context = &made;
-    scoped_head *head = create_head(made.params, ws);
+    scoped_head *head = create_head(as_host(&made), ws);
     float logits[VOCAB];
     size_t least_computed = VOCAB;
     for (size_t position = 0; position < 30; position++) {
@@ -233,7 +209,9 @@ static void check_host(tokpick_workspace *ws, made_head made, rng *random) {
         if (tokpick_head_stats_of(head).computed < least_computed)
             least_computed = tokpick_head_stats_of(head).computed;
         const float *all; /* each is checked against its bounds */
+        made.logit_calls = 0;
         assert_ok(tokpick_head_logits(head, &all));
+        assert_true(made.logit_calls <= (made.params.has_threaded_logits ? 1 : 3));
         assert_memory_equal(all, logits, sizeof logits);
     }
     assert_false(tokpick_head_stats_of(head).stale);
@@ -247,6 +225,7 @@ TEST(a_host_keeps_its_own_bits_cap_and_threads) {
         made_head made = make_head(round < 2 ? HEAD_OFFSET : HEAD_PLAIN, VOCAB, WIDTH, &random);
         made.params.soft_cap = caps[round / 2];
         made.params.tolerance = round % 2 ? 0x1p-7 : 0;
+        made.params.has_threaded_logits = round % 3 == 0;
         check_host(ws, made, &random);
     }
 }
@@ -354,10 +333,11 @@ TEST(bad_heads_and_rows_are_refused) {
     assert_bad(CREATE(.width = 0), "width");
     assert_too_large(CREATE(.width = TOKPICK_MAX_WIDTH + 1), "TOKPICK_MAX_WIDTH");
     assert_bad(CREATE(.weights = NULL), "either weights or read_weights");
-    assert_bad(CREATE(.weights = NULL, .read_weights = read_weights), "compute_logits");
+    assert_bad(CREATE(.weights = NULL, .read_weights = read_made_weights), "compute_logits");
     assert_bad(CREATE(.dtype = TOKPICK_FROM_HEAD), "dtype");
     assert_bad(CREATE(.stride = 1), "stride is in bytes");
     assert_bad(CREATE(.tolerance = 0.1), "describes compute_logits");
+    assert_bad(CREATE(.has_threaded_logits = 1), "describes compute_logits");
     assert_bad(CREATE(.lifetime = 9), "examples build the head at once");
     assert_bad(CREATE(.soft_cap = -1, .compute_logits = compute_backwards), "soft_cap");
     assert_bad(CREATE(.tolerance = NAN, .compute_logits = compute_backwards), "tolerance");

@@ -85,39 +85,19 @@ ISA_TEST(outlying_columns_are_learnt_within_a_few_dozen_steps) {
     assert_false(tokpick_head_stats_of(head).stale);
 }
 
-static size_t rows_read;
-
-static void count_reads(void *context, int32_t token, float *weights) {
-    memcpy(weights, (float *)context + (size_t)token * WIDTH, sizeof(float[WIDTH]));
-    rows_read++;
-}
-
-static void multiply(void *context, const float *hidden, const int32_t *ids, size_t count,
-                     float *logits) {
-    for (size_t i = 0; i < count; i++) {
-        logits[i] = 0;
-        for (size_t j = 0; j < WIDTH; j++)
-            logits[i] += ((float *)context)[(size_t)ids[i] * WIDTH + j] * hidden[j];
-    }
-}
-
 TEST(ever_new_outliers_do_not_have_the_weights_read_at_each_step) {
     enum { STEPS = 96 };
     rng random = {104};
     made_head made = head_with_quiet_columns(&random);
-    made.params.weights = NULL;
-    made.params.read_weights = count_reads;
-    made.params.compute_logits = multiply;
-    made.params.context = made.weights;
-    scoped_head *head = create_head(made.params, ws);
-    rows_read = 0;
+    scoped_head *head = create_head(as_host(&made), ws);
+    made.rows_read = 0;
     for (size_t step = 0; step < 2 * STEPS; step++) {
         tokpick_row row =
             head_row(head, step < STEPS ? made_state(&made, &random, 12, made.hidden)
                                         : outlying_state(&made, &random, step - STEPS, 1));
         draw(ws, &row, recipes, 0);
-        assert_true(step >= STEPS || rows_read == 0);
+        assert_true(step >= STEPS || made.rows_read == 0);
     }
-    assert_in_range(rows_read / VOCAB, 4, 9);
+    assert_in_range(made.rows_read / VOCAB, 4, 9);
     assert_false(tokpick_head_stats_of(head).stale);
 }

@@ -84,6 +84,8 @@ TEST(each_step_is_counted_once_with_its_reason) {
     scoped_head *head = create_head(without_examples(made.params), ws);
     const float *state = made_state(&made, &random, 12, made.hidden);
     expect_step(ws, head, state, recipes, "unbuilt");
+    expect_step(ws, head, state, &PARAMS(.allowed_ids = (int32_t[]){7}, .allowed_count = 1),
+                "unbuilt");
     finish_build(head);
     expect_step(ws, head, state, recipes, "served");
     expect_step(ws, head, state, &PARAMS(.temperature = 1, .typical_p = 0.5), "needs_all");

@@ -3,6 +3,7 @@
 #define TOKPICK_TESTS_MADE_HEAD_H
 
 #include "random.h"
+#include "shapes.h"
 #include "shorthand.h"
 
 typedef enum head_kind {
@@ -20,6 +21,7 @@ typedef struct made_head {
     tokpick_head_params params;
     head_kind kind;
     float *weights, *hidden;
+    size_t rows_read, logit_calls; /* by as_host's callbacks */
 } made_head;
 
 /* A state that favours a few tokens, by about `gap` deviations of the others' logits. */
@@ -57,10 +59,48 @@ static inline made_head make_head(head_kind kind, size_t vocab, size_t width, rn
     }
     made_head made = {SIZED(tokpick_head_params, .vocab = vocab, .width = width, .weights = weights,
                             .examples = examples, .example_count = EXAMPLES),
-                      kind, weights, scratch(width, sizeof(float))};
+                      kind,
+                      weights,
+                      scratch(width, sizeof(float)),
+                      0,
+                      0};
     for (size_t r = 0; r < EXAMPLES; r++)
         made_state(&made, random, 5, examples + r * width);
     return made;
+}
+
+static inline void read_made_weights(void *context, int32_t token, float *weights) {
+    made_head *made = context;
+    const size_t width = made->params.width;
+    memcpy(weights, made->weights + (size_t)token * width, width * sizeof(float));
+    made->rows_read++;
+}
+
+/* With a tolerance, it cuts the product and the capped logit to bfloat16. */
+static inline void compute_backwards(void *context, const float *hidden, const int32_t *ids,
+                                     size_t count, float *logits) {
+    made_head *made = context;
+    const tokpick_dtype dtype = made->params.tolerance > 0 ? TOKPICK_BF16 : TOKPICK_F32;
+    const float cap = (float)made->params.soft_cap;
+    made->logit_calls++;
+    for (size_t i = 0; i < count; i++) {
+        float logit = 0, stored;
+        for (size_t j = made->params.width; j-- > 0;)
+            logit += made->weights[(size_t)ids[i] * made->params.width + j] * hidden[j];
+        shape_store(dtype, &logit, 1, &stored);
+        logits[i] = cap > 0 ? cap * tanhf(logit / cap) : logit;
+        shape_store(dtype, &logits[i], 1, &stored);
+    }
+}
+
+/* For a host that has its own arithmetic. */
+static inline tokpick_head_params as_host(made_head *made) {
+    tokpick_head_params params = made->params;
+    params.weights = NULL;
+    params.read_weights = read_made_weights;
+    params.compute_logits = compute_backwards;
+    params.context = made;
+    return params;
 }
 
 static const tokpick_params recipes[] __attribute__((unused)) = {
