@@ -20,73 +20,30 @@ struct Host : Callback {
         std::tie(threads, openmp) = team;
     }
 
-    // Calls work(part) for each of `count` parts, on the host's threads.
-    template <class Work> void for_each(size_t count, Work work) const {
+    // A thread that is late takes no part, so each goes on until none is left.
+    static void run(void *context, tokpick_task *task, void *job) {
+        const Host &host = *static_cast<Host *>(context);
         std::atomic<size_t> next = 0;
-        run_on_threads(threads, openmp, [&] {
-            for (size_t part; (part = next++) < count;)
-                work(part);
+        run_on_threads(host.threads, host.openmp, [&] {
+            for (size_t part; (part = next++) < host.threads;)
+                task(job, part, host.threads);
         });
     }
 
-    static void run(void *context, tokpick_task *task, void *job) {
-        Host &host = *static_cast<Host *>(context);
-        auto run_part = [&](size_t part) { task(job, part, host.threads); };
-        if (!host.function)
-            return host.for_each(host.threads, run_part);
-        host.is_split = true;
-        host.for_each(host.threads, run_part);
-        host.is_split = false;
-        host.answer();
-    }
-
-    // The parts of a split task would queue for the GIL, and torch would give each one thread. So
-    // they only leave their requests, and the caller's thread answers them all in one call.
     static void compute_logits(void *context, const float * /* hidden */, const int32_t *ids,
                                size_t count, float *logits) {
         Host &host = *static_cast<Host *>(context);
-        std::lock_guard<std::mutex> lock(host.mutex);
-        host.requests.push_back({ids, count, logits});
-        if (!host.is_split)
-            host.answer();
+        std::fill_n(logits, count, std::numeric_limits<float>::quiet_NaN());
+        host.attempt([&] {
+            auto given = Vectors::ensure(host.call(Ids(ids, ids + count)));
+            require(given && static_cast<size_t>(given.size()) == count,
+                    "the host must give a float32 for each id");
+            std::copy_n(given.data(), count, logits);
+        });
     }
 
     unsigned threads = 1;
     uintptr_t openmp = 0;
-
-  private:
-    struct Request {
-        const int32_t *ids;
-        size_t count;
-        float *logits;
-    };
-
-    void answer() {
-        if (!requests.empty())
-            attempt([&] { ask_python(); });
-        if (failure)
-            for (const Request &each : requests)
-                std::fill_n(each.logits, each.count, std::numeric_limits<float>::quiet_NaN());
-        requests.clear();
-    }
-
-    void ask_python() const {
-        Ids ids;
-        for (const Request &each : requests)
-            ids.insert(ids.end(), each.ids, each.ids + each.count);
-        auto logits = Vectors::ensure(call(ids));
-        require(logits && static_cast<size_t>(logits.size()) == ids.size(),
-                "the host must give a float32 for each id");
-        const float *next = logits.data();
-        for (const Request &each : requests) {
-            std::copy_n(next, each.count, each.logits);
-            next += each.count;
-        }
-    }
-
-    bool is_split = false;
-    std::mutex mutex;
-    std::vector<Request> requests;
 };
 
 // The head that owns the sketch. It is given no row, so any threads may use it, but only one at a
@@ -125,6 +82,7 @@ std::unique_ptr<Sketch> make_sketch(const py::array &weight, const std::optional
     params.examples = examples ? examples->data() : nullptr;
     params.example_count = examples ? examples->shape(0) : 0;
     params.compute_logits = tolerance ? Host::compute_logits : nullptr;
+    params.has_threaded_logits = tolerance.has_value();
     params.tolerance = tolerance.value_or(0);
     params.soft_cap = soft_cap;
     params.run = Host::run;
