@@ -1,13 +1,14 @@
 #include "sketch.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace tokpick_llama {
 
 sketch::sketch(const node_list &nodes, model_threads &threads)
     : layer(nodes, threads), threads(threads) {
     tokpick_head_params params = layer.head_params();
-    params.context = &root;
+    params.context = lanes;
     params.read_weights = [](void *context, int32_t token, float *out) {
         sketch &self = *static_cast<lane *>(context)->owner;
         self.weights.read(static_cast<size_t>(token), out);
@@ -19,75 +20,53 @@ sketch::sketch(const node_list &nodes, model_threads &threads)
         const lane &own = *static_cast<lane *>(context);
         own.owner->layer.compute(own.state, ids, count, logits);
     };
-    /* Only the scan is split here. The exact logits are a graph, which ggml splits. */
+    params.has_threaded_logits = 1; /* they are a graph, which ggml splits */
     params.run = [](void *context, tokpick_task *task, void *job) {
-        sketch &self = *static_cast<lane *>(context)->owner;
-        if (self.is_scanning)
-            self.threads.run([=](size_t thread, size_t count) { task(job, thread, count); });
-        else
-            task(job, 0, 1);
+        static_cast<lane *>(context)->owner->threads.run(
+            [=](size_t thread, size_t count) { task(job, thread, count); });
     };
-    tokpick_head *created;
-    if (tokpick_head_create(&params, &created))
+    if (tokpick_head_create(&params, heads))
         failure = tokpick_last_error();
-    root.head.reset(created);
 }
 
 sketch::~sketch() {
     is_cancelled = true;
     if (builder.joinable())
         builder.join();
+    std::for_each(std::rbegin(heads), std::rend(heads), tokpick_head_destroy);
 }
 
-/* Whether there is more to do. */
-bool sketch::build_piece() {
-    double built = 0;
-    if (tokpick_head_build(head(), &built))
-        failure = tokpick_last_error();
-    return built < 1 && !failure && !is_cancelled;
+void sketch::build_until(double deadline) {
+    double built;
+    do {
+        if (tokpick_head_build(heads[0], &built))
+            failure = tokpick_last_error();
+    } while (built < 1 && !failure && !is_cancelled && now() < deadline);
 }
 
-void sketch::build(double seconds, const std::string &path) {
-    const int64_t deadline = ggml_time_us() + static_cast<int64_t>(1e6 * seconds);
-    if (builder.joinable())
-        return;
+double sketch::build(double seconds, const std::string &path) {
+    const double started = now();
     has_weights = has_weights || weights.open(layer.weights, path);
     if (!has_weights)
         failure = "the projection's weights cannot be read back";
-    else if (threads.leave_a_core_free())
-        builder = std::thread([this] {
-            while (build_piece()) {
-            }
-        });
-    else
-        threads.run([&](size_t, size_t) {
-            while (build_piece() && ggml_time_us() < deadline) {
-            }
-        });
+    else if (!builder.joinable() && threads.leave_a_core_free())
+        builder = std::thread(&sketch::build_until, this, INFINITY);
+    else if (!builder.joinable())
+        threads.run([&](size_t, size_t) { build_until(started + seconds); });
+    return now() - started;
 }
 
-std::vector<tokpick_row> sketch::open_rows(std::vector<placed_state> states) {
-    std::vector<tokpick_head *> heads;
+void sketch::scan(std::vector<placed_state> states) {
     std::vector<float> hidden;
-    for (placed_state &state : states) {
-        if (heads.size() == lanes.size()) {
-            tokpick_head *shared;
-            if (tokpick_head_share(head(), &lanes.emplace_back(lane{this}), &shared))
-                return lanes.pop_back(), std::vector<tokpick_row>();
-            lanes.back().head.reset(shared);
-        }
-        const float *own = &state.batch[state.place.row * layer.width];
+    for (size_t i = 0; i < states.size(); i++) {
+        if (!heads[i] && tokpick_head_share(heads[0], &lanes[i], &heads[i]))
+            throw std::bad_alloc();
+        const float *own = &states[i].batch[states[i].place.row * layer.width];
         hidden.insert(hidden.end(), own, own + layer.width);
-        lanes[heads.size()].state = std::move(state);
-        heads.push_back(head_of_row(heads.size()));
+        lanes[i] = {this, std::move(states[i])};
     }
     layer.round(hidden);
-    std::vector<tokpick_row> rows(heads.size());
-    is_scanning = true;
-    if (tokpick_head_rows(heads.data(), heads.size(), hidden.data(), rows.data()))
-        rows.clear();
-    is_scanning = false;
-    return rows;
+    tokpick_head_rows(heads, states.size(), hidden.data(), rows);
 }
 
 } // namespace tokpick_llama

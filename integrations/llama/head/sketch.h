@@ -3,8 +3,6 @@
 #define TOKPICK_LLAMA_SKETCH_H
 
 #include <atomic>
-#include <deque>
-#include <memory>
 #include <thread>
 
 #include "projection.h"
@@ -12,42 +10,40 @@
 
 namespace tokpick_llama {
 
+inline double now() { return 1e-6 * static_cast<double>(ggml_time_us()); }
+
 class sketch {
   public:
-    /* Each row that is open takes 16 bytes a token, so a larger batch is scanned in parts. */
-    static constexpr size_t MOST_ROWS = 16;
+    /* A row of a scan takes 12 bytes a token, so a larger batch is scanned in parts. */
+    static constexpr size_t LANES = 16;
 
     sketch(const node_list &nodes, model_threads &threads);
     ~sketch();
 
-    /* For that long on the model's threads, or else to the end on a core that they leave free. */
-    void build(double seconds, const std::string &path);
+    /* For that long on the model's threads, or else to the end on a core that they leave free.
+     * Returns how long the caller has waited. */
+    double build(double seconds, const std::string &path);
 
-    /* Scans for these states at once. Their rows last until the next call. */
-    std::vector<tokpick_row> open_rows(std::vector<placed_state> states);
-
-    tokpick_head *head() const { return root.head.get(); }
-    tokpick_head *head_of_row(size_t row) const { return lanes[row].head.get(); }
+    /* Gives each of these states a lane, in order. Their rows last until the next call. */
+    void scan(std::vector<placed_state> states);
 
     projection layer;
+    tokpick_head *heads[LANES] = {}; /* the first owns the sketch, and the others come as needed */
+    tokpick_row rows[LANES] = {};
     std::atomic<const char *> failure = nullptr; /* why there will never be a sketch */
 
   private:
-    /* The context of one row's callbacks. */
+    void build_until(double deadline);
+
+    /* The context of a head's callbacks. */
     struct lane {
         sketch *owner;
-        placed_state state = {};
-        std::unique_ptr<tokpick_head, void (*)(tokpick_head *)> head = {nullptr,
-                                                                        tokpick_head_destroy};
-    };
-
-    bool build_piece();
+        placed_state state;
+    } lanes[LANES] = {{this, {}}};
 
     model_threads &threads;
     weight_reader weights;
-    lane root = {this};
-    std::deque<lane> lanes; /* which share the root's sketch */
-    bool has_weights = false, is_scanning = false;
+    bool has_weights = false;
     std::atomic<bool> is_cancelled = false;
     std::thread builder;
 };

@@ -28,6 +28,11 @@ bool needs_few_questions(const tokpick_params &params, bool is_listed) {
     return !is_listed || !tokpick_needs_all_logits(&rest, &outputs);
 }
 
+void ask_grammar(void *grammar, const int32_t *ids, size_t count, uint8_t *legal) {
+    trace_questions(count);
+    tokpick_llama_ask_grammar(grammar, ids, count, legal);
+}
+
 } // namespace
 
 tokpick_outputs scores::outputs() {
@@ -69,7 +74,7 @@ slot::slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept, bool i
 scores slot::step(size_t count, bool asks_grammar) {
     row.mask = mask.empty() ? nullptr : mask.data();
     row.mask_words = mask.size();
-    row.grammar = asks_grammar ? tokpick_llama_ask_grammar : nullptr;
+    row.grammar = asks_grammar ? ask_grammar : nullptr;
     row.grammar_context = grammar;
 
     scores best(count);
@@ -89,6 +94,7 @@ void slot::ask_about_all() {
     for (size_t id = 0; id < vocab; id++)
         all[id].id = static_cast<llama_token>(id);
     llama_token_data_array questions = {all.data(), vocab, -1, false};
+    trace_questions(vocab);
     llama_sampler_apply(grammar, &questions);
     mask.resize((vocab + 31) / 32);
     for (size_t id = 0; id < vocab; id++)
@@ -97,7 +103,7 @@ void slot::ask_about_all() {
 
 scores slot::draw(const tokpick_row &output, llama_sampler *request_grammar) {
     row = output;
-    grammar = request_grammar ? traced(request_grammar) : nullptr;
+    grammar = request_grammar;
     mask.clear();
     const bool grammar_first =
         grammar && needs_few_questions(*tokpick_sampler_params(sequence), candidates_kept > 0);
@@ -105,7 +111,7 @@ scores slot::draw(const tokpick_row &output, llama_sampler *request_grammar) {
     if (grammar && !grammar_first) {
         uint8_t is_legal = 0;
         if (best.token >= 0)
-            tokpick_llama_ask_grammar(grammar, &best.token, 1, &is_legal);
+            ask_grammar(grammar, &best.token, 1, &is_legal);
         if (!is_legal) {
             ask_about_all();
             best = step(candidates_kept, false);

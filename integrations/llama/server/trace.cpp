@@ -16,11 +16,6 @@ thread_local std::chrono::steady_clock::time_point resumed;
 thread_local std::chrono::duration<double, std::micro> elapsed;
 thread_local size_t questions;
 
-void count_and_apply(llama_sampler *stand_in, llama_token_data_array *candidates) {
-    questions += candidates->size;
-    llama_sampler_apply(static_cast<llama_sampler *>(stand_in->ctx), candidates);
-}
-
 } // namespace
 
 bool is_enabled() {
@@ -38,15 +33,7 @@ void trace_head(const tokpick_llama_head *head) {
         LOG_INF("tokpick: the head computed %zu logits\n", tokpick_llama_head_stats(head).computed);
 }
 
-llama_sampler *traced(llama_sampler *grammar) {
-    if (!is_tracing)
-        return grammar;
-    thread_local llama_sampler_i functions = {};
-    thread_local llama_sampler stand_in;
-    functions.apply = count_and_apply;
-    stand_in = {&functions, grammar};
-    return &stand_in;
-}
+void trace_questions(size_t count) { questions += count; }
 
 void start_clock(llama_context *context) {
     if (!is_tracing)

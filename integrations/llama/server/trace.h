@@ -14,9 +14,7 @@ namespace tokpick_hooks {
 bool is_enabled();
 
 void trace_head(const tokpick_llama_head *head);
-
-/* `grammar` or, when tracing, a stand-in that counts its questions, valid until the next call. */
-llama_sampler *traced(llama_sampler *grammar);
+void trace_questions(size_t count); /* that a grammar is asked */
 
 } // namespace tokpick_hooks
 
