@@ -1,6 +1,7 @@
 #include "corpus.h"
 
 #include <err.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,20 +28,43 @@ static const char passage[] =
     "climbed the stairs and the lamp was lit.";
 
 corpus text;
+static size_t token_count;
+
+struct llama_context_params corpus_context_params(void) {
+    struct llama_context_params params = llama_context_default_params();
+    params.n_ctx = params.n_batch = MOST_TOKENS;
+    params.n_threads = params.n_threads_batch = 1;
+    return params;
+}
+
+void restart(struct llama_context *context) {
+    llama_memory_clear(llama_get_memory(context), false);
+    assert_int_equal(llama_decode(context, llama_batch_get_one(text.tokens, PROMPT_LENGTH)), 0);
+}
+
+void advance(struct llama_context *context, llama_token token) {
+    assert_int_equal(llama_decode(context, llama_batch_get_one(&token, 1)), 0);
+}
+
+void prime(struct llama_sampler *sampler) {
+    llama_sampler_reset(sampler);
+    for (size_t i = 0; i < PROMPT_LENGTH; i++)
+        llama_sampler_accept(sampler, text.tokens[i]);
+}
 
 void corpus_compute_rows(void) {
     if (text.row_count > 0)
         return;
-    int8_t wanted[MODEL_MAX_CONTEXT];
+    int8_t wanted[MOST_TOKENS];
     memset(wanted, 1, sizeof wanted);
-    text.row_count = text.llm.prompt_length;
-    llama_batch batch = llama_batch_get_one(text.llm.prompt, (int32_t)text.row_count);
+    text.row_count = token_count;
+    llama_batch batch = llama_batch_get_one(text.tokens, (int32_t)text.row_count);
     batch.logits = wanted;
-    assert_int_equal(llama_decode(text.llm.context, batch), 0);
+    assert_int_equal(llama_decode(text.context, batch), 0);
 }
 
 tokpick_row corpus_row(size_t row) {
-    return tokpick_row_f32(llama_get_logits_ith(text.llm.context, (int32_t)row), text.vocab);
+    return tokpick_row_f32(llama_get_logits_ith(text.context, (int32_t)row), text.vocab);
 }
 
 llama_token_data_array candidates_of(const tokpick_row *row) {
@@ -51,15 +75,29 @@ llama_token_data_array candidates_of(const tokpick_row *row) {
     return (llama_token_data_array){storage, row->length, -1, false};
 }
 
+static void log_errors(enum ggml_log_level level, const char *line, void *unused) {
+    (void)unused;
+    if (level == GGML_LOG_LEVEL_ERROR)
+        fputs(line, stderr);
+}
+
 int main(int argc, char **argv) {
     const char *path = getenv("TOKPICK_GGUF");
-    if (!path)
+    llama_log_set(log_errors, NULL);
+    llama_backend_init();
+    text.model = path ? llama_model_load_from_file(path, llama_model_default_params()) : NULL;
+    text.context = text.model ? llama_init_from_model(text.model, corpus_context_params()) : NULL;
+    if (!text.context)
         errx(EXIT_FAILURE, "set TOKPICK_GGUF to a model's absolute path; see docs/llama-cpp.md");
-    const char *error = model_open(&text.llm, path, passage);
-    if (error)
-        errx(EXIT_FAILURE, "%s", error);
-    text.vocab = (size_t)llama_vocab_n_tokens(text.llm.vocab);
+    text.words = llama_model_get_vocab(text.model);
+    text.vocab = (size_t)llama_vocab_n_tokens(text.words);
+    token_count = (size_t)llama_tokenize(text.words, passage, sizeof passage - 1, text.tokens,
+                                         MOST_TOKENS, true, true);
+    if (token_count > MOST_TOKENS)
+        errx(EXIT_FAILURE, "the text has too many of this model's tokens");
     int status = run_program(argc, argv);
-    model_close(&text.llm);
+    llama_free(text.context);
+    llama_model_free(text.model);
+    llama_backend_free();
     return status;
 }

@@ -2,18 +2,30 @@
 #ifndef TOKPICK_TESTS_CORPUS_H
 #define TOKPICK_TESTS_CORPUS_H
 
-#include "model.h"
 #include "tokpick_llama.h"
 
-/* The text is llm.prompt, and row r follows its first r + 1 tokens. */
+enum { MOST_TOKENS = 1024 };
+
+/* Row r follows the first r + 1 tokens. */
 typedef struct corpus {
-    model llm;
-    size_t vocab;
-    size_t row_count;
+    struct llama_model *model;
+    struct llama_context *context;
+    const struct llama_vocab *words;
+    size_t vocab, row_count;
+    llama_token tokens[MOST_TOKENS];
 } corpus;
 
 /* corpus.c's main opens the model, and does not run it. */
 extern corpus text;
+
+struct llama_context_params corpus_context_params(void);
+
+/* A context forgets all that it has read, and reads the text's first few tokens; or reads one more.
+ * A sampler is reset, and told those few. */
+enum { PROMPT_LENGTH = 10 };
+void restart(struct llama_context *context);
+void advance(struct llama_context *context, llama_token token);
+void prime(struct llama_sampler *sampler);
 
 /* A test calls this before it reads rows. They lie in the context, until that decodes again. */
 void corpus_compute_rows(void);

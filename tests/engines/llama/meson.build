@@ -3,11 +3,8 @@ if not llama_dep.found()
 endif
 
 corpus_dep = declare_dependency(
-  link_with: static_library('llama-corpus', 'model.c', 'stock_chain.c',
-    include_directories: '../../../bench/src/peers',
-    dependencies: tokpick_llama_dep,
-  ),
-  sources: 'corpus.c',
+  sources: ['corpus.c', 'stock_chain.c'],
+  include_directories: '../../../bench/src/peers',
   dependencies: [harness_dep, tokpick_llama_dep],
 )
 foreach name : ['adapter', 'breakers', 'kept_sets'] + (get_option('head') ? ['head'] : [])

@@ -51,10 +51,6 @@ struct llama_sampler *stock_chain(const tokpick_params *params, const struct lla
     int32_t size = llama_vocab_n_tokens(vocab);
 
     struct llama_sampler *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
-    for (size_t i = 0; i < p->bias_count; i++) {
-        llama_logit_bias bias = {p->bias_ids[i], (float)p->bias_values[i]};
-        llama_sampler_chain_add(chain, llama_sampler_init_logit_bias(size, 1, &bias));
-    }
     llama_sampler_chain_add(chain, INIT_PENALTIES(&llama_sampler_init_penalties, p,
                                                   window(p->penalty_window, max_history), size));
     llama_sampler_chain_add(chain,

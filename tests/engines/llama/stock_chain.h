@@ -6,7 +6,7 @@
 #include "tokpick.h"
 
 /* The chain that llama.cpp's programs build, ending in its draw. DRY's breakers are given as
- * strings. What llama.cpp lacks is ignored: the other preset orders, epsilon, eta, and the bans. */
+ * strings. It ignores the biases, the bans, the other preset orders, epsilon and eta. */
 struct llama_sampler *stock_chain(const tokpick_params *params, const struct llama_vocab *vocab,
                                   size_t max_history, const char *const *breakers,
                                   size_t breaker_count);

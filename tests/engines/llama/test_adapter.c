@@ -12,7 +12,7 @@ static tokpick_params usual_params(void) {
 
 static struct llama_sampler *sampler_with(tokpick_params params, size_t max_history) {
     struct llama_sampler *sampler;
-    assert_ok(tokpick_llama_create(&params, text.llm.vocab, max_history, &sampler));
+    assert_ok(tokpick_llama_create(&params, text.words, max_history, &sampler));
     return sampler;
 }
 
@@ -22,33 +22,32 @@ static struct llama_sampler *make_sampler(size_t max_history) {
 
 /* The context's row after the first ten tokens. Most tests sample it again and again. */
 static tokpick_row fresh_row(void) {
-    text.llm.prompt_length = 10;
-    assert_true(model_restart(&text.llm));
-    return tokpick_row_f32(llama_get_logits_ith(text.llm.context, -1), text.vocab);
+    restart(text.context);
+    return tokpick_row_f32(llama_get_logits_ith(text.context, -1), text.vocab);
 }
 
 static llama_token next_token(struct llama_sampler *sampler) {
-    return tokpick_llama_sample(sampler, text.llm.context, -1);
+    return tokpick_llama_sample(sampler, text.context, -1);
 }
 
 /* A top-k before it sorts and cuts the array, and keeps all that the adapter would. */
 TEST(chain_clone_and_direct_call_agree) {
-    scoped_llama *direct = make_sampler(MODEL_MAX_CONTEXT);
+    scoped_llama *direct = make_sampler(MOST_TOKENS);
     scoped_llama *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
     llama_sampler_chain_add(chain, llama_sampler_init_top_k(200));
-    llama_sampler_chain_add(chain, make_sampler(MODEL_MAX_CONTEXT));
+    llama_sampler_chain_add(chain, make_sampler(MOST_TOKENS));
     llama_token first_run[16];
     for (int run = 0; run < 2; run++) {
         fresh_row();
-        model_prime(&text.llm, direct);
-        model_prime(&text.llm, chain);
+        prime(direct);
+        prime(chain);
         for (size_t step = 0; step < COUNT(first_run); step++) {
             scoped_llama *original = chain;
             chain = llama_sampler_clone(original);
             llama_token token = next_token(direct);
-            assert_int_equal(llama_sampler_sample(chain, text.llm.context, -1), token);
+            assert_int_equal(llama_sampler_sample(chain, text.context, -1), token);
             assert_true(run == 0 || token == first_run[step]);
-            assert_true(model_advance(&text.llm, first_run[step] = token));
+            advance(text.context, first_run[step] = token);
         }
         assert_int_equal(tokpick_sampler_position(tokpick_llama_sequence(direct)),
                          COUNT(first_run));
@@ -67,7 +66,7 @@ TEST(kept_candidates_are_written_back) {
         params.top_p = 1;
         params.min_p = 0;
         scoped_llama *sampler = sampler_with(params, 64);
-        model_prime(&text.llm, sampler);
+        prime(sampler);
         assert_ok(tokpick_sampler_filter(tokpick_llama_sequence(sampler), ws, &row, probs));
         llama_token token = sampler_draw(tokpick_llama_sequence(sampler), ws, &row);
 
@@ -136,10 +135,10 @@ TEST(the_sequence_mixes_with_llamas_calls) {
     scoped_llama *mixed = make_sampler(64), *plain = make_sampler(64);
     tokpick_sampler *sequence = tokpick_llama_sequence(mixed);
     for (int run = 0; run < 2; run++) {
-        model_prime(&text.llm, plain);
+        prime(plain);
         tokpick_sampler_reset(sequence);
-        for (size_t i = 0; i < text.llm.prompt_length; i++)
-            llama_sampler_accept(mixed, text.llm.prompt[i]);
+        for (size_t i = 0; i < PROMPT_LENGTH; i++)
+            llama_sampler_accept(mixed, text.tokens[i]);
         assert_int_equal(tokpick_sampler_position(sequence), 0);
         for (uint64_t step = 1; step <= 12; step++) {
             int32_t token = sampler_draw(sequence, ws, &row);
@@ -149,12 +148,12 @@ TEST(the_sequence_mixes_with_llamas_calls) {
         }
     }
     tokpick_sampler_new_turn(sequence);
-    llama_sampler_accept(mixed, text.llm.prompt[0]);
+    llama_sampler_accept(mixed, text.tokens[0]);
     assert_int_equal(tokpick_sampler_position(sequence), 0);
 }
 
 static struct llama_sampler *grammar_of(const char *rules) {
-    struct llama_sampler *grammar = llama_sampler_init_grammar(text.llm.vocab, rules, "root");
+    struct llama_sampler *grammar = llama_sampler_init_grammar(text.words, rules, "root");
     assert_non_null(grammar);
     return grammar;
 }
@@ -175,7 +174,7 @@ TEST(the_direct_step_takes_a_mask_and_a_grammar) {
     tokpick_outputs outputs = SIZED(tokpick_outputs, .tokens = &token, .logprobs = &logprob,
                                     .top_n = 3, .top_ids = top_ids, .top_logprobs = top_logprobs);
     float raw;
-    assert_ok(tokpick_llama_step(direct, text.llm.context, -1, NULL, 0, direct_grammar, &outputs));
+    assert_ok(tokpick_llama_step(direct, text.context, -1, NULL, 0, direct_grammar, &outputs));
     size_t count;
     assert_ok(tokpick_logprobs(ws, &row, NULL, token, &raw, 0, NULL, NULL, &count));
     assert_near(logprob, raw, 1e-4);
@@ -184,8 +183,8 @@ TEST(the_direct_step_takes_a_mask_and_a_grammar) {
     outputs.scores = TOKPICK_PROCESSED_LOGPROBS;
     outputs.accept = 1;
     do {
-        assert_ok(tokpick_llama_step(direct, text.llm.context, -1, mask, words, direct_grammar,
-                                     &outputs));
+        assert_ok(
+            tokpick_llama_step(direct, text.context, -1, mask, words, direct_grammar, &outputs));
         llama_token_data_array kept = candidates_of(&row);
         for (size_t id = 0; id < text.vocab; id++)
             if (!(mask[id / 32] >> id % 32 & 1))
@@ -198,24 +197,23 @@ TEST(the_direct_step_takes_a_mask_and_a_grammar) {
             assert_int_equal(top_ids[i], i < kept.size ? kept.data[i].id : -1);
         llama_sampler_accept(whole_grammar, token);
         llama_sampler_accept(whole, token);
-    } while (!llama_vocab_is_eog(text.llm.vocab, token));
+    } while (!llama_vocab_is_eog(text.words, token));
     assert_true(tokpick_sampler_position(tokpick_llama_sequence(direct)) > 4);
 
     const char *cause = NULL;
     outputs.causes = &cause;
     memset(mask, 0, words * sizeof *mask);
-    assert_int_equal(tokpick_llama_step(direct, text.llm.context, -1, mask, words, NULL, &outputs),
+    assert_int_equal(tokpick_llama_step(direct, text.context, -1, mask, words, NULL, &outputs),
                      TOKPICK_NO_CANDIDATE);
     assert_true(cause && token == -1 && !tokpick_llama_error(direct));
-    assert_int_equal(
-        tokpick_llama_step(whole_grammar, text.llm.context, -1, NULL, 0, NULL, &outputs),
-        TOKPICK_BAD_ARGUMENT);
+    assert_int_equal(tokpick_llama_step(whole_grammar, text.context, -1, NULL, 0, NULL, &outputs),
+                     TOKPICK_BAD_ARGUMENT);
     assert_non_null(strstr(cause, "tokpick's samplers"));
 }
 
 TEST(a_failure_ends_the_sequence) {
     scoped_llama *sampler = make_sampler(4);
-    llama_token end = llama_vocab_eos(text.llm.vocab);
+    llama_token end = llama_vocab_eos(text.words);
     llama_token_data data[] = {{50, 1, 0}, {60, NAN, 0}, {end, -9, 0}};
     llama_token_data_array candidates = {data, 3, -1, false};
     llama_sampler_apply(sampler, &candidates);
@@ -247,8 +245,8 @@ TEST(a_failure_lets_the_grammar_finish) {
         fresh_row();
         int32_t digits = 0;
         char piece[64];
-        for (llama_token token; !llama_vocab_is_eog(text.llm.vocab, token = next_token(chain));)
-            digits += llama_token_to_piece(text.llm.vocab, token, piece, sizeof piece, 0, false);
+        for (llama_token token; !llama_vocab_is_eog(text.words, token = next_token(chain));)
+            digits += llama_token_to_piece(text.words, token, piece, sizeof piece, 0, false);
         assert_int_equal(digits, 6);
     }
 }

@@ -12,7 +12,7 @@ TEST(each_tail_is_tokenized_once) {
     const char *const words[] = {"\n", "assistant", "system", "the end of the story"};
     int32_t *sequences;
     size_t length, bytes = 0;
-    assert_ok(counted_dry_breakers(text.llm.vocab, words, COUNT(words), &sequences, &length));
+    assert_ok(counted_dry_breakers(text.words, words, COUNT(words), &sequences, &length));
     free(sequences);
     for (size_t i = 0; i < COUNT(words); i++)
         bytes += strlen(words[i]);

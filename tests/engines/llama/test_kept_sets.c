@@ -44,15 +44,14 @@ static difference compare(struct llama_sampler *stock, const tokpick_row *row, c
 
 static void check_setting(tokpick_workspace *ws, size_t index, tokpick_params params) {
     static float probs[TEST_MAX_VOCAB];
-    scoped_sampler *ours = create_sampler(&params, text.vocab, MODEL_MAX_CONTEXT);
-    scoped_llama *stock =
-        stock_chain(&params, text.llm.vocab, MODEL_MAX_CONTEXT, breakers, COUNT(breakers));
+    scoped_sampler *ours = create_sampler(&params, text.vocab, MOST_TOKENS);
+    scoped_llama *stock = stock_chain(&params, text.words, MOST_TOKENS, breakers, COUNT(breakers));
 
     size_t differing = 0;
     double worst = 0, depth = 0;
     for (size_t r = 0; r < text.row_count; r++) {
-        llama_sampler_accept(stock, text.llm.prompt[r]);
-        assert_ok(tokpick_sampler_prompt(ours, &text.llm.prompt[r], 1));
+        llama_sampler_accept(stock, text.tokens[r]);
+        assert_ok(tokpick_sampler_prompt(ours, &text.tokens[r], 1));
         tokpick_row row = corpus_row(r);
         assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
         difference found = compare(stock, &row, probs);
@@ -78,7 +77,7 @@ TEST(kept_sets_are_llama_cpps) {
     int32_t *sequences;
     size_t length;
     assert_ok(
-        tokpick_llama_dry_breakers(text.llm.vocab, breakers, COUNT(breakers), &sequences, &length));
+        tokpick_llama_dry_breakers(text.words, breakers, COUNT(breakers), &sequences, &length));
     const tokpick_params usual = tokpick_llama_default_params();
 #define WITH(...)                                                                                  \
     PARAMS(.order = usual.order, .seed = usual.seed, .temperature = usual.temperature,             \
@@ -145,7 +144,7 @@ TEST(filters_in_any_order_are_llama_cpps) {
         params.typical_p = lists(&params, TOKPICK_STAGE_TYPICAL) ? 0.9 : 1;
         params.top_n_sigma = lists(&params, TOKPICK_STAGE_TOP_N_SIGMA) ? 2 : 0;
         params.xtc_probability = lists(&params, TOKPICK_STAGE_XTC);
-        scoped_llama *stock = stock_chain(&params, text.llm.vocab, 64, NULL, 0);
+        scoped_llama *stock = stock_chain(&params, text.words, 64, NULL, 0);
         for (size_t r = order % 40; r < text.row_count; r += 40, compared++) {
             tokpick_row row = corpus_row(r);
             assert_ok(tokpick_filter(ws, &row, &params, probs));
@@ -160,8 +159,8 @@ TEST(filters_in_any_order_are_llama_cpps) {
 /* Both learn from the token that they drew, so tokpick tries seeds until it draws llama.cpp's. */
 static void follow_the_text(tokpick_workspace *ws, const tokpick_params *params) {
     float *probs = scratch(text.vocab, sizeof *probs);
-    scoped_sampler *ours = create_sampler(params, text.vocab, MODEL_MAX_CONTEXT);
-    scoped_llama *stock = stock_chain(params, text.llm.vocab, 64, NULL, 0);
+    scoped_sampler *ours = create_sampler(params, text.vocab, MOST_TOKENS);
+    scoped_llama *stock = stock_chain(params, text.words, 64, NULL, 0);
     for (size_t r = 0; r < 100; r++) {
         tokpick_row row = corpus_row(r);
         assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));
