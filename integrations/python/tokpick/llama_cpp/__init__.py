@@ -157,7 +157,7 @@ def patch(llm: _Model) -> _Model:
     if not issubclass(llm if isinstance(llm, type) else type(llm), llama_cpp.Llama):
         raise TypeError(f"patch takes a llama_cpp.Llama or that class, not {type(llm).__name__}")
     if not isinstance(llm, type):
-        if "tokpick_replaced" not in vars(getattr(llm, "_init_sampler", patch)):
+        if not hasattr(getattr(llm, "_init_sampler", None), "tokpick_replaced"):
             llm.__class__ = _patched_subclass(llm.__class__)  # type: ignore[arg-type]
         _open_head(llm)
         return llm

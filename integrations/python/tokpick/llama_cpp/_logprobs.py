@@ -35,13 +35,15 @@ def with_logprobs(stock: Any, llm: Any, call: inspect.BoundArguments) -> Iterato
         yield from stock(*call.args, **call.kwargs)
         return
     call.arguments["logprobs"], prompt, sent = None, call.arguments["prompt"], 0
-    for response in stock(*call.args, **call.kwargs):
+    for number, response in enumerate(stock(*call.args, **call.kwargs)):
         (choice,), start = response["choices"], llm._tokpick_drawn[0][0]
         text = llm.input_ids[:start].tolist() + [token for _, token in llm._tokpick_drawn]
         if "usage" in response:  # which counts a BOS that stands in for an empty prompt
             end = start + response["usage"]["completion_tokens"] - (len(prompt) == 0)
             first, offset = (0, 0) if call.arguments.get("echo") else (start, len(prompt))
             choice["logprobs"] = _logprobs(llm, text[:end], first, first, offset, top_n)
+        elif number == len(prompt) == 0 and not (choice["text"] or choice["finish_reason"]):
+            continue  # the chunk of that BOS
         elif not choice["finish_reason"]:  # a chunk has the fewest tokens that spell its text
             begin = start + sent
             for end in range(begin + 1, len(text) + 1):

@@ -122,7 +122,8 @@ class Sampler:
         processors = request["logits_processor"] or []
         self._processors = [each for each in processors if not _absorb(llm, each, params)]
         params["endless"] = not self._holds_prompt
-        self._seed, self._window = params["seed"], params.get("penalty_window", 0)
+        self._seed, self._has_own_seed = params["seed"], "seed" in added
+        self._window = params.get("penalty_window", 0)
         if "end_tokens" not in params and any(map(params.get, ("min_tokens", "xtc_probability"))):
             params["end_tokens"] = _end_tokens(llm)
         history = llm.n_ctx() + 1 if self._holds_prompt else 2 * max(self._window, 128)
@@ -139,7 +140,8 @@ class Sampler:
             self._sequence.prompt(text)
         else:
             self._sequence.new_turn()
-            self._sequence.reseed(_seed(self._llm) if self._end else self._seed, position=0)
+            follows_model = self._end and not self._has_own_seed  # whose seed may have been set
+            self._sequence.reseed(_seed(self._llm) if follows_model else self._seed, position=0)
             self._sequence.context(text)
 
     def _keep_penalties_from_prompt(self) -> None:

@@ -223,6 +223,16 @@ def test_a_seed_repeats_its_text_and_no_seed_does_not(models):
     assert text(llm, **hot) != text(llm, **hot)
 
 
+def test_a_seed_keyword_outlasts_the_tokens_that_a_caller_sends(models):
+    def tokens(llm):
+        llm.reset()
+        llm.set_seed(-1)
+        steps = llm.generate([2767, 28], seed=5, temp=2, min_p=0)
+        return [next(steps), steps.send([28]), *itertools.islice(steps, 9)]
+
+    assert tokens(models[1]) == tokens(models[1])
+
+
 def test_json_fits_its_schema(models):
     question, schema = JSON_TASKS[2]
     answer = models[1].create_chat_completion(
@@ -295,6 +305,13 @@ def compiled_head(prefix):
 @pytest.fixture(scope="module")
 def tiny(prefix, compiled_head, tmp_path_factory):
     return write_model(prefix, tmp_path_factory.mktemp("tiny"), "llama", "Q8_0")
+
+
+def test_a_stream_from_an_empty_prompt_has_each_tokens_logprob(tiny):
+    llm, fields = patch(load(tiny, logits_all=True)), {"max_tokens": 5, "seed": 1, "logprobs": 1}
+    whole = llm("", **fields)["choices"][0]["logprobs"]["token_logprobs"]
+    *chunks, _ = (each["choices"][0]["logprobs"] for each in llm("", stream=True, **fields))
+    assert [each["token_logprobs"] for each in chunks] == [[each] for each in whole]
 
 
 def repeat_until_served(path, monkeypatch, act, **options):
