@@ -18,29 +18,23 @@ HYBRID = {"num_hidden_layers": 2, "layer_types": ["linear_attention", "full_atte
 HYBRID |= {"linear_num_key_heads": 1, "linear_num_value_heads": 1}
 PER_LAYER = {"vocab_size_per_layer_input": DECODER["vocab_size"], "hidden_size_per_layer_input": 8}
 
-PLAIN = """apertus biogpt bloom exaone4 gemma glm glm4 gpt2 gpt_bigcode gpt_neox llama
-mistral mpt nemotron olmo olmo2 olmo3 persimmon phi phi3 qwen2 qwen3 smollm3 stablelm
-starcoder2 xglm"""
+PLAIN = """apertus biogpt bloom exaone4 falcon falcon_mamba gemma gemma3_text glm glm4 gpt2
+gpt_bigcode gpt_neox gptj lfm2 llama mamba mistral mpt nemotron olmo olmo2 olmo3 persimmon phi phi3
+qwen2 qwen3 smollm3 stablelm starcoder2 xglm"""
 SETTINGS = {kind: {} for kind in PLAIN.split()} | {
     "bart": PAIR,
     "cohere": {"logit_scale": 0.3},
     "cohere2": {"logit_scale": 0.3},
     "deepseek_v3": LATENT,
-    "falcon": {},
-    "falcon_mamba": {},
     "gemma2": {"final_logit_softcapping": 9.0},
-    "gemma3_text": {},
     "gemma4_text": PER_LAYER | {"final_logit_softcapping": 9.0},
     "gpt_neo": {"attention_types": [[["global"], 1]], "num_layers": 1},
     "gpt_oss": LOCAL_EXPERTS,
-    "gptj": {},
     "granite": {"logits_scaling": 6.0},
     "granitemoe": LOCAL_EXPERTS | {"logits_scaling": 6.0},
     "helium": {"head_dim": 64},
-    "lfm2": {},
     "llama4_text": LOCAL_EXPERTS | {"intermediate_size_mlp": 8},
     "m2m_100": PAIR,
-    "mamba": {},
     "mamba2": {"num_heads": 4, "n_groups": 1, "state_size": 8, "chunk_size": 4},
     "marian": PAIR,
     "mbart": PAIR,

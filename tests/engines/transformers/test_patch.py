@@ -4,15 +4,13 @@ import copy
 import math
 import pickle
 import re
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tokpick
 import torch
 import transformers as hf
-from conftest import ROOT, SCORES, T5, after_each_step, pretrained
+from conftest import ROOT, SCORES, T5, pretrained
 from tokpick.transformers import patch
 
 END = 50256
@@ -122,6 +120,7 @@ def test_set_seed_repeats_a_run_and_nothing_else_does(model):
     with patch(model):
         texts = [generate(model, torch_seed=seed, num_return_sequences=3) for seed in (0, 1, 0)]
         assert generate(model, num_return_sequences=3, **REPORTING).sequences.equal(texts[0])
+        assert generate(model, num_return_sequences=3, seed=None).equal(texts[0])
         texts.append(model.generate(PROMPT, num_return_sequences=3, **SAMPLING))
     assert texts[0].equal(texts[2])
     assert len(torch.cat([*texts, stock]).unique(dim=0)) == 10
@@ -255,17 +254,3 @@ def test_patch_refuses_what_it_cannot_honour(tiny):
     with pytest.raises(TypeError, match="loop of its own"):
         patch(type("Own", (hf.GPT2LMHeadModel,), {"_sample": None})(tiny.config))
     assert "_tokpick" not in vars(tiny)
-
-
-def test_threads_that_take_turns_get_their_own_texts(tiny):
-    meeting = threading.Barrier(2, timeout=60)
-    meet = after_each_step(lambda _: meeting.wait())
-    patch(tiny, presence_penalty=1)
-    arguments = {"do_sample": True, "temperature": 2.0, "seed": 1, "max_new_tokens": 20}
-
-    def text(first, **more):
-        return tiny.generate(torch.tensor([[first]]), **arguments, **more).tolist()
-
-    with ThreadPoolExecutor(2) as pool:
-        together = list(pool.map(lambda first: text(first, stopping_criteria=meet), [1, 2]))
-    assert together == [text(1), text(2)]

@@ -286,9 +286,10 @@ def test_an_interruption_reaches_the_caller(small, compare, monkeypatch):
     compare(small)
 
 
-def test_threads_share_a_head(clock, monkeypatch):
+@pytest.mark.parametrize("own", [{}, {"presence_penalty": 1}])
+def test_threads_share_a_head_and_get_their_own_texts(clock, monkeypatch, own):
     model, meeting = generated_model(), threading.Barrier(3, timeout=60)
-    handle = patch(model)
+    handle = patch(model, **own)
     handle.build()
     meet = after_each_step(lambda ids: meeting.wait() if ids.shape[1] < 12 else None)
 
@@ -330,7 +331,7 @@ def test_the_build_takes_only_the_time_that_the_plan_gives_it(clock, monkeypatch
     assert 0.4 * 40 < len(pieces) * clock.tick < 0.5 * 40
 
 
-def test_a_head_that_is_slower_steps_back(clock):
+def test_a_head_that_is_slower_steps_back(clock, monkeypatch):
     model, some = generated_model(), _lazy.LazyLogits.some
     patch(model).build()
 
@@ -339,7 +340,6 @@ def test_a_head_that_is_slower_steps_back(clock):
         torch.nn.functional.linear(logits.projection.hidden, logits.projection.weight)
         return some(logits, row, ids)
 
-    with pytest.MonkeyPatch.context() as undo:
-        undo.setattr(_lazy.LazyLogits, "some", slow)
-        steps = steps_of(model, 80)
+    monkeypatch.setattr(_lazy.LazyLogits, "some", slow)
+    steps = steps_of(model, 80)
     assert steps["slower"] > 60 and steps["served"] > 0

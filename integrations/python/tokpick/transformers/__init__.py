@@ -173,6 +173,8 @@ def _get_logits_processor(own: _Own, model: Any, stock: Any, /, *args: Any, **kw
 
 def _generate(own: _Own, model: Any, stock: Any, /, *args: Any, **kwargs: Any) -> Any:
     params = {name: kwargs.pop(name) for name in _OWN_KEYWORDS & kwargs.keys()}
+    if params.get("seed", 0) is None:  # as a wrapper passes it on; `set_seed` still decides
+        del params["seed"]
     call = _Call(params, _by_name(stock, args, kwargs), contextlib.ExitStack())
     if call.given("custom_generate") or kwargs.get("cache_implementation") == "paged":
         _refuse({**own.params, **params})

@@ -104,14 +104,14 @@ class Projection:
 
 
 class Deferred(torch.Tensor):  # type: ignore[misc]
-    """A tensor with no memory. Any operation that a subclass does not answer gets its `real()`."""
+    """A tensor with no memory. Any operation that a subclass does not answer gets its `computed()`."""
 
-    def real(self) -> Any:
+    def computed(self) -> Any:
         raise NotImplementedError
 
     @classmethod
     def __torch_dispatch__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        args, kwargs = torch.utils._pytree.tree_map_only(cls, cls.real, (args, kwargs or {}))
+        args, kwargs = torch.utils._pytree.tree_map_only(cls, cls.computed, (args, kwargs or {}))
         return function(*args, **kwargs)
 
 
@@ -138,7 +138,7 @@ class LazyLogits(Deferred):
         last = self.projection.hidden[:, -1].to(self.projection.dtype)
         return as_floats(last.float() * self.formula.scale, "hidden")
 
-    def real(self) -> Any:
+    def computed(self) -> Any:
         return self.projection.computed()[self.place]
 
     def some(self, row: int, ids: Ids) -> Floats:
@@ -146,7 +146,7 @@ class LazyLogits(Deferred):
         projection, count = self.projection, len(ids)
         # Gathering moves each weight three times, where the whole product reads it once.
         if projection.results or 3 * (projection.gathered_count + count) > len(projection.weight):
-            return self.real().numpy()[row, ids]  # type: ignore[no-any-return]
+            return self.computed().numpy()[row, ids]  # type: ignore[no-any-return]
         if count < _FEWEST_GATHERED and projection.hidden.shape[:2] != (1, 1):
             ids = np.resize(ids, _FEWEST_GATHERED)
         logits = projection.gathered(torch.from_numpy(ids))[self.place]

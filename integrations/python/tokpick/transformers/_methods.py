@@ -23,16 +23,13 @@ class Wrapper:
     copy or a pickle of the model.
     """
 
-    _kind: type
-    _name: str
-    _function: Callable[..., Any]
-    _own: Any  # a method that the model held before, or None
-
     def __init__(self, model: Any, name: str, function: Callable[..., Any]) -> None:
         earlier, own = Wrapper.of(model, name), vars(model).pop(name, None)
         if own is None or isinstance(own, Method):
             own = earlier._own if earlier else None
-        self.__setstate__({"_kind": type(model), "_name": name, "_function": function, "_own": own})
+        self._kind, self._name, self._function = type(model), name, function
+        self._own: Any = own  # a method that the model held before, or None
+        self.__setstate__({})
         vars(model)["_tokpick"] = (*vars(model).get("_tokpick", ()), self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

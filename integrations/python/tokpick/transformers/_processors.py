@@ -50,7 +50,7 @@ def _apply(processor: Any, input_ids: Any, scores: Any) -> Any:
         return scores.index_fill(1, ids[(ids >= 0) & (ids < scores.shape[1])], -math.inf)
     if type(processor) is hf.PrefixConstrainedLogitsProcessor and type(scores) is Unread:
         # It reads the scores only to see whether it has banned every token, which zeros show too.
-        return scores.after(lambda inner: processor(input_ids, inner))
+        return scores.after(lambda backing: processor(input_ids, backing))
     # A compiled kernel would be compiled again for these scores, and could not be watched.
     with shared("eager", lambda: torch.compiler.set_stance("force_eager")):
         return processor(input_ids, scores)
@@ -78,7 +78,9 @@ class Processors:
 
     def run(self, input_ids: Any, logits: LazyLogits) -> Processed:
         def penalised() -> Any:
-            return self._penalty(input_ids, logits.real()) if self._penalty else logits.real()
+            return (
+                self._penalty(input_ids, logits.computed()) if self._penalty else logits.computed()
+            )
 
         if not self._others:
             return Processed(penalised, None, needs_all=False)
@@ -87,7 +89,7 @@ class Processors:
         for each in self._others:
             scores = _apply(each, input_ids, scores)
         has_zeros = type(scores) is Unread  # a forced token's scores, say, need no logit
-        scores = scores.inner if has_zeros else scores
+        scores = scores.backing if has_zeros else scores
 
         def processed() -> Any:
             if has_zeros:

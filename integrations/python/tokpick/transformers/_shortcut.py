@@ -42,7 +42,7 @@ class Shortcut:
         if type(scores) is LazyLogits and not scores.projection.results and input_ids.is_cpu:
             scores, outcome = self._step(input_ids, scores)
         else:
-            real = scores.real() if type(scores) is LazyLogits else scores
+            real = scores.computed() if type(scores) is LazyLogits else scores
             scores = self._stock(input_ids, real)
             outcome = "model" if self.gave_lazy_logits else "layer"
         self.gave_lazy_logits = False
@@ -160,10 +160,10 @@ def counted(processors: Any, steps: Steps, outcome: str) -> Any:
 
 
 def _needs_all_logits(draw: Draw | None, config: Any) -> bool:
-    wants_scores = config.return_dict_in_generate and config.output_scores
-    return bool(config.return_dict_in_generate and config.output_logits) or bool(
-        draw.needs_all_logits(wants_scores) if draw else wants_scores
-    )
+    if config.return_dict_in_generate and config.output_logits:
+        return True
+    wants_scores = bool(config.return_dict_in_generate and config.output_scores)
+    return draw.needs_all_logits(wants_scores) if draw else wants_scores
 
 
 def around(

@@ -42,25 +42,25 @@ class Zeros:
         self._tensors = [self.first]
         self._lent: list[weakref.ref[Unread]] = []
 
-    def lend(self, inner: Any) -> "Unread":
-        """`inner` is one of the tensors, or a view of one."""
+    def lend(self, backing: Any) -> "Unread":
+        """`backing` is one of the tensors, or a view of one."""
         unread: Unread = torch.Tensor._make_wrapper_subclass(
-            Unread, inner.shape, inner.stride(), dtype=inner.dtype, device="cpu"
+            Unread, backing.shape, backing.stride(), dtype=backing.dtype, device="cpu"
         )
-        unread.zeros, unread.inner = self, inner
+        unread.zeros, unread.backing = self, backing
         self._lent.append(weakref.ref(unread))
         return unread
 
-    def allowed(self, inner: Any) -> NDArray[np.bool_] | None:
-        """Once the processors have returned `inner`: for each token, whether it is not banned.
+    def allowed(self, backing: Any) -> NDArray[np.bool_] | None:
+        """Once the processors have returned `backing`: for each token, whether it is not banned.
 
         None if they did more than ban tokens.
         """
         if any(each() is not None for each in self._lent):
             self.read()  # one has kept its scores
-        if self.are_read or not self.is_whole(inner):
+        if self.are_read or not self.is_whole(backing):
             return None
-        values = inner.numpy()
+        values = backing.numpy()
         allowed: NDArray[np.bool_] = values == 0
         return allowed if (allowed | (values == -math.inf)).all() else None
 
@@ -86,16 +86,16 @@ class Zeros:
 
 class Unread(Deferred):
     zeros: Zeros
-    inner: Any
+    backing: Any
 
-    def real(self) -> Any:
+    def computed(self) -> Any:
         self.zeros.read()
-        return self.inner
+        return self.backing
 
     def after(self, ban: Callable[[Any], Any]) -> Any:
         """For a function of plain scores that is known only to ban tokens, in a copy of them."""
-        result = ban(self.inner if self.zeros.is_whole(self.inner) else self.real())
-        is_unread = not self.zeros.are_read and self.zeros.adopt(result, self.inner, True)
+        result = ban(self.backing if self.zeros.is_whole(self.backing) else self.computed())
+        is_unread = not self.zeros.are_read and self.zeros.adopt(result, self.backing, True)
         return self.zeros.lend(result) if is_unread else result
 
     def _unseen(self, name: str, call: Callable[[], Any], others: list[Any]) -> Any:
@@ -107,9 +107,9 @@ class Unread(Deferred):
         result = call()
         if result is None:  # of an assignment
             return None
-        if result is self.inner:
+        if result is self.backing:
             return self
-        is_known = self.zeros.adopt(result, self.inner, may_be_copy=name not in _VIEWS)
+        is_known = self.zeros.adopt(result, self.backing, may_be_copy=name not in _VIEWS)
         return self.zeros.lend(result) if is_known else NotImplemented
 
     @classmethod
@@ -124,8 +124,8 @@ class Unread(Deferred):
         if is_alone and not own[0].zeros.are_read and (args[0] is own[0] or name in _ANY_ORDER):
             scores = own[0]
             if name == "data_ptr" and sys._getframe(1).f_globals.get("__name__") == _ONLY_BANS:
-                return scores.inner.data_ptr()
-            plain = [scores.inner if each is scores else each for each in args]
+                return scores.backing.data_ptr()
+            plain = [scores.backing if each is scores else each for each in args]
             result = scores._unseen(name, lambda: function(*plain, **kwargs), others)
             if result is not NotImplemented:
                 return result
