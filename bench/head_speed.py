@@ -95,7 +95,7 @@ def build_ggml(prefix: Path) -> Any:
         (ggml.open_projection, address, [ctypes.c_int, address, number, number]),
         (ggml.open_head, number, [address, address, number, ctypes.c_char_p]),
         (ggml.multiply, ctypes.POINTER(ctypes.c_float), [address, address, number]),
-        (ggml.sample, number, [address, address, number, address, number, address]),
+        (ggml.sample, ctypes.c_bool, [address, address, number, address, number, address]),
     ]
     for function, result, arguments in signatures:
         function.restype, function.argtypes = result, arguments
@@ -119,7 +119,7 @@ def contenders_of(layer: Projection, kind: str, ggml: Any) -> Contenders:
     def with_head(states: Any, recipe: str, seed: int) -> Any:
         tokens = np.empty(len(states), np.int32)
         place = states.ctypes.data, len(states)
-        if ggml.sample(own, *place, recipes[recipe], seed, tokens.ctypes.data) < 0:
+        if not ggml.sample(own, *place, recipes[recipe], seed, tokens.ctypes.data):
             sys.exit("head_speed.py: the head over ggml's weights failed")
         return tokens
 

@@ -93,15 +93,7 @@ def main() -> None:
             pair = {"stock": models["stock"], "tokpick": ours}.items()
             timer.run_round({side: generated(it, name, number, tokens) for side, it in pair})
 
-    lines = [
-        {
-            "Setting": name,
-            "Tokens/s: stock": timer.rate("stock"),
-            "Tokens/s: tokpick": timer.rate("tokpick"),
-            "Over stock": timer.speed_up("tokpick", over="stock"),
-        }
-        for name, timer in timers.items()
-    ]
+    lines = [{"Setting": name, **timer.beside_stock()} for name, timer in timers.items()]
     print(f"{args.model.name} runs with --threads {args.threads}, on {cpu_name()}.\n")
     print(table(lines))
 

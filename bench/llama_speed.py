@@ -236,18 +236,10 @@ def time_servers(args: argparse.Namespace) -> dict[tuple[int, str], Measures]:
     return measured
 
 
-def speeds(timer: Timer) -> Json:
-    return {
-        "Tokens/s: stock": timer.rate("stock"),
-        "Tokens/s: tokpick": timer.rate("tokpick"),
-        "Over stock": timer.speed_up("tokpick", over="stock"),
-    }
-
-
 def server_report(args: argparse.Namespace) -> str:
     lines = []
     for (slots, name), each in time_servers(args).items():
-        line = {"Setting": name, "Clients": slots, **speeds(each.speed)}
+        line = {"Setting": name, "Clients": slots, **each.speed.beside_stock()}
         if name != CONTROL:
             line["Over `TOKPICK_HEAD=0`"] = each.speed.speed_up("tokpick", over="headless")
         if name != CONTROL and args.traced:
@@ -287,7 +279,7 @@ def cli_report(args: argparse.Namespace) -> str:
         timer.run_round(
             {s: cli_run(args, tokens, seed, s != "stock") for s in ("stock", "tokpick")}
         )
-    return table([{"Tokens": tokens, **speeds(timer)} for tokens, timer in timers.items()])
+    return table([{"Tokens": tokens, **timer.beside_stock()} for tokens, timer in timers.items()])
 
 
 def main() -> None:

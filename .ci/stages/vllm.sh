@@ -13,7 +13,7 @@ retry python -c 'from huggingface_hub import snapshot_download as get
 get("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "*.txt", "*.safetensors"])'
 
 # The runner is chosen as vLLM is imported, so each has a process and a core of its own.
-export OMP_NUM_THREADS=1
+export OMP_NUM_THREADS=1 PYTHONPATH=$PWD/bench/lib${PYTHONPATH:+:$PYTHONPATH}
 TRITON_INTERPRET=1 python -m pytest -p no:cacheprovider tests/engines/vllm >"$work/vllm-x86.log" 2>&1 &
 status=0
 python -m pytest --durations 3 tests/engines/vllm || status=1

@@ -119,13 +119,13 @@ const float *multiply(projection *self, const float *hidden, int64_t count) {
 }
 
 /* Draws a token for each row through the heads. `recipe` holds the temperature, top-k, top-p and
- * min-p. Returns how many logits that took, or -1 on failure. */
-int64_t sample(projection *self, const float *hidden, int64_t count, const double *recipe,
-               uint64_t seed, int32_t *tokens) {
+ * min-p. Returns whether that worked. */
+bool sample(projection *self, const float *hidden, int64_t count, const double *recipe,
+            uint64_t seed, int32_t *tokens) {
     const int64_t width = self->weights->ne[0];
     for (int64_t r = 0; r < count; r++) {
         if (!self->heads[r] && tokpick_head_share(self->heads[0], &self->rows[r], &self->heads[r]))
-            return -1;
+            return false;
         round_state(&self->rows[r], hidden + r * width, self->rounded + r * width);
     }
     tokpick_row rows[MOST_ROWS];
@@ -142,11 +142,7 @@ int64_t sample(projection *self, const float *hidden, int64_t count, const doubl
                            .row_stride = sizeof *rows,
                            .params = &params};
     tokpick_outputs outputs = {.size = sizeof outputs, .tokens = tokens};
-    if (tokpick_head_rows(self->heads, count, self->rounded, rows) ||
-        tokpick_step_batch(self->ws, &batch, 0, count, &outputs))
-        return -1;
-    int64_t computed = 0;
-    for (int64_t r = 0; r < count; r++)
-        computed += (int64_t)tokpick_head_stats_of(self->heads[r]).computed;
-    return tokpick_head_stats_of(self->heads[0]).stale ? -1 : computed;
+    return !tokpick_head_rows(self->heads, count, self->rounded, rows) &&
+           !tokpick_step_batch(self->ws, &batch, 0, count, &outputs) &&
+           !tokpick_head_stats_of(self->heads[0]).stale;
 }

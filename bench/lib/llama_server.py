@@ -1,9 +1,10 @@
-"""A llama-server on loopback, and some requests for it, for the benchmark and the tests."""
+"""A server on loopback, and some requests for llama-server, for the benchmark and the tests."""
 
 import contextlib
 import http.client
 import json
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -92,18 +93,19 @@ def serve(command: Sequence[Any], ready: str, **environment: str) -> Iterator[Se
     env = os.environ | {"HOST": "127.0.0.1", "PORT": str(port)} | environment
     with (
         tempfile.NamedTemporaryFile() as log,
-        subprocess.Popen(words, env=env, stdout=log, stderr=log) as process,
+        subprocess.Popen(words, env=env, stdout=log, stderr=log, process_group=0) as process,
     ):
         server = Server(process, port, Path(log.name))
         try:
-            deadline = time.monotonic() + 300
+            deadline = time.monotonic() + 600
             while not _answers(server, ready):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError(f"{words[0]} did not start:\n{server.log()}")
                 time.sleep(0.1)
             yield server
         finally:
-            process.kill()
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # vLLM has workers
 
 
 def _answers(server: Server, path: str) -> bool:

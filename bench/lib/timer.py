@@ -102,3 +102,8 @@ class Timer:
         error = math.sqrt(freedom) * statistics.pstdev(logs)
         factor = math.exp(error * STUDENT_T.get(freedom, 1.96 + 2.7 / freedom))
         return Ratio(value, value / factor, value * factor)
+
+    def beside_stock(self) -> dict[str, object]:
+        """The columns of a table, for contenders named "stock" and "tokpick"."""
+        rates = {f"Tokens/s: {name}": self.rate(name) for name in ("stock", "tokpick")}
+        return {**rates, "Over stock": self.speed_up("tokpick", over="stock")}

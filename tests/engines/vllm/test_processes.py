@@ -2,17 +2,12 @@
 
 import json
 import os
-import signal
-import socket
-import subprocess
 import sys
-import time
-import urllib.error
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from engines import INTERPRETED, WORKER, answers, assert_same, run, start, tokens
+from llama_server import serve
 
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 QUESTION = "Three facts about the Moon:"
@@ -43,55 +38,23 @@ def test_the_ranks_of_tensor_parallel_2_agree(model, ours, monkeypatch):
     assert_same([first], run(ours, seeded))
 
 
-class Server:
-    def __init__(self, log_path):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", REAL_MODEL]
-        command += ["--worker-cls", WORKER, "--host", "127.0.0.1", "--port", str(self.port)]
-        command += ["--dtype", "float32", "--enforce-eager", "--max-model-len", "256"]
-        command += ["--kv-cache-memory-bytes", str(1 << 28)]
-        # vLLM's defaults: a process for the engine, and one for a worker with pinned threads.
-        env = os.environ | {"VLLM_ENABLE_V1_MULTIPROCESSING": "1"}
-        env["VLLM_CPU_OMP_THREADS_BIND"] = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-        self.log_path = log_path
-        with log_path.open("w") as log:
-            self.process = subprocess.Popen(
-                command, env=env, stdout=log, stderr=log, start_new_session=True
-            )
-
-    def wait(self):
-        deadline = time.monotonic() + 600
-        while self.process.poll() is None and time.monotonic() < deadline:
-            try:
-                return self.post("tokenize", prompt="a")
-            except urllib.error.URLError:
-                time.sleep(0.5)
-        pytest.fail(self.log_path.read_text())
-
-    def post(self, path, **body):
-        url, headers = f"http://127.0.0.1:{self.port}/{path}", {"Content-Type": "application/json"}
-        request = urllib.request.Request(url, json.dumps(body).encode(), headers)
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(request, timeout=300) as response:
-            return json.load(response)
-
-    def complete(self, **fields):
-        body = {"prompt": QUESTION, "max_tokens": 12, "return_token_ids": True} | fields
-        return self.post("v1/completions", **body)["choices"]
-
-
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def server():
     if INTERPRETED:
         pytest.skip("the server does not depend on the runner")
-    server = Server(tmp_path_factory.mktemp("server") / "log")
-    try:
-        server.wait()
+    command = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", REAL_MODEL]
+    command += ["--worker-cls", WORKER, "--dtype", "float32", "--enforce-eager"]
+    command += ["--max-model-len", 256, "--kv-cache-memory-bytes", 1 << 28]
+    # vLLM's defaults: a process for the engine, and one for a worker with pinned threads.
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    defaults = {"VLLM_ENABLE_V1_MULTIPROCESSING": "1", "VLLM_CPU_OMP_THREADS_BIND": cores}
+    with serve(command, "/health", **defaults) as server:
         yield server
-    finally:
-        os.killpg(server.process.pid, signal.SIGKILL)
-        server.process.wait()
+
+
+def complete(server, **fields):
+    body = {"prompt": QUESTION, "max_tokens": 12, "return_token_ids": True} | fields
+    return server.post("/v1/completions", **body)["choices"]
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +75,7 @@ def real_stock(server):
 )
 def test_the_server_gives_stocks_greedy_text_and_logprobs(server, real_stock, edit):
     request = {"temperature": 0, "max_tokens": 12, "logprobs": 3, "prompt_logprobs": 1} | edit
-    (got,), (expected,) = server.complete(**request), run(real_stock, [request], QUESTION)
+    (got,), (expected,) = complete(server, **request), run(real_stock, [request], QUESTION)
     answer = expected.outputs[0]
     assert got["text"] == answer.text
     for ours, theirs in zip(got["logprobs"]["top_logprobs"], answer.logprobs, strict=True):
@@ -128,17 +91,17 @@ def test_the_server_samples_with_tokpick(server):
     request = {"temperature": 1, "top_p": 0.95, "max_tokens": 12}
     offline = start(REAL_MODEL, worker_cls=WORKER, max_model_len=256, kv_cache_memory_bytes=1 << 28)
     expected = answers(offline, [request | {"seed": seed} for seed in range(5, 9)], QUESTION)
-    assert [each["token_ids"] for each in server.complete(n=4, seed=5, **request)] == expected
-    assert server.complete(**request) != server.complete(**request)
-    assert "Sampling with tokpick" in server.log_path.read_text()
-    assert "stock sampler" not in server.log_path.read_text()
+    assert [each["token_ids"] for each in complete(server, n=4, seed=5, **request)] == expected
+    assert complete(server, **request) != complete(server, **request)
+    assert "Sampling with tokpick" in server.log()
+    assert "stock sampler" not in server.log()
 
 
 def test_a_chat_follows_its_json_schema(server):
     city = {"enum": ["Paris", "Oslo"]}
     schema = {"type": "object", "properties": {"city": city}, "required": ["city"]}
     reply = server.post(
-        "v1/chat/completions",
+        "/v1/chat/completions",
         messages=[{"role": "user", "content": "Name a city."}],
         response_format={"type": "json_schema", "json_schema": {"name": "a", "schema": schema}},
         seed=1,
@@ -156,7 +119,7 @@ def test_a_request_that_cannot_be_sampled_is_an_error_and_the_server_goes_on(ser
     }
     neighbour = {"temperature": 0, "logprobs": 1, "max_tokens": 30}
     with ThreadPoolExecutor(1) as pool:
-        beside = pool.submit(server.complete, **neighbour)
-        with pytest.raises(urllib.error.HTTPError, match="500"):
-            server.complete(**impossible)
-    assert beside.result()[0]["text"] == server.complete(**neighbour)[0]["text"]
+        beside = pool.submit(complete, server, **neighbour)
+        with pytest.raises(RuntimeError, match="answered 500"):
+            complete(server, **impossible)
+    assert beside.result()[0]["text"] == complete(server, **neighbour)[0]["text"]

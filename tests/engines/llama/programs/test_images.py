@@ -7,14 +7,8 @@ from tiny_models import write_projector
 
 
 def test_one_seed_favours_no_text_across_images(prefix, model, tmp_path):
-    options = [
-        "--mmproj",
-        write_projector(tmp_path / "projector.gguf", 576),
-        "-c",
-        512,
-        "--parallel",
-        1,
-    ]
+    projector = write_projector(tmp_path / "projector.gguf", 576)
+    options = ["--mmproj", projector, "-c", 512, "--parallel", 1]
 
     def describe(shade):
         image = base64.b64encode(b"P6 16 16 255\n" + bytes([shade]) * 768).decode()

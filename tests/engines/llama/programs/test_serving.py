@@ -15,6 +15,7 @@ from tiny_models import WIDTH, write_model, write_projector
 ROOT = Path(__file__).parents[4]
 COPIED = [f"common/{name}.cpp" for name in ("common", "sampling", "speculative")]
 BUILD = ROOT / "tools/build-llama.sh"
+ONE_ANSWER = ["--single-turn", "--simple-io", "--no-show-timings"]
 
 
 def mixed_request(seed):
@@ -47,22 +48,20 @@ def test_500_mixed_requests_on_four_slots(prefix, model):
     assert min(memory[-3:]) < max(memory[2:5]) + 5, memory
 
 
+def run(prefix, program, model, *options, **environment):
+    command = [prefix / "bin" / program, "-m", model, "-t", "1", "--offline", *options]
+    env = os.environ | environment
+    return subprocess.run(command, env=env, input=b"", capture_output=True, check=True)
+
+
 def test_the_cli_samples_with_tokpick(prefix, model):
     said = []
 
     def answer(tokpick, *options):
-        command = [prefix / "bin/llama-cli", "-m", model, "-t", "1", "-c", "256", "-n", "16"]
-        command += ["-p", "Name a colour.", "--single-turn", "--simple-io", "--no-show-timings"]
-        done = subprocess.run(
-            [*command, "--offline", *options],
-            env=os.environ | {"TOKPICK": tokpick},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=True,
-        )
-        said.append(done.stderr)
-        return done.stdout.split("Name a colour.")[1]
+        options = ["-c", "256", "-n", "16", "-p", "Name a colour.", *ONE_ANSWER, *options]
+        done = run(prefix, "llama-cli", model, *options, TOKPICK=tokpick)
+        said.append(done.stderr.decode(errors="replace"))
+        return done.stdout.split(b"Name a colour.")[1]
 
     assert answer("1", "--temp", "0") == answer("0", "--temp", "0")
     hot = ["--temp", "3", "--min-p", "0", "--seed", "1"]
@@ -77,34 +76,13 @@ def test_each_program_gets_a_head(prefix, tmp_path, program):
     (tmp_path / "image.ppm").write_bytes(b"P6 16 16 255\n" + bytes(768))
     projector = write_projector(tmp_path / "projector.gguf", WIDTH)
     own = {
-        "llama-cli": ["--single-turn", "--simple-io", "--no-show-timings"],
+        "llama-cli": ONE_ANSWER,
         "llama-completion": ["--single-turn"],
         "llama-mtmd-cli": ["--mmproj", projector, "--image", tmp_path / "image.ppm"],
     }
-    command = [
-        prefix / "bin" / program,
-        "-m",
-        tiny,
-        "-t",
-        "1",
-        "-n",
-        "700",
-        "-c",
-        "1024",
-        "-p",
-        "a colour",
-    ]
-    command += ["--offline", "--chat-template", "chatml", "--ignore-eos", "-s", "1", *own[program]]
-    plain, ours = (
-        subprocess.run(
-            command,
-            env=os.environ | {"TOKPICK_HEAD": head},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-        )
-        for head in "01"
-    )
+    options = ["-n", "700", "-c", "1024", "-p", "a colour", "--chat-template", "chatml"]
+    options += ["--ignore-eos", "-s", "1", *own[program]]
+    plain, ours = (run(prefix, program, tiny, *options, TOKPICK_HEAD=head) for head in "01")
     assert ours.stdout[-1500:] == plain.stdout[-1500:] and len(ours.stdout) > 1500
     assert re.search(rb"a head served [1-9]\d* of \d+ steps, unbuilt", ours.stderr)
     assert b"a head served" not in plain.stderr

@@ -107,13 +107,8 @@ def write_model(prefix, folder, architecture, type_name, vocab=32000, parts=1, m
     tensors = {}
     for number, layer in enumerate(LAYERS[architecture]):
         for name, shape in layer.items():
-            size = (
-                1
-                if len(shape) == 1
-                else mixing / 16
-                if "_out" in name or "_down" in name
-                else 1 / 16
-            )
+            is_mixed = "_out" in name or "_down" in name
+            size = 1 if len(shape) == 1 else (mixing if is_mixed else 1) / 16
             tensors[f"blk.{number}.{name}.weight"] = size * rng.standard_normal(shape, np.float32)
     if architecture == "granite":
         writer.add_logit_scale(3.0)
