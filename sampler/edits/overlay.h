@@ -12,8 +12,8 @@ TP_INLINE bool tp_is_editable(const tp_candidates *set, int32_t id) {
 /* A bound is settled first, which may lower it. The caller loosens the maxima. */
 TP_INLINE float tp_unedited_logit(const tp_candidates *set, int32_t id) {
     if (set->bounds && !tp_is_settled_by(set->bounds, id)) {
-        set->bounds->queue(set->bounds, id);
-        set->bounds->settle_queued(set->bounds);
+        tp_queue(set->bounds, id);
+        tp_settle_queued(set->bounds);
     }
     return tp_flush(tp_source_logit(&set->row, (size_t)id));
 }

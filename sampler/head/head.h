@@ -28,15 +28,14 @@ struct tokpick_head {
     float *logits;   /* in whole blocks */
     uint32_t *exact; /* a bit for each token */
     size_t exact_count;
-    bool has_state, is_counted;
+    bool has_state, is_counted, is_marked;
 
     tp_coded_state coded;
     size_t covered;     /* the deciding tokens that the bounds' margins allow for; 0: no bounds */
     tp_margin *margins; /* by block, for one such token */
     double widening;    /* of their per_error, for `covered` tokens */
 
-    int32_t *queued; /* tokens whose exact logits are wanted next */
-    size_t queued_count;
+    int32_t *queue; /* tokens whose exact logits are wanted next */
     float *scratch; /* for those logits, or for coding a state or a block; aligned for doubles */
 
     tp_policy policy;
@@ -87,14 +86,15 @@ TP_INLINE double tp_widening_for(size_t count) {
 
 /* ---- logits.c ---- */
 
-/* Makes the queued tokens exact. False if one was above its bound, or showed the sketch to be
- * stale. That one is left as it was, since the step in progress relies on the bounds. */
-TP_INTERNAL bool tp_compute_queued(tokpick_head *head);
+/* Makes the first `count` of the queue exact. False if one was above its bound, or showed the
+ * sketch to be stale. That one is left as it was, since the step in progress relies on the bounds.
+ */
+TP_INTERNAL bool tp_compute_queued(tokpick_head *head, size_t count);
 
-/* Of the first `length` tokens that `mask` allows, unless it is NULL: whether more than `count` are
- * not exact; and making them all so. */
-TP_INTERNAL bool tp_lacks_more_than(tokpick_head *head, const uint32_t *mask, size_t length,
-                                    size_t count);
+/* These take the first `length` tokens that `mask` allows, unless it is NULL. One queues those that
+ * are not exact, until they pass `most`, and counts them. The other makes them all exact. */
+TP_INTERNAL size_t tp_queue_missing(tokpick_head *head, const uint32_t *mask, size_t length,
+                                    size_t most);
 TP_INTERNAL void tp_compute_allowed(tokpick_head *head, const uint32_t *mask, size_t length);
 
 #endif

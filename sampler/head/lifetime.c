@@ -55,7 +55,7 @@ static tokpick_status allocate_row(tokpick_head *head) {
     head->exact = TP_TAKE(arena, uint32_t, tokens / 32);
     head->coded.query.tables = TP_TAKE(arena, uint8_t, columns / 2 * TP_TABLE_ENTRIES);
     head->margins = TP_TAKE(arena, tp_margin, sketch->block_count);
-    head->queued = TP_TAKE(arena, int32_t, tokens);
+    head->queue = TP_TAKE(arena, int32_t, tokens);
     head->scratch = TP_TAKE(arena, float, tp_max_size(tokens, tp_coding_scratch_floats(sketch)));
     TP_ALLOCATED(!arena->has_failed, "the head");
     return TOKPICK_OK;

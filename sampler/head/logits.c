@@ -10,8 +10,6 @@
 
 #define TP_IDS_AHEAD 16
 
-/* ---- Computing what is queued ---- */
-
 /* With the same bits on every CPU, which libm's tanh has not. */
 static float capped(float logit, double cap) {
     if (tp_is_nan(logit))
@@ -20,12 +18,19 @@ static float capped(float logit, double cap) {
     return (float)copysign(cap * (1 - fall) / (1 + fall), logit);
 }
 
-static void compute_part(void *job, size_t thread, size_t thread_count) {
-    const tokpick_head *head = (const tokpick_head *)job;
+typedef struct logits_job {
+    const tokpick_head *head;
+    size_t count;
+} logits_job;
+
+/* The logits of the queue go to the scratch, in its order. */
+static void compute_part(void *queued, size_t thread, size_t thread_count) {
+    const logits_job *job = (const logits_job *)queued;
+    const tokpick_head *head = job->head;
     const tokpick_head_params *params = &head->sketch->params;
-    size_t first = tp_part_start(head->queued_count, thread, thread_count);
-    size_t count = tp_part_start(head->queued_count, thread + 1, thread_count) - first;
-    const int32_t *ids = head->queued + first;
+    size_t first = tp_part_start(job->count, thread, thread_count);
+    size_t count = tp_part_start(job->count, thread + 1, thread_count) - first;
+    const int32_t *ids = head->queue + first;
     float *logits = head->scratch + first;
     if (count == 0)
         return;
@@ -45,17 +50,6 @@ static void compute_part(void *job, size_t thread, size_t thread_count) {
     tp_leave_strict_mode(host_mode);
 }
 
-/* Empties the queue, and returns how many logits it has left in scratch. */
-static size_t compute_logits(tokpick_head *head) {
-    size_t count = head->queued_count;
-    if (count >= TP_LEAST_SHARED && !head->sketch->params.has_threaded_logits)
-        tp_run_task(&head->sketch->params, head->context, compute_part, head);
-    else
-        compute_part(head, 0, 1);
-    head->queued_count = 0;
-    return count;
-}
-
 /* Whether an exact logit is further from its estimate than chance would put any of the row's. */
 static bool shows_stale(const tokpick_head *head, int32_t id, float logit, double widest) {
     const double upper = head->logits[id];
@@ -66,14 +60,19 @@ static bool shows_stale(const tokpick_head *head, int32_t id, float logit, doubl
 }
 
 /* Returns whether every logit was stored. */
-static bool store_logits(tokpick_head *head, size_t count, bool keeps_bounds) {
+static bool compute_and_store(tokpick_head *head, size_t count, bool keeps_bounds) {
+    logits_job job = {head, count};
+    if (count >= TP_LEAST_SHARED && !head->sketch->params.has_threaded_logits)
+        tp_run_task(&head->sketch->params, head->context, compute_part, &job);
+    else
+        compute_part(&job, 0, 1);
+
     const double widest = fmax(head->widening, tp_widening_for(head->sketch->params.vocab));
     size_t stored = 0;
     for (size_t i = 0; i < count; i++) {
-        TP_PREFETCH(tp_scale_and_error(head->sketch,
-                                       head->queued[tp_min_size(i + TP_IDS_AHEAD, count - 1)]),
-                    0);
-        const int32_t id = head->queued[i];
+        const size_t later = tp_min_size(i + TP_IDS_AHEAD, count - 1);
+        TP_PREFETCH(tp_scale_and_error(head->sketch, head->queue[later]), 0);
+        const int32_t id = head->queue[i];
         const float logit = head->scratch[i];
         const bool is_stale = head->covered > 0 && shows_stale(head, id, logit, widest);
         if (is_stale)
@@ -88,36 +87,25 @@ static bool store_logits(tokpick_head *head, size_t count, bool keeps_bounds) {
     return stored == count;
 }
 
-bool tp_compute_queued(tokpick_head *head) {
-    return store_logits(head, compute_logits(head), true);
+bool tp_compute_queued(tokpick_head *head, size_t count) {
+    return compute_and_store(head, count, true);
 }
 
-/* ---- All that a mask allows ---- */
-
-/* Queues those that are not exact, but stops once they pass `most`. */
-static void queue_missing(tokpick_head *head, const uint32_t *mask, size_t length, size_t most) {
+size_t tp_queue_missing(tokpick_head *head, const uint32_t *mask, size_t length, size_t most) {
     size_t count = 0;
     for (size_t first = 0; first < length && count <= most; first += 32) {
         uint32_t missing = ~head->exact[first / 32] & (mask ? mask[first / 32] : ~0u);
         if (length - first < 32)
             missing &= (1u << (length - first)) - 1;
         for (; missing; missing &= missing - 1)
-            head->queued[count++] = (int32_t)(first + tp_lowest_bit(missing));
+            head->queue[count++] = (int32_t)(first + tp_lowest_bit(missing));
     }
-    head->queued_count = count;
-}
-
-bool tp_lacks_more_than(tokpick_head *head, const uint32_t *mask, size_t length, size_t count) {
-    queue_missing(head, mask, length, count);
-    bool are_more = head->queued_count > count;
-    head->queued_count = 0;
-    return are_more;
+    return count;
 }
 
 void tp_compute_allowed(tokpick_head *head, const uint32_t *mask, size_t length) {
     tp_count_step(head, TOKPICK_HEAD_NEEDS_ALL);
-    queue_missing(head, mask, length, SIZE_MAX);
-    store_logits(head, compute_logits(head), false);
+    compute_and_store(head, tp_queue_missing(head, mask, length, SIZE_MAX), false);
 }
 
 #endif

@@ -28,10 +28,10 @@ tokpick_status tokpick_head_row(tokpick_head *head, const float *hidden, tokpick
 /* Marks each head in turn, so that one which comes twice finds itself marked. */
 static bool are_distinct(tokpick_head *const *heads, size_t count) {
     size_t marked = 0;
-    while (marked < count && heads[marked]->queued_count == 0)
-        heads[marked++]->queued_count = 1;
+    while (marked < count && !heads[marked]->is_marked)
+        heads[marked++]->is_marked = true;
     for (size_t r = 0; r < marked; r++)
-        heads[r]->queued_count = 0;
+        heads[r]->is_marked = false;
     return marked == count;
 }
 

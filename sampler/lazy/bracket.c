@@ -73,8 +73,8 @@ static size_t settle_to_frontier(const lazy_step *self, tp_lazy_source *source) 
     const int32_t *ids = set->list.ids;
     for (size_t i = 0; i < listed; i++)
         if (!tp_is_settled_by(source, ids[i]))
-            source->queue(source, ids[i]);
-    source->settle_queued(source);
+            tp_queue(source, ids[i]);
+    tp_settle_queued(source);
     tp_drop_list(set);
 
     float logits[TP_BLOCK + TP_PADDING];
@@ -196,7 +196,7 @@ static double share_if_settled(void *context, tp_rank_key token) {
     if (!source)
         return 1;
     if (source == draw->settling)
-        source->queue(source, token.id);
+        tp_queue(source, token.id);
     draw->has_challengers = true;
     return 0;
 }
@@ -215,7 +215,7 @@ static bool draw_settled(const lazy_step *self, tp_noise noise, tp_rank_key *win
         *winner = tp_gumbel_max(set, noise, is_all_settled ? NULL : &settled);
         if (!draw.has_challengers || !source)
             return true;
-        source->settle_queued(source);
+        tp_settle_queued(source);
         if (source->gave_up)
             return false;
         tp_loosen_maxima(set);

@@ -6,14 +6,13 @@
 #include "sampler/workspace.h"
 
 /* A call to a grammar costs as much as several ids, so they go together, at most this many. */
-#define TP_MOST_QUEUED 256
+#define TP_MOST_ASKED 256
 
 typedef struct tp_checker {
     tp_lazy_source source;
     tokpick_workspace *ws;
     const tokpick_row *row;
-    int32_t queued[TP_MOST_QUEUED];
-    size_t queued_count;
+    int32_t asked[TP_MOST_ASKED];
 } tp_checker;
 
 /* Starts ws->legal as the row's mask, and makes it the mask of `row`, which outlives the source. */

@@ -36,18 +36,11 @@ tokpick_row tp_exact_row(const tokpick_row *row) {
     return plain_row(row);
 }
 
-static void queue_logit(tp_lazy_source *source, int32_t id) {
+static void compute_logits(tp_lazy_source *source, size_t count) {
     tokpick_head *head = ((tp_head_source *)source)->head;
-    head->queued[head->queued_count++] = id;
-}
-
-static void compute_queued(tp_lazy_source *source) {
-    tokpick_head *head = ((tp_head_source *)source)->head;
-    source->gave_up =
-        source->gave_up ||
-        head->exact_count + head->queued_count > TP_MOST_WANTED(head->sketch->params.vocab) ||
-        !tp_compute_queued(head);
-    head->queued_count = 0;
+    source->gave_up = source->gave_up ||
+                      head->exact_count + count > TP_MOST_WANTED(head->sketch->params.vocab) ||
+                      !tp_compute_queued(head, count);
     source->settled_count = head->exact_count;
     source->stride = TP_STRIDE(head->exact_count);
 }
@@ -58,16 +51,21 @@ void tp_close_head(tp_head_source *self, bool has_served) {
 
 bool tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding, tp_lazy_source *next) {
     tokpick_head *head = self->head = head_of(row);
-    const bool needs_few = !tp_lacks_more_than(head, row->mask, tp_unmasked_length(row),
-                                               TP_SCAN_COST(head->sketch->params.vocab));
+    const size_t few = TP_SCAN_COST(head->sketch->params.vocab);
+    const bool needs_few = tp_queue_missing(head, row->mask, tp_unmasked_length(row), few) <= few;
     if (needs_few || !tp_bound_row(head, deciding)) {
         tp_close_head(self, needs_few);
         return false;
     }
-    self->source = tp_new_source(queue_logit, compute_queued, head->exact, TP_STRIDE(0));
-    self->source.settled_count = head->exact_count;
-    self->source.gives_bounds = true;
-    self->source.next = next;
+    tp_lazy_source *source = (tp_lazy_source *)memset(&self->source, 0, sizeof self->source);
+    source->settle = compute_logits;
+    source->queue = head->queue;
+    source->capacity = SIZE_MAX; /* it has room for every token */
+    source->settled = head->exact;
+    source->settled_count = head->exact_count;
+    source->stride = TP_STRIDE(head->exact_count);
+    source->gives_bounds = true;
+    source->next = next;
     *row = plain_row(row);
     return true;
 }

@@ -9,9 +9,10 @@
 typedef struct tp_lazy_source tp_lazy_source;
 
 struct tp_lazy_source {
-    /* Tokens are settled together. `queue` takes one that is neither settled nor queued. */
-    void (*queue)(tp_lazy_source *self, int32_t id);
-    void (*settle_queued)(tp_lazy_source *self);
+    /* Tokens are settled together: the first `count` of the queue, which are 1 or more. */
+    void (*settle)(tp_lazy_source *self, size_t count);
+    int32_t *queue;
+    size_t capacity, queued;
 
     const uint32_t *settled; /* a bit for each token, in whole blocks */
     size_t settled_count;
@@ -24,15 +25,21 @@ struct tp_lazy_source {
     tp_lazy_source *next; /* a slower one, which sees only tokens that this has settled; or NULL */
 };
 
-TP_INLINE tp_lazy_source tp_new_source(void (*queue)(tp_lazy_source *, int32_t),
-                                       void (*settle_queued)(tp_lazy_source *),
-                                       const uint32_t *settled, size_t stride) {
-    const tp_lazy_source source = {queue, settle_queued, settled, 0, stride, false, false, NULL};
-    return source;
-}
-
 TP_INLINE bool tp_is_settled_by(const tp_lazy_source *source, int32_t id) {
     return tp_bit(source->settled, (size_t)id);
+}
+
+TP_INLINE void tp_settle_queued(tp_lazy_source *source) {
+    if (source->queued > 0)
+        source->settle(source, source->queued);
+    source->queued = 0;
+}
+
+/* For a token that is neither settled nor queued. */
+TP_INLINE void tp_queue(tp_lazy_source *source, int32_t id) {
+    source->queue[source->queued++] = id;
+    if (source->queued == source->capacity)
+        tp_settle_queued(source);
 }
 
 #endif

@@ -104,7 +104,7 @@ class Projection:
 
 
 class Deferred(torch.Tensor):  # type: ignore[misc]
-    """A tensor with no memory. Any operation that a subclass does not answer gets its `computed()`."""
+    """A tensor with no memory. An operation that no subclass answers gets its `computed()`."""
 
     def computed(self) -> Any:
         raise NotImplementedError
