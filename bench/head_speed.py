@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"]
 TIMED_RECIPES = ["greedy", "top-k chain", "top-p"]
 LANGUAGES = Path(__file__).with_name("languages.jsonl")
-EXAMPLES, BATCHES_IN_ROUND, MOST_ROWS = 16, 8, 64
+EXAMPLES, BATCHES_IN_ROUND, MOST_ROWS = 16, 8, 16
 OTHER_DATA = np.ones(24 << 20, np.uint32)  # reading it empties the caches
 GGML_TYPES = {"f32": 0, "bf16": 30, "Q8_0": 8, "Q6_K": 14}
 CAPTURE = runpy.run_path(str(ROOT / "tools/capture.py"))
@@ -88,8 +88,11 @@ def dense_contenders(layer: Projection, dtype: torch.dtype) -> Contenders:
 
 def build_ggml(prefix: Path) -> Any:
     headers = prefix / "llama-cpp-python/vendor/llama.cpp/ggml/include"
-    link = [f"-L{prefix}/bin", f"-Wl,-rpath,{prefix}/bin,-Bsymbolic", "-lggml-cpu", "-lggml-base"]
-    ggml = build("ggml_head.c", "-DTOKPICK_HEAD", f"-I{headers}", *link)
+    adapter = ROOT / "integrations/llama"
+    flags = ["-DTOKPICK_HEAD", f"-I{headers}", f"-I{headers.parents[1]}/include", f"-I{adapter}"]
+    flags += [*map(str, adapter.glob("head/*.cpp")), f"-L{prefix}/bin", "-lllama", "-lggml"]
+    flags += ["-lggml-base", "-lstdc++", f"-Wl,-rpath,{prefix}/bin,-Bsymbolic"]
+    ggml = build("ggml_head.cpp", *flags)
     address, number = ctypes.c_void_p, ctypes.c_int64
     signatures: list[tuple[Any, Any, list[Any]]] = [
         (ggml.open_projection, address, [ctypes.c_int, address, number, number]),

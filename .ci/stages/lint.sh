@@ -13,7 +13,7 @@ configure tidy -Dbench=enabled -Dpeers="$peers_prefix" # for its list of command
 tidy=(clang-tidy --quiet --warnings-as-errors='*')
 # The extra paths are for the files that this build leaves out. The stages js and llama lint the rest.
 git ls-files -z '*.c' '*.cpp' ':!integrations/'{python,js,llama/server} ':!tests/bindings/js' \
-    ':!bench/lib/ggml_head.c' ':!*/sketch_errors.c' |
+    ':!bench/lib/ggml_head.cpp' ':!*/sketch_errors.c' |
     xargs -0 -n 1 -P "$(nproc)" "${tidy[@]}" -p "$work/tidy" \
         --extra-arg=-I"$PWD"/{,include,tests/support,tools/rows,tools/cli/readers} || status=1
 read -ra python_includes < <("$python" -m pybind11 --includes | sed 's/-I/-isystem/g')

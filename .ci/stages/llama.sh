@@ -37,8 +37,7 @@ includes=(-Iinclude -Iintegrations/llama -isystem "$newest/include" -isystem "$s
 strict=(-fsyntax-only -Wall -Wextra -Werror "${includes[@]}")
 cc "${strict[@]}" -std=c11 -Ibench/src -Itools/{rows,cli/readers} -DBENCH_PEERS='""' bench/src/peers/llama.c
 c++ "${strict[@]}" -x c++ integrations/llama/*.c
-printf '%s\0' integrations/llama/server/*.cpp | xargs -0 -I FILE -P "$(nproc)" \
+printf '%s\0' integrations/llama/server/*.cpp bench/lib/*.cpp | xargs -0 -I FILE -P "$(nproc)" \
     clang-tidy --quiet --warnings-as-errors='*' FILE -- -std=c++17 -Wall -Wextra "${includes[@]}"
-clang-tidy --quiet --warnings-as-errors='*' bench/lib/ggml_head.c -- -std=c11 "${includes[@]}"
 "$python" bench/head_speed.py google/flan-t5-small --llama "$TOKPICK_LLAMA" --rounds 1 \
     --types f32 Q6_K --rows 1 4

@@ -5,9 +5,10 @@
 
 namespace tokpick_llama {
 
-sketch::sketch(const node_list &nodes, model_threads &threads)
+sketch::sketch(const node_list &nodes, model_threads &threads, tokpick_isa isa)
     : layer(nodes, threads), threads(threads) {
     tokpick_head_params params = layer.head_params();
+    params.isa = isa;
     params.context = lanes;
     params.read_weights = [](void *context, int32_t token, float *out) {
         sketch &self = *static_cast<lane *>(context)->owner;

@@ -17,7 +17,7 @@ class sketch {
     /* A row of a scan takes 12 bytes a token, so a larger batch is scanned in parts. */
     static constexpr size_t LANES = 16;
 
-    sketch(const node_list &nodes, model_threads &threads);
+    sketch(const node_list &nodes, model_threads &threads, tokpick_isa isa = TOKPICK_ISA_AUTO);
     ~sketch();
 
     /* For that long on the model's threads, or else to the end on a core that they leave free.

@@ -29,30 +29,22 @@ function(tokpick_open path)
   set(tokpick_rest "${text}" PARENT_SCOPE)
 endfunction()
 
-# Copies up to the next `landmark`, and inserts `code` before it.
-function(tokpick_before landmark code)
-  string(FIND "${tokpick_rest}" "${landmark}" at)
-  if(at EQUAL -1)
-    tokpick_misfit("${tokpick_path} lacks `${landmark}` where it is expected")
-  endif()
-  string(SUBSTRING "${tokpick_rest}" 0 ${at} passed)
-  string(SUBSTRING "${tokpick_rest}" ${at} -1 rest)
-  set(tokpick_copied "${tokpick_copied}${passed}${code} " PARENT_SCOPE)
-  set(tokpick_rest "${rest}" PARENT_SCOPE)
-endfunction()
-
-# Takes what the hooks are for, then pairs of landmark and code. Inserts all of them, or none.
-function(tokpick_optional purpose)
-  foreach(landmark RANGE 1 ${ARGC} 2)
-    if(landmark LESS ARGC)
-      string(FIND "${tokpick_rest}" "${ARGV${landmark}}" at)
-      if(at EQUAL -1)
-        message(NOTICE "tokpick: this llama.cpp has no place for ${purpose}, and does without")
-        return()
-      endif()
-      math(EXPR code "${landmark} + 1")
-      tokpick_before("${ARGV${landmark}}" "${ARGV${code}}")
+# Takes what the hooks are for, or REQUIRED, and then pairs of landmark and code. Each code goes
+# before the next place that has its landmark. It inserts all of them, or none.
+function(tokpick_insert purpose)
+  math(EXPR last "${ARGC} - 1")
+  foreach(code RANGE 2 ${last} 2)
+    math(EXPR landmark "${code} - 1")
+    string(FIND "${tokpick_rest}" "${ARGV${landmark}}" at)
+    if(at EQUAL -1 AND purpose MATCHES "^REQUIRED$")
+      tokpick_misfit("${tokpick_path} lacks `${ARGV${landmark}}` where it is expected")
+    elseif(at EQUAL -1)
+      message(NOTICE "tokpick: this llama.cpp has no place for ${purpose}, and does without")
+      return()
     endif()
+    string(SUBSTRING "${tokpick_rest}" 0 ${at} passed)
+    string(SUBSTRING "${tokpick_rest}" ${at} -1 tokpick_rest)
+    string(APPEND tokpick_copied "${passed}${ARGV${code}} ")
   endforeach()
   set(tokpick_copied "${tokpick_copied}" PARENT_SCOPE)
   set(tokpick_rest "${tokpick_rest}" PARENT_SCOPE)
@@ -82,19 +74,19 @@ endfunction()
 
 tokpick_open(common/sampling.cpp)
 string(FIND "${tokpick_rest}" "llama_vocab_get_suppress_tokens" tokpick_suppression)
-tokpick_before("common_sampler_init(" "")
-tokpick_before("if (params.mirostat == 0)" [[
+tokpick_insert(REQUIRED "common_sampler_init(" ""
+  "if (params.mirostat == 0)" [[
   if (tokpick_hooks::take_request(vocab, params, params.backend_sampling && !grmr && !rbudget,
                                   samplers)) {} else]])
-tokpick_optional("the seed of sampled drafts"
+tokpick_insert("the seed of sampled drafts"
   "llama_sampler_get_seed(chain)" "tokpick_hooks::seed(chain) ^")
-tokpick_before("llama_token common_sampler_sample(" "")
-tokpick_before("gsmpl->set_logits(" [[
+tokpick_insert(REQUIRED "llama_token common_sampler_sample(" ""
+  "gsmpl->set_logits(" [[
   id = tokpick_hooks::sample(chain, ctx, idx, grammar_should_apply(gsmpl) ? grmr : nullptr,
                              rbudget, gsmpl->cur, cur_p);
   if (id != LLAMA_TOKEN_NULL) { return id; }]])
-tokpick_before("llama_token_data_array * common_sampler_get_candidates(" "")
-tokpick_before("if (do_sort" "tokpick_hooks::list_candidates(gsmpl->chain, gsmpl->cur, *res);")
+tokpick_insert(REQUIRED "llama_token_data_array * common_sampler_get_candidates(" ""
+  "if (do_sort" "tokpick_hooks::list_candidates(gsmpl->chain, gsmpl->cur, *res);")
 tokpick_close()
 
 tokpick_open(common/common.cpp)
@@ -114,13 +106,13 @@ tokpick_close()
 foreach(path tools/completion/completion.cpp tools/mtmd/mtmd-cli.cpp)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${path}")
     tokpick_open(${path})
-    tokpick_optional("a head in ${path}" "common_init();" "tokpick_hooks::allow_heads();")
+    tokpick_insert("a head in ${path}" "common_init();" "tokpick_hooks::allow_heads();")
     tokpick_close()
   endif()
 endforeach()
 
 tokpick_open(tools/server/server-context.cpp)
-tokpick_optional("noise that follows images and sound"
+tokpick_insert("noise that follows images and sound"
   "void init_sampler(" ""
   "if (id != LLAMA_TOKEN_NULL)" [[
   if (id == LLAMA_TOKEN_NULL && (i == 0 || prompt.tokens[i - 1] != LLAMA_TOKEN_NULL))
@@ -130,33 +122,33 @@ set(tokpick_speaks false)
 if(tokpick_rest MATCHES "mtmd_gen_audio")
   set(tokpick_speaks "mctx && mtmd_gen_audio_get_info(mctx).type != MTMD_GEN_AUDIO_TYPE_NONE")
 endif()
-tokpick_optional("the head's log"
+tokpick_insert("the head's log"
   "void print_timings() const" ""
   "SLT_INF(" [[
   tokpick_hooks::log_head(ctx_tgt, "the");
   tokpick_hooks::log_head(ctx_dft, "the draft's");]])
-tokpick_optional("the head"
+tokpick_insert("the head"
   "llama_init = common_init_from_params(" "tokpick_hooks::allow_heads();"
   "ctx_tgt_seq_rm_type = common_context_can_seq_rm("
   "if (${tokpick_speaks}) { tokpick_hooks::leave_to_speech(ctx_tgt); }")
-tokpick_optional("skipping unread candidates"
+tokpick_insert("skipping unread candidates"
   "slot.smpl.reset(common_sampler_init(" ""
   "const bool need_pre_sample_logits" [[
   if (!task.params.post_sampling_probs) {
     tokpick_hooks::keep_no_candidates(common_sampler_get(slot.smpl.get())); }]])
-tokpick_optional("fast n_probs"
+tokpick_insert("fast n_probs"
   "void populate_token_probs(" ""
   "std::vector<llama_token_data> cur = get_token_probabilities(ctx_tgt, idx, n_probs_request)" [[
   auto best = tokpick_hooks::raw_probabilities(common_sampler_get(slot.smpl.get()), ctx_tgt, idx,
                                                n_probs_request, result.tok);]]
   "get_token_probabilities(" "!best.empty() ? std::move(best) :")
-tokpick_optional("drafts that share the target's noise"
+tokpick_insert("drafts that share the target's noise"
   "std::vector<server_slot *> drafting;" ""
   "common_speculative_draft(spec.get());" [[
   tokpick_hooks::draft_targets targets;
   for (const server_slot *each : drafting) {
     targets.chains[each->id] = common_sampler_get(each->smpl.get()); }]])
-tokpick_optional("TOKPICK_TRACE"
+tokpick_insert("TOKPICK_TRACE"
   "id = common_sampler_sample(slot.smpl.get(), slot.ctx_tgt, tok_idx)"
   "tokpick_hooks::start_clock(slot.ctx_tgt);"
   "const int64_t t_now" "tokpick_hooks::pause_clock();"
