@@ -41,11 +41,8 @@ void tp_allow_only(tokpick_row *row, tokpick_workspace *ws, const int32_t *ids, 
 
 TP_HOT void tp_scan_row(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row) {
     size_t length = tp_unmasked_length(row);
-    tp_source source = {row->logits, length, row->dtype, false, row->mask, NULL, NULL, NULL};
-    if (tp_is_from_head(row)) {
-        source.logits = tp_exact_row(row).logits;
-        source.dtype = TOKPICK_F32;
-    }
+    const tokpick_row plain = tp_is_from_head(row) ? tp_exact_row(row) : *row;
+    tp_source source = {plain.logits, length, plain.dtype, false, row->mask, NULL, NULL, NULL};
     set->bounds = NULL;
     set->ws = ws;
     set->kernels = ws->kernels;

@@ -45,7 +45,8 @@ static bool try_sources(tp_candidates *set, tokpick_workspace *ws, const tokpick
 }
 
 /* Tries the step on a head's bounds, with any grammar behind them, and then on exact logits and the
- * grammar alone. If neither will do, it leaves `row` behind the grammar's full mask. */
+ * grammar alone. If neither will do, it leaves `row` behind the grammar's full mask, for a plain
+ * scan. That is where a head's row gets the rest of its exact logits. */
 static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, tokpick_row *row,
                                    const tp_step *step, const tp_stage *const *stages,
                                    int32_t *token) {

@@ -75,7 +75,7 @@ bool sample(contest *self, const float *hidden, size_t count, const double *reci
     std::vector<placed_state> states;
     for (const place_in_batch place : places)
         states.emplace_back(hidden + states.size() * width, width, place);
-    head.scan(std::move(states));
+    bool has_failed = states.empty() || !head.scan(std::move(states));
 
     tokpick_params params = TOKPICK_PARAMS_INIT;
     params.order = TOKPICK_ORDER_LLAMA_CPP;
@@ -83,7 +83,6 @@ bool sample(contest *self, const float *hidden, size_t count, const double *reci
     params.top_k = static_cast<int64_t>(recipe[1]);
     params.top_p = recipe[2];
     params.min_p = recipe[3];
-    bool has_failed = places.empty();
     for (size_t r = 0; r < count && !has_failed; r++) {
         params.seed = tokpick_stream_seed(seed, r);
         has_failed = tokpick_sample(self->ws, &head.rows[r], &params, 0, &tokens[r]);

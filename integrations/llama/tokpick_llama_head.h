@@ -26,7 +26,7 @@ typedef struct tokpick_llama_head tokpick_llama_head;
 tokpick_status tokpick_llama_head_create(const char *path, struct llama_context_params *params,
                                          tokpick_llama_head **out);
 
-/* After the context's last decode, and before the model is freed. It does not wait for a build. */
+/* After the context's last decode, and before the model is freed. It cuts a build short. */
 void tokpick_llama_head_destroy(tokpick_llama_head *head);
 
 /* If you give llama_attach_threadpool a pool, give the head the same. */

@@ -13,7 +13,7 @@
 #include "sampler/draw/gumbel.h"
 #include "sampler/scan.h"
 
-/* The set is scratch here: even a question narrows it, and the next starts again from `whole`. */
+/* The set is scratch here. Each keep_ function makes it anew, and so does a round. */
 typedef struct lazy_step {
     tp_candidates *set;
     const tp_step *step;
@@ -101,13 +101,15 @@ static size_t ranks_needed(const lazy_step *self) {
     return ruled_out / 2 + (self->count < self->top_k ? self->top_k : 4 * self->count + 16);
 }
 
-/* One round, which lowers the frontier by a stride of the ranking. False once the frontier has no
- * more use: it is at the bottom, nothing is left, or a source gave up.
+/* One round. It lowers the frontier by a stride of the ranking, and settles all that is above it.
+ * False once the frontier has no more use: it is at the bottom, nothing is left, or a source gave
+ * up.
  *
- * Bounds put many tokens above each true logit, so there a round stops at a floor: the ranks that
- * are needed, or `goal`, which is -FLT_MAX for none. Say that the first round settles the best 64
- * bounds, 25 to 21, and their logits are 19 or less. None reaches the frontier of 21. So the second
- * round settles every bound down to 19 and no further, and then the top token is known. */
+ * Bounds put many tokens above each true logit, so there a round also stops at a floor: where it
+ * has the ranks that are needed, or has reached `goal`, the lowest logit that the caller cares for.
+ * Say that the first round settles the best 64 bounds, 25 to 21, and their logits are 19 or less.
+ * None reaches the frontier of 21. So the second round settles the bounds down to 19 and no
+ * further, and then the top token is known. */
 static bool lower_frontier(lazy_step *self, float goal) {
     tp_candidates *set = self->set;
     float floor = self->first->gives_bounds && goal < self->frontier ? goal : -FLT_MAX;
@@ -223,34 +225,31 @@ static bool draw_settled(const lazy_step *self, tp_noise noise, tp_rank_key *win
     }
 }
 
-static bool least_keeps(const lazy_step *self, tp_rank_key token) {
-    if (token.id == self->whole.first.id)
-        return true;
-    if (token.logit < self->frontier)
-        return false;
-    keep_least(self);
-    return tp_reaches_last(self->set, token);
+/* Whether the most is worth finding for the sake of a token. Bounds are too heavy for top-p to end
+ * above the frontier, unless top-k has dropped them, or the frontier has passed the token. */
+static bool most_may_drop(const lazy_step *self, tp_rank_key token) {
+    const bool has_top_k = self->top_k > 0 && self->top_k <= self->count;
+    return !self->first->gives_bounds || token.logit >= self->frontier || has_top_k;
 }
 
-/* Bounds are too heavy for top-p to end above the frontier, unless top-k has dropped them, or the
- * frontier has passed the token. */
-static bool most_drops(const lazy_step *self, tp_rank_key token) {
-    bool has_top_k = self->top_k > 0 && self->top_k <= self->count;
-    if (self->first->gives_bounds && token.logit < self->frontier && !has_top_k)
-        return false;
-    return keep_most(self) && !tp_reaches_last(self->set, token);
-}
-
-/* A winner that the least keeps is the token. One that is in between takes another round. */
+/* The winner of a superset is the token if it is the top one, or among the least. If even the most
+ * leaves it out, their winner takes its place: they end above the frontier, and so are all settled.
+ * A winner that is in between takes another round. */
 static bool draw_lazily(lazy_step *self, int32_t *token) {
-    tp_noise noise = tp_step_noise(self->step, TP_FOR_DRAW);
-    bool is_true_set = keep_superset(self);
+    tp_candidates *set = self->set;
+    const tp_noise noise = tp_step_noise(self->step, TP_FOR_DRAW);
+    const bool is_true_set = keep_superset(self);
     tp_rank_key winner;
     if (!draw_settled(self, noise, &winner))
         return false;
-    while (!is_true_set && !least_keeps(self, winner)) {
-        if (most_drops(self, winner))
-            winner = tp_gumbel_max(self->set, noise, NULL); /* of the most */
+    while (!is_true_set && winner.id != self->whole.first.id) {
+        if (winner.logit >= self->frontier) {
+            keep_least(self);
+            if (tp_reaches_last(set, winner))
+                break;
+        }
+        if (most_may_drop(self, winner) && keep_most(self) && !tp_reaches_last(set, winner))
+            winner = tp_gumbel_max(set, noise, NULL);
         else if (!lower_frontier(self, winner.logit))
             return false;
     }

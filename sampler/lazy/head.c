@@ -54,7 +54,7 @@ bool tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding, tp_la
     const size_t few = TP_SCAN_COST(head->sketch->params.vocab);
     const bool needs_few = tp_queue_missing(head, row->mask, tp_unmasked_length(row), few) <= few;
     if (needs_few || !tp_bound_row(head, deciding)) {
-        tp_close_head(self, needs_few);
+        tp_close_head(self, needs_few); /* those few serve the step without any scan */
         return false;
     }
     tp_lazy_source *source = (tp_lazy_source *)memset(&self->source, 0, sizeof self->source);

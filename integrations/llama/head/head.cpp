@@ -10,6 +10,7 @@
 #include <cstring>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "sketch.h"
@@ -41,15 +42,15 @@ size_t vocab_of(const llama_context *context) {
     return size_t(llama_vocab_n_tokens(llama_model_get_vocab(llama_get_model(context))));
 }
 
-/* Its functions are in the order of a step. */
+/* Its base only lets the sampler call it. Its functions are in the order of a step. */
 struct context_head : tokpick_llama_head {
     explicit context_head(const char *path)
         : tokpick_llama_head{tokpick_llama_head_row, tokpick_llama_head_done}, path(path) {}
 
     /* ---- While the graph runs ---- */
 
-    /* Whether to pause once the node's turn has passed. */
-    bool wants(ggml_tensor *node) {
+    /* Returns whether to pause once the node's turn has passed. */
+    bool before(ggml_tensor *node) {
         if (ggml_is_empty(node))
             return false;
         for (const ggml_tensor *input : {node->src[0], node->src[1]})
@@ -62,7 +63,7 @@ struct context_head : tokpick_llama_head {
 
     /* The logits may be given the states' memory, so those are copied. */
     void after_states(const ggml_tensor *node) {
-        report_batch();
+        report_batch(); /* while its states are still here */
         states_node = node;
         const auto *first = static_cast<const float *>(node->data);
         states.assign(first, first + ggml_nelements(node));
@@ -74,7 +75,7 @@ struct context_head : tokpick_llama_head {
     bool follow_plan(ggml_tensor *logits) {
         const ggml_tensor *copied = std::exchange(states_node, nullptr);
         const auto row_count = static_cast<size_t>(logits->ne[1]);
-        report_batch();
+        report_batch(); /* in case this graph had no first pause */
         nodes = projection_nodes(logits);
         skip_nodes(false); /* in case a step that skipped them was aborted */
         obstacle = is_paused ? obstacle : find_obstacle(row_count);
@@ -84,9 +85,10 @@ struct context_head : tokpick_llama_head {
         if (nodes[0]->src[1] != copied)
             return false;
 
-        /* The first batch of each size is computed in full, to see how to get its bits. */
-        plan = tokpick_head_plan_for(sketched->heads[0], row_count, full_rows_of(row_count));
-        const bool is_new_size = plan.verdict == TOKPICK_HEAD_SERVES && !places.count(row_count);
+        const tokpick_head_plan plan =
+            tokpick_head_plan_for(sketched->heads[0], row_count, full_rows_of(row_count));
+        build_seconds = plan.build_seconds;
+        is_new_size = plan.verdict == TOKPICK_HEAD_SERVES && !places.count(row_count);
         batch.row_count = row_count;
         batch.verdict = is_new_size ? TOKPICK_HEAD_TRIAL : plan.verdict;
         skip_nodes(batch.verdict == TOKPICK_HEAD_SERVES);
@@ -114,10 +116,10 @@ struct context_head : tokpick_llama_head {
         if (batch.verdict == TOKPICK_HEAD_SERVES)
             return leave_states_in(logits);
         batch.product_seconds = now() - started;
-        if (plan.verdict == TOKPICK_HEAD_SERVES)
+        if (is_new_size)
             places[batch.row_count] = layer().find_places(states, logits);
-        if (plan.build_seconds > 0)
-            batch.build_seconds = sketched->build(plan.build_seconds, path);
+        if (build_seconds > 0)
+            batch.build_seconds = sketched->build(build_seconds, path);
     }
 
     void leave_states_in(float *logits) {
@@ -153,21 +155,26 @@ struct context_head : tokpick_llama_head {
             return whole;
         started = now();
         threads.count = static_cast<size_t>(std::max(llama_n_threads(context), 1));
-        taken[logits] |= needs_all;
-        if (needs_all || !state_in(logits, layer().width)) {
+        if (!is_paused) {
+            taken.insert(logits);
+            if (needs_all)
+                taken_whole.insert(logits);
+            lately_taken = taken.size(), lately_full = taken_whole.size();
+        }
+        if (needs_all || !state_in(logits, layer().width) ||
+            !(lanes.count(logits) || scan_around(context, logits))) {
             clock = &batch.product_seconds;
             complete(logits);
             return whole;
         }
         clock = &batch.head_seconds;
-        if (!lanes.count(logits))
-            scan_around(context, logits);
         latest_lane = lanes.at(logits);
         return sketched->rows[latest_lane];
     }
 
-    /* One scan serves this output and its neighbours, whichever graphs they came from. */
-    void scan_around(llama_context *context, const float *logits) {
+    /* One scan serves this output and its neighbours, whichever graphs they came from. The last
+     * output's address is not known if a sampler on the backend has it. */
+    bool scan_around(llama_context *context, const float *logits) {
         const size_t vocab = layer().vocab, span = sketch::LANES * vocab;
         const float *all = llama_get_logits(context);
         const float *first = all + static_cast<size_t>(logits - all) / span * span;
@@ -180,7 +187,9 @@ struct context_head : tokpick_llama_head {
                 lanes[first + at] = found.size();
                 found.push_back(std::move(*state));
             }
-        sketched->scan(std::move(found));
+        if (!sketched->scan(std::move(found)))
+            lanes.clear();
+        return !lanes.empty();
     }
 
     void stop_clock() {
@@ -192,11 +201,6 @@ struct context_head : tokpick_llama_head {
 
     /* Nothing is reported, and so nothing built or skipped, for a host that has taken no row. */
     void report_batch() {
-        if (!taken.empty()) {
-            lately_taken = taken.size();
-            lately_full = size_t(std::count_if(taken.begin(), taken.end(),
-                                               [](const auto &row) { return row.second; }));
-        }
         if (std::exchange(is_read_in_graph, false))
             lately_full = lately_taken;
         if (lately_taken > 0 && batch.row_count > 0) {
@@ -210,6 +214,7 @@ struct context_head : tokpick_llama_head {
         batch = TOKPICK_HEAD_BATCH_INIT;
         clock = nullptr;
         taken.clear();
+        taken_whole.clear();
         lanes.clear();
     }
 
@@ -223,22 +228,25 @@ struct context_head : tokpick_llama_head {
     const std::string path;
     model_threads threads;
     std::optional<sketch> sketched;
-    std::map<size_t, std::vector<place_in_batch>> places; /* by the count of rows */
     const char *obstacle = nullptr;
     bool is_paused = false;
+
+    /* The first batch of each size is computed in full, to find where in a smaller batch each row
+     * gets the same bits. A size has no places if that failed. */
+    std::map<size_t, std::vector<place_in_batch>> places;
 
     /* The latest graph. */
     std::string states_name;
     const ggml_tensor *states_node = nullptr;
     std::vector<float> states;
     node_list nodes;
-    tokpick_head_plan plan = {};
     tokpick_head_batch batch = TOKPICK_HEAD_BATCH_INIT; /* of no rows, if it is not the head's */
-    bool is_read_in_graph = false;
-    double started = 0, *clock = nullptr;
+    bool is_new_size = false, is_read_in_graph = false;
+    double build_seconds = 0, started = 0, *clock = nullptr;
 
-    /* Its outputs, by their address: whether each needed every logit, and its lane in the scan. */
-    std::map<const float *, bool> taken;
+    /* Its outputs, by their address: those taken, those that needed every logit, and those scanned.
+     */
+    std::set<const float *> taken, taken_whole;
     std::map<const float *, size_t> lanes;
     size_t latest_lane = 0, lately_taken = 0, lately_full = 0;
 };
@@ -248,7 +256,7 @@ context_head &self(tokpick_llama_head *head) { return *static_cast<context_head 
 bool on_node(ggml_tensor *node, bool is_before, void *context) {
     context_head &head = *static_cast<context_head *>(context);
     if (is_before)
-        return head.wants(node);
+        return head.before(node);
     if (is_logits(node))
         head.after_logits(static_cast<float *>(node->data));
     else
@@ -317,9 +325,11 @@ tokpick_head_stats tokpick_llama_head_stats(const tokpick_llama_head *head) {
     if (!own || !own->sketched || !own->sketched->heads[0])
         return {};
     tokpick_head_stats stats = tokpick_head_stats_of(own->sketched->heads[own->latest_lane]);
-    const bool will_report = own->lately_taken > 0 || !own->taken.empty();
-    if (will_report && own->batch.verdict != TOKPICK_HEAD_SERVES) /* which only that would count */
-        stats.steps[own->batch.verdict] += own->batch.row_count;
+    const tokpick_head_batch &latest = own->batch; /* which only its report would count */
+    if (own->lately_taken > 0 && latest.verdict != TOKPICK_HEAD_SERVES) {
+        stats.steps[TOKPICK_HEAD_NEEDS_ALL] += own->full_rows_of(latest.row_count);
+        stats.steps[latest.verdict] += latest.row_count - own->full_rows_of(latest.row_count);
+    }
     return stats;
 }
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <system_error>
 
 namespace tokpick_llama {
+
+constexpr const char *UNREADABLE = "the projection's weights cannot be read back";
 
 sketch::sketch(const node_list &nodes, model_threads &threads, tokpick_isa isa)
     : layer(nodes, threads), threads(threads) {
@@ -12,7 +15,8 @@ sketch::sketch(const node_list &nodes, model_threads &threads, tokpick_isa isa)
     params.context = lanes;
     params.read_weights = [](void *context, int32_t token, float *out) {
         sketch &self = *static_cast<lane *>(context)->owner;
-        self.weights.read(static_cast<size_t>(token), out);
+        if (!self.weights.read(static_cast<size_t>(token), out))
+            self.failure = UNREADABLE;
         if (const float scale = self.layer.scale; scale != 1)
             std::for_each(out, out + self.layer.width, [scale](float &each) { each *= scale; });
     };
@@ -45,29 +49,35 @@ void sketch::build_until(double deadline) {
     } while (built < 1 && !failure && !is_cancelled && now() < deadline);
 }
 
+bool sketch::start_builder() try {
+    if (threads.leave_a_core_free())
+        builder = std::thread(&sketch::build_until, this, INFINITY);
+    return builder.joinable();
+} catch (const std::system_error &) { /* as at a container's limit of threads */
+    return false;
+}
+
 double sketch::build(double seconds, const std::string &path) {
     const double started = now();
     has_weights = has_weights || weights.open(layer.weights, path);
     if (!has_weights)
-        failure = "the projection's weights cannot be read back";
-    else if (!builder.joinable() && threads.leave_a_core_free())
-        builder = std::thread(&sketch::build_until, this, INFINITY);
-    else if (!builder.joinable())
+        failure = UNREADABLE;
+    else if (!builder.joinable() && !start_builder())
         threads.run([&](size_t, size_t) { build_until(started + seconds); });
     return now() - started;
 }
 
-void sketch::scan(std::vector<placed_state> states) {
+bool sketch::scan(std::vector<placed_state> states) {
     std::vector<float> hidden;
     for (size_t i = 0; i < states.size(); i++) {
         if (!heads[i] && tokpick_head_share(heads[0], &lanes[i], &heads[i]))
-            throw std::bad_alloc();
+            return false;
         const float *own = &states[i].batch[states[i].place.row * layer.width];
         hidden.insert(hidden.end(), own, own + layer.width);
         lanes[i] = {this, std::move(states[i])};
     }
     layer.round(hidden);
-    tokpick_head_rows(heads, states.size(), hidden.data(), rows);
+    return !tokpick_head_rows(heads, states.size(), hidden.data(), rows) && !failure;
 }
 
 } // namespace tokpick_llama

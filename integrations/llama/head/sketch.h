@@ -24,8 +24,9 @@ class sketch {
      * Returns how long the caller has waited. */
     double build(double seconds, const std::string &path);
 
-    /* Gives each of these states a lane, in order. Their rows last until the next call. */
-    void scan(std::vector<placed_state> states);
+    /* Gives each of these states a lane, in order. Their rows last until the next call. False
+     * if there are none, for want of memory or of the weights. */
+    bool scan(std::vector<placed_state> states);
 
     projection layer;
     tokpick_head *heads[LANES] = {}; /* the first owns the sketch, and the others come as needed */
@@ -33,6 +34,7 @@ class sketch {
     std::atomic<const char *> failure = nullptr; /* why there will never be a sketch */
 
   private:
+    bool start_builder();
     void build_until(double deadline);
 
     /* The context of a head's callbacks. */

@@ -41,22 +41,23 @@ bool weight_reader::find_in(const std::string &path) {
     return find_in(next);
 }
 
-void weight_reader::decode(const char *row, float *out) const {
+/* If the file has changed, the exact logits leave their bounds, and the head goes stale. */
+bool weight_reader::read(size_t token, float *out) {
+    const char *row = static_cast<const char *>(matrix->data) + token * matrix->nb[1];
+    std::unique_lock<std::mutex> lock(turn, std::defer_lock);
+    if (is_repacked(matrix)) {
+        lock.lock();
+        if (std::exchange(next_token, token + 1) != token) /* seeking empties the stream's buffer */
+            file.seekg(static_cast<std::streamoff>(start + token * stored_row.size()));
+        if (!file.read(stored_row.data(), static_cast<std::streamsize>(stored_row.size())))
+            return false;
+        row = stored_row.data();
+    }
     if (matrix->type == GGML_TYPE_F32)
         std::memcpy(out, row, matrix->nb[1]);
     else
         ggml_get_type_traits(matrix->type)->to_float(row, out, matrix->ne[0]);
-}
-
-/* If the file has changed, the exact logits leave their bounds, and the head goes stale. */
-void weight_reader::read(size_t token, float *out) {
-    if (!is_repacked(matrix))
-        return decode(static_cast<const char *>(matrix->data) + token * matrix->nb[1], out);
-    const std::lock_guard<std::mutex> lock(turn);
-    if (std::exchange(next_token, token + 1) != token) /* seeking empties the stream's buffer */
-        file.seekg(static_cast<std::streamoff>(start + token * stored_row.size()));
-    file.read(stored_row.data(), static_cast<std::streamsize>(stored_row.size()));
-    decode(stored_row.data(), out);
+    return true;
 }
 
 } // namespace tokpick_llama

@@ -21,11 +21,10 @@ class weight_reader {
     /* Whether they can be read. `path` is the first part of the model. */
     bool open(const ggml_tensor *weights, const std::string &path);
 
-    void read(size_t token, float *out);
+    bool read(size_t token, float *out);
 
   private:
     bool find_in(const std::string &path);
-    void decode(const char *row, float *out) const;
 
     const ggml_tensor *matrix = nullptr;
     std::mutex turn;

@@ -155,6 +155,16 @@ def test_a_lora_on_the_projection_is_computed_in_full(prefix, tmp_path):
         assert outputs(servers[1], adapted) != outputs(servers[1], request)
 
 
+def test_a_file_that_is_cut_short_before_the_build_gives_no_sketch(prefix, tmp_path):
+    """Repacked weights are read back from the file, as Q4_0 is on any CPU that runs these tests."""
+    tiny = write_model(prefix, tmp_path, "llama", "Q4_0")
+    with llama_server(prefix, tiny, "--load-mode", "none", "-c", 256, tokpick=True) as server:
+        expected = outputs(server, request := LONG | {"prompt": OPEN, "n_predict": 20})
+        os.truncate(tiny, tiny.stat().st_size * 3 // 4)
+        assert all(outputs(server, request) == expected for _ in range(30))
+        logged(server, "weights cannot be read back")
+
+
 def test_a_server_starts_and_wakes_with_nothing_built(prefix, tmp_path):
     tiny = write_model(prefix, tmp_path, "granite", "F16")
     options = ["--sleep-idle-seconds", 1, "--batch-size", 2, "--parallel", 1, "-c", 256]
