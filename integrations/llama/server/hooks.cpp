@@ -11,7 +11,6 @@
 
 #include "common.h"
 #include "reasoning-budget.h"
-#include "request.h"
 #include "sampling.h"
 #include "slot.h"
 #include "tokpick_llama.h"
@@ -46,7 +45,9 @@ llama_sampler_i slot_interface = [] {
     llama_sampler_i functions = {};
     functions.name = [](const llama_sampler *) { return "tokpick"; };
     functions.accept = [](llama_sampler *self, llama_token token) {
-        slot_in(self).guesser.accept(token);
+        slot_in(self).guess = LLAMA_TOKEN_NULL;
+        if (slot_in(self).target)
+            tokpick_sampler_accept(slot_in(self).target.get(), token);
         if (std::exchange(slot_in(self).row.logits, nullptr))
             tokpick_sampler_accept(slot_in(self).sequence, token); /* it is endless */
         else
@@ -55,7 +56,8 @@ llama_sampler_i slot_interface = [] {
     functions.apply = apply_to_array;
     functions.reset = [](llama_sampler *self) {
         slot_in(self).row.logits = nullptr;
-        slot_in(self).guesser.follow(nullptr);
+        slot_in(self).guess = LLAMA_TOKEN_NULL;
+        slot_in(self).target.reset();
         llama_sampler_reset(slot_in(self).adapter.get());
     };
     functions.clone = [](const llama_sampler *self) {
@@ -71,6 +73,17 @@ llama_sampler_i slot_interface = [] {
 slot *slot_of(llama_sampler *chain) {
     const llama_sampler *first = llama_sampler_chain_get(chain, 0);
     return first && first->iface == &slot_interface ? &slot_in(first) : nullptr;
+}
+
+/* On a GPU, a sampler on the backend leaves a draft's best few logits, and no row. */
+tokpick_row row_of_shortlist(slot &draft, llama_context *context, int32_t index) {
+    const float *best = llama_get_sampled_logits_ith(context, index);
+    const llama_token *ids = llama_get_sampled_candidates_ith(context, index);
+    const uint32_t count = best ? llama_get_sampled_logits_count_ith(context, index) : 0;
+    draft.shortlist.assign(draft.vocab, -INFINITY);
+    for (uint32_t i = 0; i < count; i++)
+        draft.shortlist.at(static_cast<size_t>(ids[i])) = best[i];
+    return tokpick_row_f32(draft.shortlist.data(), draft.vocab);
 }
 
 llama_token show(const scores &best, candidate_list &storage, llama_token_data_array &view) {
@@ -138,12 +151,11 @@ llama_token sample(llama_sampler *chain, llama_context *context, int32_t index,
     const tokpick_outputs outputs = kept.outputs();
     tokpick_row row = tokpick_llama_head_row(head, context, index,
                                              tokpick_sampler_params(self->sequence), &outputs);
-    if (!row.logits && self->guesser.is_following)
-        row = self->guesser.row_of_shortlist(context, index, self->vocab);
+    if (!row.logits && self->target)
+        row = row_of_shortlist(*self, context, index);
     if (!row.logits)
         return LLAMA_TOKEN_NULL;
     try {
-        self->guesser.guess(self->ws.get(), row);
         const scores best = self->draw(row, grammar);
         tokpick_llama_head_done(head);
         if (row.dtype == TOKPICK_FROM_HEAD)
@@ -164,8 +176,8 @@ void list_candidates(llama_sampler *chain, candidate_list &storage, llama_token_
     slot *self = slot_of(chain);
     if (self && self->row.logits)
         show(self->list_all(), storage, view);
-    if (self && self->guesser.token != LLAMA_TOKEN_NULL)
-        view.data[0].id = self->guesser.token; /* which llama.cpp drafts, if its p is high enough */
+    if (self && self->guess != LLAMA_TOKEN_NULL)
+        view.data[0].id = self->guess; /* which llama.cpp drafts, if its p is high enough */
 }
 
 draft_targets::draft_targets() { current_targets = this; }
@@ -173,9 +185,13 @@ draft_targets::~draft_targets() { current_targets = nullptr; }
 
 void start_draft(llama_sampler *chain, llama_seq_id sequence) {
     slot *self = slot_of(chain);
-    if (self && current_targets && current_targets->chains.count(sequence))
-        if (const slot *target = slot_of(current_targets->chains.at(sequence)))
-            self->guesser.follow(target->sequence, target->vocab);
+    if (!self || !current_targets || !current_targets->chains.count(sequence))
+        return;
+    const slot *target = slot_of(current_targets->chains.at(sequence));
+    if (tokpick_sampler * copy; target && !tokpick_sampler_clone(target->sequence, &copy)) {
+        self->target.reset(copy);
+        self->target_vocab = target->vocab;
+    }
 }
 
 candidate_list raw_probabilities(llama_sampler *chain, llama_context *context, int32_t index,

@@ -1,4 +1,5 @@
-#include "request.h"
+/* A request's sampling fields, as tokpick's parameters. */
+#include "slot.h"
 
 #include <algorithm>
 #include <cmath>

@@ -62,7 +62,7 @@ int64_t scores::list(candidate_list &candidates) const {
 slot::slot(llama_sampler_ptr owned, size_t vocab, size_t candidates_kept, bool is_draft)
     : adapter(std::move(owned)), sequence(tokpick_llama_sequence(adapter.get())),
       ws(nullptr, tokpick_workspace_destroy), vocab(vocab), candidates_kept(candidates_kept),
-      is_draft(is_draft) {
+      is_draft(is_draft), target(nullptr, tokpick_sampler_destroy) {
     tokpick_workspace *created;
     if (!adapter || tokpick_workspace_create(vocab, TOKPICK_ISA_AUTO, &created))
         throw std::bad_alloc();
@@ -102,6 +102,11 @@ void slot::ask_about_all() {
 }
 
 scores slot::draw(const tokpick_row &output, llama_sampler *request_grammar) {
+    if (target) {
+        row = output;
+        row.length = std::min(row.length, target_vocab); /* a draft's may be padded further */
+        tokpick_sampler_sample(target.get(), ws.get(), &row, &guess);
+    }
     row = output;
     grammar = request_grammar;
     mask.clear();

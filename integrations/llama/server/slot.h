@@ -4,12 +4,15 @@
 
 #include <memory>
 
-#include "guesser.h"
 #include "hooks.h"
 #include "llama-cpp.h"
 #include "tokpick.h"
 
 namespace tokpick_hooks {
+
+/* request.cpp: an adapter with the meaning of the chain that llama.cpp would build. Throws
+ * std::domain_error, with the reason, if tokpick cannot express that. */
+llama_sampler *sampler_for(const llama_vocab *vocab, const common_params_sampling &request);
 
 /* A token's logprob, and room for those of the best `count`. */
 struct scores {
@@ -43,9 +46,16 @@ struct slot {
     size_t vocab;
     size_t candidates_kept;
     bool is_draft;
-    draft_guesser guesser;
     bool gives_raw_probabilities = false;
     tokpick_row row = {}; /* it has logits from a draw until that is accepted */
+
+    /* A draft goes on from a copy of its target's sequence, and guesses the target's token by
+     * drawing as that will. The guess is null if there is no target, or it leaves nothing to draw.
+     */
+    std::unique_ptr<tokpick_sampler, void (*)(tokpick_sampler *)> target;
+    size_t target_vocab = 0;
+    llama_token guess = LLAMA_TOKEN_NULL;
+    std::vector<float> shortlist;
 
   private:
     scores step(size_t count, bool asks_grammar);

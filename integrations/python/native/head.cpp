@@ -108,18 +108,14 @@ std::unique_ptr<Row> new_row(const Sketch &self) {
 
 // Builds a piece on each thread, and returns how much of the sketch is built.
 double build(Sketch &self, Team team) {
-    const std::thread::id caller = std::this_thread::get_id();
-    tokpick_status status = TOKPICK_OK;
-    {
-        WithoutGil released;
-        run_on_threads(team.first, team.second, [&] {
-            double built;
-            tokpick_status own = tokpick_head_build(self.head, &built);
-            if (std::this_thread::get_id() == caller) // each thread has its own last error
-                status = own;
-        });
-    }
-    check(status);
+    WithoutGil released;
+    std::atomic<bool> has_failed = false;
+    run_on_threads(team.first, team.second, [&] {
+        if (double built; tokpick_head_build(self.head, &built))
+            has_failed = true;
+    });
+    if (has_failed)
+        throw std::bad_alloc();
     return tokpick_head_stats_of(self.head).built;
 }
 

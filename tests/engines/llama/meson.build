@@ -3,7 +3,7 @@ if not llama_dep.found()
 endif
 
 corpus_dep = declare_dependency(
-  sources: ['corpus.c', 'stock_chain.c'],
+  sources: 'corpus.c',
   include_directories: '../../../bench/src/peers',
   dependencies: [harness_dep, tokpick_llama_dep],
 )

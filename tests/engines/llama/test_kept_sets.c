@@ -2,10 +2,67 @@
 #include <stdlib.h>
 
 #include "corpus.h"
+#include "llama_signatures.h"
 #include "shorthand.h"
-#include "stock_chain.h"
 
 static const char *const breakers[] = {"\n", ":", "\"", "*", "mind the"};
+
+/* NULL for a filter that llama.cpp lacks, and for the two that replace its draw. */
+static struct llama_sampler *stock_filter(const tokpick_params *p, int32_t stage, int32_t size) {
+    size_t keep = p->min_keep > 0 ? (size_t)p->min_keep : 0;
+    switch (stage) {
+    case TOKPICK_STAGE_TOP_N_SIGMA:
+        return llama_sampler_init_top_n_sigma(p->top_n_sigma);
+    case TOKPICK_STAGE_TOP_K:
+        return llama_sampler_init_top_k(p->top_k > 0 && p->top_k < size ? (int32_t)p->top_k : 0);
+    case TOKPICK_STAGE_TYPICAL:
+        return llama_sampler_init_typical(p->typical_p, keep);
+    case TOKPICK_STAGE_TOP_P:
+        return llama_sampler_init_top_p(p->top_p, keep);
+    case TOKPICK_STAGE_MIN_P:
+        return llama_sampler_init_min_p(p->min_p, keep);
+    case TOKPICK_STAGE_XTC:
+        return llama_sampler_init_xtc(p->xtc_probability, p->xtc_threshold, keep,
+                                      (uint32_t)p->seed);
+    case TOKPICK_STAGE_TEMPERATURE:
+        return llama_sampler_init_temp_ext(p->temperature, p->dynatemp_range, p->dynatemp_exponent);
+    default:
+        return NULL;
+    }
+}
+
+static struct llama_sampler *stock_draw(const tokpick_params *p) {
+    uint32_t seed = (uint32_t)p->seed;
+    if (p->mirostat_tau > 0)
+        return llama_sampler_init_mirostat_v2(seed, p->mirostat_tau, p->mirostat_eta);
+    if (p->adaptive_target > 0)
+        return llama_sampler_init_adaptive_p(p->adaptive_target, p->adaptive_decay, seed);
+    return llama_sampler_init_dist(seed);
+}
+
+/* The chain that llama.cpp's programs build. A window of 0 is everything only in tokpick. */
+static struct llama_sampler *stock_chain(const tokpick_params *p) {
+    static const int32_t usual[] = {TOKPICK_STAGE_TOP_N_SIGMA, TOKPICK_STAGE_TOP_K,
+                                    TOKPICK_STAGE_TYPICAL,     TOKPICK_STAGE_TOP_P,
+                                    TOKPICK_STAGE_MIN_P,       TOKPICK_STAGE_XTC,
+                                    TOKPICK_STAGE_TEMPERATURE};
+    const int32_t size = (int32_t)text.vocab;
+    const int32_t window = p->penalty_window > 0 ? (int32_t)p->penalty_window : MOST_TOKENS;
+    const int32_t dry_window = p->dry_window > 0 ? (int32_t)p->dry_window : MOST_TOKENS;
+
+    struct llama_sampler *chain = llama_sampler_chain_init(llama_sampler_chain_default_params());
+    llama_sampler_chain_add(chain, INIT_PENALTIES(&llama_sampler_init_penalties, p, window, size));
+    llama_sampler_chain_add(chain, INIT_DRY(&llama_sampler_init_dry, p, dry_window, text.words,
+                                            (const char **)breakers, COUNT(breakers)));
+    size_t count = p->stages ? p->stage_count : COUNT(usual);
+    for (size_t i = 0; i < count; i++) {
+        struct llama_sampler *filter = stock_filter(p, p->stages ? p->stages[i] : usual[i], size);
+        if (filter)
+            llama_sampler_chain_add(chain, filter);
+    }
+    llama_sampler_chain_add(chain, stock_draw(p));
+    return chain;
+}
 
 typedef struct difference {
     double distance; /* half the summed difference between the two distributions */
@@ -45,7 +102,7 @@ static difference compare(struct llama_sampler *stock, const tokpick_row *row, c
 static void check_setting(tokpick_workspace *ws, size_t index, tokpick_params params) {
     static float probs[TEST_MAX_VOCAB];
     scoped_sampler *ours = create_sampler(&params, text.vocab, MOST_TOKENS);
-    scoped_llama *stock = stock_chain(&params, text.words, MOST_TOKENS, breakers, COUNT(breakers));
+    scoped_llama *stock = stock_chain(&params);
 
     size_t differing = 0;
     double worst = 0, depth = 0;
@@ -144,7 +201,7 @@ TEST(filters_in_any_order_are_llama_cpps) {
         params.typical_p = lists(&params, TOKPICK_STAGE_TYPICAL) ? 0.9 : 1;
         params.top_n_sigma = lists(&params, TOKPICK_STAGE_TOP_N_SIGMA) ? 2 : 0;
         params.xtc_probability = lists(&params, TOKPICK_STAGE_XTC);
-        scoped_llama *stock = stock_chain(&params, text.words, 64, NULL, 0);
+        scoped_llama *stock = stock_chain(&params);
         for (size_t r = order % 40; r < text.row_count; r += 40, compared++) {
             tokpick_row row = corpus_row(r);
             assert_ok(tokpick_filter(ws, &row, &params, probs));
@@ -160,7 +217,7 @@ TEST(filters_in_any_order_are_llama_cpps) {
 static void follow_the_text(tokpick_workspace *ws, const tokpick_params *params) {
     float *probs = scratch(text.vocab, sizeof *probs);
     scoped_sampler *ours = create_sampler(params, text.vocab, MOST_TOKENS);
-    scoped_llama *stock = stock_chain(params, text.words, 64, NULL, 0);
+    scoped_llama *stock = stock_chain(params);
     for (size_t r = 0; r < 100; r++) {
         tokpick_row row = corpus_row(r);
         assert_ok(tokpick_sampler_filter(ours, ws, &row, probs));

@@ -49,7 +49,7 @@ READS = [
     lambda x: x[:, torch.arange(VOCAB).flip(0)],
     lambda x: x[:1].expand(len(x), -1),
     lambda x: x.half().float(),
-    lambda x: x.real - x.inner(x)[:, :1] / VOCAB,
+    lambda x: x[0].inner(ODD.float()) - x.real.clamp(min=-9),
     lambda x: torch.where(ODD, x, -x),
     lambda x: torch.full_like(x, -math.inf).index_copy_(1, PROMPTS[0], x[:, 7:10]),
     lambda x: torch.from_numpy(-x.numpy()),
