@@ -56,8 +56,8 @@ size_t open_head(contest *self, const float *examples, size_t count, const char 
     const tokpick_head_batch seen = {
         sizeof seen, TOKPICK_HEAD_UNBUILT, count, 0, examples, 0, 0, 0};
     tokpick_head_report(head.heads[0], &seen);
-    for (; !head.failure && tokpick_head_stats_of(head.heads[0]).built < 1;
-         head.build(INFINITY, ""))
+    head.build(INFINITY, "");
+    while (!head.failure && tokpick_head_stats_of(head.heads[0]).built < 1) /* on a spare core */
         std::this_thread::sleep_for(std::chrono::milliseconds(1));
     return head.failure ? 0 : tokpick_head_stats_of(head.heads[0]).sketch_bytes;
 }
@@ -72,9 +72,9 @@ bool sample(contest *self, const float *hidden, size_t count, const double *reci
     if (places.empty())
         places =
             head.layer.find_places({hidden, hidden + count * width}, multiply(self, hidden, count));
-    std::vector<placed_state> states;
-    for (const place_in_batch place : places)
-        states.emplace_back(hidden + states.size() * width, width, place);
+    std::vector<placed_state> states(places.size());
+    for (size_t r = 0; r < states.size(); r++)
+        states[r] = {hidden + r * width, width, places[r]};
     bool has_failed = states.empty() || !head.scan(std::move(states));
 
     tokpick_params params = TOKPICK_PARAMS_INIT;
