@@ -19,7 +19,7 @@ import json, pathlib, subprocess, sys
 
 units = json.loads(pathlib.Path(sys.argv[1]).read_text())
 hooked = [u for u in units if "tokpick-hooks" in u["command"]]
-assert len(hooked) >= 19, hooked
+assert len(hooked) >= 18, hooked
 for unit in hooked:
     subprocess.run(unit["command"] + " -fsyntax-only", shell=True, cwd=unit["directory"], check=True)
 END

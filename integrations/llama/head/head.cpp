@@ -131,8 +131,7 @@ struct context_head : tokpick_llama_head {
         }
     }
 
-    /* The graph goes on from the logits, as to a sampler on the backend, but has not done so yet.
-     */
+    /* The graph goes on from the logits, as to a sampler on the backend, but has yet to. */
     void complete_in_graph(const ggml_tensor *logits) {
         is_read_in_graph = true;
         for (size_t row = 0; row < size_t(logits->ne[1]); row++)

@@ -78,9 +78,8 @@ class Processors:
 
     def run(self, input_ids: Any, logits: LazyLogits) -> Processed:
         def penalised() -> Any:
-            return (
-                self._penalty(input_ids, logits.computed()) if self._penalty else logits.computed()
-            )
+            whole = logits.computed()
+            return self._penalty(input_ids, whole) if self._penalty else whole
 
         if not self._others:
             return Processed(penalised, None, needs_all=False)
