@@ -58,8 +58,9 @@ static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, to
     tp_head_source head;
     if (tp_is_from_head(row) && tp_may_be_lazy(step, stages, draws, true) &&
         tp_open_head(&head, &scanned, tp_count_deciding(step, stages, draws), grammar)) {
+        /* `scanned` is now a plain row of the bounds. */
         const bool has_served = try_sources(set, ws, &scanned, step, stages, &head.source, token);
-        tp_close_head(&head, has_served);
+        tp_note_outcome(&head, has_served);
         if (has_served)
             return true;
         scanned = *row;

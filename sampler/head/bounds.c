@@ -47,6 +47,8 @@ double tp_margin_of(const tokpick_head *head, int32_t id, double widening) {
            (sketch->raised_bias ? tp_bias_margin(sketch, sketch->raised_bias[id]) : 0);
 }
 
+/* The kernel adds a token's coded product, directions, cached columns, bias and margin to this
+ * offset, which makes its bound. */
 static void prepare_row(tp_scanned_row *row, const tokpick_head *head, size_t block) {
     const tp_column_cache *cache = &head->sketch->cache;
     const tp_coded_state *coded = &head->coded;

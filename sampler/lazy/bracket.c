@@ -13,16 +13,16 @@
 #include "sampler/draw/gumbel.h"
 #include "sampler/scan.h"
 
-/* The set is scratch here. Each keep_ function makes it anew, and so does a round. */
+/* The set is scratch here. Each keep_ function, question and round makes it anew from `whole`. */
 typedef struct lazy_step {
     tp_candidates *set;
     const tp_step *step;
     tp_lazy_source *first, *last; /* what the last has settled, all have */
     const tp_stage *monotone[TP_STAGE_COUNT + 1];
-    size_t top_k;   /* of those stages; or 0 */
-    tp_cut whole;   /* every token that is not known to be banned */
-    float frontier; /* every token that reaches it is settled */
-    size_t count;   /* of those */
+    size_t top_k;          /* of those stages; or 0 */
+    tp_cut whole;          /* every token that is not known to be banned */
+    float frontier;        /* every token that reaches it is settled */
+    size_t above_frontier; /* how many do */
 } lazy_step;
 
 /* ---- The settled tokens ---- */
@@ -91,36 +91,38 @@ static size_t settle_to_frontier(const lazy_step *self, tp_lazy_source *source) 
 }
 
 /* How many tokens the next round should leave above the frontier: first the top one, since it
- * mostly wins, then the top k, and then about four times as many each round. The more that a later
- * source has ruled out, the more it will, so the round allows for those too. */
+ * mostly wins, then the top k, and then about four times as many each round. `ruled_out` is 0
+ * unless a second source has banned tokens, in which case it will likely ban as many more. */
 static size_t ranks_needed(const lazy_step *self) {
     size_t seen = self->last != self->first ? self->last->settled_count : 0;
-    size_t ruled_out = seen - tp_min_size(seen, self->count);
-    if (self->count == 0)
+    size_t ruled_out = seen - tp_min_size(seen, self->above_frontier);
+    if (self->above_frontier == 0)
         return 1 + 2 * ruled_out;
-    return ruled_out / 2 + (self->count < self->top_k ? self->top_k : 4 * self->count + 16);
+    return ruled_out / 2 +
+           (self->above_frontier < self->top_k ? self->top_k : 4 * self->above_frontier + 16);
 }
 
-/* One round. It lowers the frontier by a stride of the ranking, and settles all that is above it.
- * False once the frontier has no more use: it is at the bottom, nothing is left, or a source gave
- * up.
+/* Where the frontier goes next: down by a stride of the ranking. The set is left reaching that far.
  *
- * Bounds put many tokens above each true logit, so there a round also stops at a floor: where it
- * has the ranks that are needed, or has reached `goal`, the lowest logit that the caller cares for.
- * Say that the first round settles the best 64 bounds, 25 to 21, and their logits are 19 or less.
- * None reaches the frontier of 21. So the second round settles the bounds down to 19 and no
- * further, and then the top token is known. */
+ * Bounds put many tokens above each true logit, so there it stops early: where it has the ranks
+ * that are needed, or at `goal`, a logit that the caller wants it to pass (-FLT_MAX for none). Say
+ * that the first round settles the best 64 bounds, 25 to 21, and their logits are 19 or less. None
+ * reaches the frontier of 21. So the second round stops at 19, and then the top token is known. */
+static float narrow_to_next_frontier(const lazy_step *self, float goal) {
+    float stop = self->first->gives_bounds && goal < self->frontier ? goal : -FLT_MAX;
+    stop = tp_max_float(stop, select_floor(self, self->first, ranks_needed(self)));
+    tp_restore_cut(self->set, self->whole);
+    tp_narrow(self->set, tp_cutoff_at_logit(stop));
+    const size_t rank = self->above_frontier + self->first->stride;
+    return tp_max_float(stop, tp_cutoff_at_rank(self->set, rank).logit);
+}
+
+/* One round. False if being lazy is of no more use: a source gave up, or the row is all settled. */
 static bool lower_frontier(lazy_step *self, float goal) {
     tp_candidates *set = self->set;
-    float floor = self->first->gives_bounds && goal < self->frontier ? goal : -FLT_MAX;
-    floor = tp_max_float(floor, select_floor(self, self->first, ranks_needed(self)));
-    tp_restore_cut(set, self->whole);
-    tp_narrow(set, tp_cutoff_at_logit(floor));
-    self->frontier =
-        tp_max_float(floor, tp_cutoff_at_rank(set, self->count + self->first->stride).logit);
-
+    self->frontier = narrow_to_next_frontier(self, goal);
     for (tp_lazy_source *source = self->first; source; source = source->next) {
-        self->count = settle_to_frontier(self, source);
+        self->above_frontier = settle_to_frontier(self, source);
         if (source->gave_up)
             return false;
     }
@@ -145,18 +147,19 @@ static void keep_least(const lazy_step *self) {
     tp_run_stages(self->set, self->step, self->monotone);
 }
 
-/* False if it reaches below the frontier. */
-static bool keep_most(const lazy_step *self) {
+/* Finds where the most ends. False if that is below the frontier, so that it tells nothing. */
+static bool find_most(const lazy_step *self, tp_cut *most) {
     tp_restore_cut(self->set, self->whole);
     tp_run_stages(self->set, self->step, self->monotone);
-    return self->set->cut.last.logit >= self->frontier;
+    *most = self->set->cut;
+    return most->last.logit >= self->frontier;
 }
 
 /* If the two agree, leaves the set as they have it. */
 static bool keep_exactly(const lazy_step *self) {
-    if (!keep_most(self))
+    tp_cut most;
+    if (!find_most(self, &most))
         return false;
-    const tp_cut most = self->set->cut;
     size_t most_count = tp_list_all(self->set);
     keep_least(self);
     bool agree = tp_count_reaching(self->set, self->frontier) >= most_count;
@@ -164,8 +167,8 @@ static bool keep_exactly(const lazy_step *self) {
     return agree;
 }
 
-/* Leaves a superset of the true set, by the stages that need only the top token, and by a floor for
- * top-k. Returns whether it is the true set, since no stage needs the ranking. */
+/* Leaves a superset of the true set. The temperature and min-p need only the top token, and run.
+ * Top-k gives only a floor, and top-p is skipped. Returns whether it is the true set. */
 static bool keep_superset(const lazy_step *self) {
     bool ran_all = true;
     float floor = select_floor(self, self->last, self->top_k);
@@ -203,55 +206,67 @@ static double share_if_settled(void *context, tp_rank_key token) {
     return 0;
 }
 
-/* The winner of the set, were it all settled. A draw finds the best settled token, and on the way
- * it meets every other that might beat it. The first source settles those challengers, and the draw
- * is repeated, to find the ones that the next source has to see. The best score only rises, so a
- * token that one draw has passed over cannot win a later one. The draw after the last source only
- * picks the winner. False if a source gave up. */
+/* Finds the best settled token, and returns whether any other might beat it. Those challengers are
+ * queued with `settling`, unless that is NULL. */
+static bool draw_with_challengers(const lazy_step *self, tp_noise noise, tp_lazy_source *settling,
+                                  tp_rank_key *winner) {
+    lazy_draw draw = {self, settling, false};
+    const tp_residual settled = {share_if_settled, &draw};
+    const bool is_all_settled = self->set->cut.last.logit >= self->frontier;
+    *winner = tp_gumbel_max(self->set, noise, is_all_settled ? NULL : &settled);
+    return draw.has_challengers;
+}
+
+/* The winner of the set, were it all settled. Each source in turn settles a draw's challengers. The
+ * best score only rises, so a token that one draw has passed over cannot win a later one. False if
+ * a source gave up. */
 static bool draw_settled(const lazy_step *self, tp_noise noise, tp_rank_key *winner) {
-    tp_candidates *set = self->set;
-    const bool is_all_settled = set->cut.last.logit >= self->frontier;
-    for (tp_lazy_source *source = self->first;; source = source->next) {
-        lazy_draw draw = {self, source, false};
-        tp_residual settled = {share_if_settled, &draw};
-        *winner = tp_gumbel_max(set, noise, is_all_settled ? NULL : &settled);
-        if (!draw.has_challengers || !source)
+    for (tp_lazy_source *source = self->first; source; source = source->next) {
+        if (!draw_with_challengers(self, noise, source, winner))
             return true;
         tp_settle_queued(source);
         if (source->gave_up)
             return false;
-        tp_loosen_maxima(set);
-        tp_drop_list(set);
+        tp_loosen_maxima(self->set);
+        tp_drop_list(self->set);
     }
+    draw_with_challengers(self, noise, NULL, winner);
+    return true;
 }
 
-/* Whether the most is worth finding for the sake of a token. Bounds are too heavy for top-p to end
- * above the frontier, unless top-k has dropped them, or the frontier has passed the token. */
-static bool most_may_drop(const lazy_step *self, tp_rank_key token) {
-    const bool has_top_k = self->top_k > 0 && self->top_k <= self->count;
-    return !self->first->gives_bounds || token.logit >= self->frontier || has_top_k;
+static bool is_surely_kept(const lazy_step *self, tp_rank_key token) {
+    if (token.id == self->whole.first.id)
+        return true;
+    if (token.logit < self->frontier)
+        return false;
+    keep_least(self);
+    return tp_reaches_last(self->set, token);
 }
 
-/* The winner of a superset is the token if it is the top one, or among the least. If even the most
- * leaves it out, their winner takes its place: they end above the frontier, and so are all settled.
- * A winner that is in between takes another round. */
+/* If so, it has found the most. Bounds are too heavy for top-p to end above the frontier, unless
+ * top-k has dropped them, or the frontier has passed the token. */
+static bool is_surely_dropped(const lazy_step *self, tp_rank_key token, tp_cut *most) {
+    const bool has_top_k = self->top_k > 0 && self->top_k <= self->above_frontier;
+    if (self->first->gives_bounds && token.logit < self->frontier && !has_top_k)
+        return false;
+    return find_most(self, most) && tp_ranks_above(most->last, token);
+}
+
+/* Draws from a superset, and then learns whether the true set has that winner. */
 static bool draw_lazily(lazy_step *self, int32_t *token) {
-    tp_candidates *set = self->set;
     const tp_noise noise = tp_step_noise(self->step, TP_FOR_DRAW);
     const bool is_true_set = keep_superset(self);
     tp_rank_key winner;
     if (!draw_settled(self, noise, &winner))
         return false;
-    while (!is_true_set && winner.id != self->whole.first.id) {
-        if (winner.logit >= self->frontier) {
-            keep_least(self);
-            if (tp_reaches_last(set, winner))
-                break;
-        }
-        if (most_may_drop(self, winner) && keep_most(self) && !tp_reaches_last(set, winner))
-            winner = tp_gumbel_max(set, noise, NULL);
-        else if (!lower_frontier(self, winner.logit))
+    while (!is_true_set && !is_surely_kept(self, winner)) {
+        tp_cut most;
+        if (is_surely_dropped(self, winner, &most)) {
+            tp_restore_cut(self->set, most); /* a smaller superset, which is all settled */
+            winner = tp_gumbel_max(self->set, noise, NULL);
+        } else if (!lower_frontier(self, winner.logit)) { /* undecided, so settle down to it */
             return false;
+        }
     }
     *token = winner.id;
     return true;
@@ -303,19 +318,19 @@ bool tp_run_lazily(tp_candidates *set, const tp_step *step, const tp_stage *cons
             self.top_k = tp_at_most_vocab(set, step->params->top_k);
     }
 
-    for (float goal = -FLT_MAX; lower_frontier(&self, goal);) {
-        if (self.count == 0)
-            continue;
-        if (only_draws(step, stages, token != NULL))
-            return draw_lazily(&self, token);
-        if (keep_exactly(&self)) {
-            tp_run_stages(set, step, stages);
-            if (token)
-                *token = tp_gumbel_max(set, tp_step_noise(step, TP_FOR_DRAW), NULL).id;
-            return true;
-        }
+    while (self.above_frontier == 0) /* until the top token is known */
+        if (!lower_frontier(&self, -FLT_MAX))
+            return false;
+    if (only_draws(step, stages, token != NULL)) /* as with top-k, temperature, top-p and min-p */
+        return draw_lazily(&self, token);
+
+    while (!keep_exactly(&self)) { /* for the other stages, or for a caller that wants the set */
         keep_superset(&self);
-        goal = set->cut.last.logit;
+        if (!lower_frontier(&self, set->cut.last.logit))
+            return false;
     }
-    return false;
+    tp_run_stages(set, step, stages);
+    if (token)
+        *token = tp_gumbel_max(set, tp_step_noise(step, TP_FOR_DRAW), NULL).id;
+    return true;
 }

@@ -45,7 +45,7 @@ static void compute_logits(tp_lazy_source *source, size_t count) {
     source->stride = TP_STRIDE(head->exact_count);
 }
 
-void tp_close_head(tp_head_source *self, bool has_served) {
+void tp_note_outcome(tp_head_source *self, bool has_served) {
     tp_count_step(self->head, has_served ? TOKPICK_HEAD_SERVES : TOKPICK_HEAD_LOOSE);
 }
 
@@ -54,7 +54,7 @@ bool tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding, tp_la
     const size_t few = TP_SCAN_COST(head->sketch->params.vocab);
     const bool needs_few = tp_queue_missing(head, row->mask, tp_unmasked_length(row), few) <= few;
     if (needs_few || !tp_bound_row(head, deciding)) {
-        tp_close_head(self, needs_few); /* those few serve the step without any scan */
+        tp_note_outcome(self, needs_few); /* those few serve the step without any scan */
         return false;
     }
     tp_lazy_source *source = (tp_lazy_source *)memset(&self->source, 0, sizeof self->source);

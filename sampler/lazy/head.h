@@ -26,14 +26,14 @@ TP_INTERNAL bool tp_open_head(tp_head_source *self, tokpick_row *row, size_t dec
                               tp_lazy_source *next);
 
 /* Tells the head how the step went. */
-TP_INTERNAL void tp_close_head(tp_head_source *self, bool has_served);
+TP_INTERNAL void tp_note_outcome(tp_head_source *self, bool has_served);
 
 #else
 #define tp_is_from_head(row) false
 #define tp_check_head_row(row) TOKPICK_OK
 #define tp_exact_row(row) (*(row))
 #define tp_open_head(self, row, deciding, next) ((void)(deciding), false)
-#define tp_close_head(self, has_served) (void)0
+#define tp_note_outcome(self, has_served) (void)0
 #endif
 
 #endif
