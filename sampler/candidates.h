@@ -44,7 +44,7 @@ typedef struct tp_candidates {
     double shift;  /* what was subtracted from its logits */
     size_t block_count;
     tp_maxima maxima;
-    tp_lazy_source *bounds; /* if the row's logits are its upper bounds; or NULL */
+    tp_lazy_source *bounds; /* of a row of bounds, for an edit to settle its token; or NULL */
     bool forced;            /* the candidates are the row's logits of +inf, which are listed as 0 */
 
     tp_cut cut;

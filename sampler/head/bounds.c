@@ -117,7 +117,7 @@ static bool code_states(tokpick_head *const *heads, size_t count) {
     return has_cache;
 }
 
-static void bound_rows(tokpick_head *const *heads, size_t count, size_t deciding) {
+static void scan_sketch(tokpick_head *const *heads, size_t count, size_t deciding) {
     tp_sketch *sketch = heads[0]->sketch;
     bool has_cache = code_states(heads, count);
     if (has_cache && tp_misses_enough(&sketch->cache)) {
@@ -142,7 +142,7 @@ static void bound_rows(tokpick_head *const *heads, size_t count, size_t deciding
 void tp_bound_rows(tokpick_head *const *heads, size_t count) {
     const size_t recent = tp_load(&heads[0]->sketch->deciding);
     if (tp_verdict_of(heads[0]->sketch) == TOKPICK_HEAD_SERVES)
-        bound_rows(heads, count, recent > 0 ? recent : TP_USUAL_DECIDING);
+        scan_sketch(heads, count, recent > 0 ? recent : TP_USUAL_DECIDING);
 }
 
 bool tp_bound_row(tokpick_head *head, size_t deciding) {
@@ -156,7 +156,7 @@ bool tp_bound_row(tokpick_head *head, size_t deciding) {
         tp_store(&sketch->deciding_age, 0);
     }
     if (head->covered < deciding)
-        bound_rows(&head, 1, deciding);
+        scan_sketch(&head, 1, deciding);
     return head->covered > 0;
 }
 

@@ -25,7 +25,7 @@ struct tokpick_head {
     tp_arena arena; /* of the arrays below */
 
     float *hidden;   /* padded to the basis's columns */
-    float *logits;   /* in whole blocks */
+    float *logits;   /* bounds, each overwritten by its exact logit; in whole blocks */
     uint32_t *exact; /* a bit for each token */
     size_t exact_count;
     bool has_state, is_counted, is_marked;

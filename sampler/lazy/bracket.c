@@ -7,7 +7,15 @@
  *            frontier, since further down one of them may be holding another token's rank.
  *
  * When the two agree the set is known, and the other stages run on it. A draw needs less: the
- * winner of any superset is the true winner if it is settled and among the least. */
+ * winner of any superset is the true winner if it is settled and among the least.
+ *
+ * A source settles a token in place, in the logits or the mask that the set reads. So a usual step,
+ * in tp_run_lazily at the end of this file, is three moves on one row:
+ *
+ *   1. lower_frontier, until some token stays above the frontier. That is the true top token.
+ *   2. keep_superset and draw_settled, which give a winner. Mostly it is the top token.
+ *   3. is_surely_kept or is_surely_dropped, for any other winner. If neither holds, the frontier is
+ *      lowered to it, and they are asked again. */
 #include "sampler/lazy/bracket.h"
 
 #include "sampler/draw/gumbel.h"
@@ -168,7 +176,8 @@ static bool keep_exactly(const lazy_step *self) {
 }
 
 /* Leaves a superset of the true set. The temperature and min-p need only the top token, and run.
- * Top-k gives only a floor, and top-p is skipped. Returns whether it is the true set. */
+ * Top-p is skipped. Top-k drops what is below the k-th best settled logit, even one under the
+ * frontier, since the true k-th is no lower. Returns whether it is the true set. */
 static bool keep_superset(const lazy_step *self) {
     bool ran_all = true;
     float floor = select_floor(self, self->last, self->top_k);
@@ -193,7 +202,7 @@ typedef struct lazy_draw {
 } lazy_draw;
 
 /* Lets only settled tokens take part in a draw, which asks about each token that could win. */
-static double share_if_settled(void *context, tp_rank_key token) {
+static double admit_or_queue(void *context, tp_rank_key token) {
     lazy_draw *draw = (lazy_draw *)context;
     tp_lazy_source *source = draw->step->first;
     while (source && tp_is_settled_by(source, token.id))
@@ -211,7 +220,7 @@ static double share_if_settled(void *context, tp_rank_key token) {
 static bool draw_with_challengers(const lazy_step *self, tp_noise noise, tp_lazy_source *settling,
                                   tp_rank_key *winner) {
     lazy_draw draw = {self, settling, false};
-    const tp_residual settled = {share_if_settled, &draw};
+    const tp_residual settled = {admit_or_queue, &draw};
     const bool is_all_settled = self->set->cut.last.logit >= self->frontier;
     *winner = tp_gumbel_max(self->set, noise, is_all_settled ? NULL : &settled);
     return draw.has_challengers;
@@ -234,6 +243,7 @@ static bool draw_settled(const lazy_step *self, tp_noise noise, tp_rank_key *win
     return true;
 }
 
+/* Every monotone stage keeps the top token. Any other must be among the least. */
 static bool is_surely_kept(const lazy_step *self, tp_rank_key token) {
     if (token.id == self->whole.first.id)
         return true;
@@ -243,8 +253,8 @@ static bool is_surely_kept(const lazy_step *self, tp_rank_key token) {
     return tp_reaches_last(self->set, token);
 }
 
-/* If so, it has found the most. Bounds are too heavy for top-p to end above the frontier, unless
- * top-k has dropped them, or the frontier has passed the token. */
+/* Whether even the most leaves the token out, in which case it sets `most`. Finding that is wasted
+ * while bounds weigh on top-p: until top-k drops them, or the frontier has passed the token. */
 static bool is_surely_dropped(const lazy_step *self, tp_rank_key token, tp_cut *most) {
     const bool has_top_k = self->top_k > 0 && self->top_k <= self->above_frontier;
     if (self->first->gives_bounds && token.logit < self->frontier && !has_top_k)

@@ -36,7 +36,7 @@ tokpick_row tp_exact_row(const tokpick_row *row) {
     return plain_row(row);
 }
 
-static void compute_logits(tp_lazy_source *source, size_t count) {
+static void settle_logits(tp_lazy_source *source, size_t count) {
     tokpick_head *head = ((tp_head_source *)source)->head;
     source->gave_up = source->gave_up ||
                       head->exact_count + count > TP_MOST_WANTED(head->sketch->params.vocab) ||
@@ -52,13 +52,14 @@ void tp_note_outcome(tp_head_source *self, bool has_served) {
 bool tp_open_head(tp_head_source *self, tokpick_row *row, size_t deciding, tp_lazy_source *next) {
     tokpick_head *head = self->head = head_of(row);
     const size_t few = TP_SCAN_COST(head->sketch->params.vocab);
+    /* The queue only counts here, and starts empty below. */
     const bool needs_few = tp_queue_missing(head, row->mask, tp_unmasked_length(row), few) <= few;
     if (needs_few || !tp_bound_row(head, deciding)) {
         tp_note_outcome(self, needs_few); /* those few serve the step without any scan */
         return false;
     }
     tp_lazy_source *source = (tp_lazy_source *)memset(&self->source, 0, sizeof self->source);
-    source->settle = compute_logits;
+    source->settle = settle_logits;
     source->queue = head->queue;
     source->capacity = SIZE_MAX; /* it has room for every token */
     source->settled = head->exact;
