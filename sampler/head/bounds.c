@@ -1,4 +1,5 @@
-/* From some hidden states to a bound on each of their logits, by one pass over the sketch. */
+/* From some hidden states to a bound on each of their logits, by one pass over the sketch.
+ * basis.h splits a logit into its parts, and kernels/head.h says how the coded part is stored. */
 #include "dispatch/guard.h"
 #include "sampler/head/head.h"
 

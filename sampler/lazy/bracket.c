@@ -15,7 +15,7 @@
  *   1. lower_frontier, until some token stays above the frontier. That is the true top token.
  *   2. keep_superset and draw_settled, which give a winner. Mostly it is the top token.
  *   3. is_surely_kept or is_surely_dropped, for any other winner. If neither holds, the frontier is
- *      lowered to it, and they are asked again. */
+ *      lowered, and they are asked again. */
 #include "sampler/lazy/bracket.h"
 
 #include "sampler/draw/gumbel.h"
@@ -274,7 +274,7 @@ static bool draw_lazily(lazy_step *self, int32_t *token) {
         if (is_surely_dropped(self, winner, &most)) {
             tp_restore_cut(self->set, most); /* a smaller superset, which is all settled */
             winner = tp_gumbel_max(self->set, noise, NULL);
-        } else if (!lower_frontier(self, winner.logit)) { /* undecided, so settle down to it */
+        } else if (!lower_frontier(self, winner.logit)) { /* undecided, so settle more */
             return false;
         }
     }
