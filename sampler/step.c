@@ -36,8 +36,9 @@ static TP_HOT tokpick_status open_edited(tp_candidates *set, tokpick_workspace *
 /* A failure is left for the plain step to meet again and report. */
 static bool try_sources(tp_candidates *set, tokpick_workspace *ws, const tokpick_row *row,
                         const tp_step *step, const tp_stage *const *stages, tp_lazy_source *sources,
-                        int32_t *token) {
-    if (open_edited(set, ws, row, sources->gives_bounds ? sources : NULL, step) != TOKPICK_OK)
+                        int32_t *token, tokpick_status *opened) {
+    *opened = open_edited(set, ws, row, sources->gives_bounds ? sources : NULL, step);
+    if (*opened != TOKPICK_OK)
         return false;
     if (row->grammar)
         set->row.mask = ws->legal; /* where its verdicts arrive */
@@ -52,6 +53,7 @@ static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, to
                                    int32_t *token) {
     const bool draws = token != NULL;
     tokpick_row scanned = *row; /* without the grammar's mask, which is all ones so far */
+    tokpick_status opened = TOKPICK_OK;
     tp_checker checker;
     tp_lazy_source *grammar = row->grammar ? tp_open_grammar(&checker, ws, row) : NULL;
 
@@ -59,7 +61,8 @@ static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, to
     if (tp_is_from_head(row) && tp_may_be_lazy(step, stages, draws, true) &&
         tp_open_head(&head, &scanned, tp_count_deciding(step, stages, draws), grammar)) {
         /* `scanned` is now a plain row of the bounds. */
-        const bool has_served = try_sources(set, ws, &scanned, step, stages, &head.source, token);
+        const bool has_served =
+            try_sources(set, ws, &scanned, step, stages, &head.source, token, &opened);
         tp_note_outcome(&head, has_served);
         if (has_served)
             return true;
@@ -68,9 +71,10 @@ static TP_NOINLINE bool try_lazily(tp_candidates *set, tokpick_workspace *ws, to
     if (!grammar)
         return false;
     if (tp_may_be_lazy(step, stages, draws, false) &&
-        try_sources(set, ws, &scanned, step, stages, grammar, token))
+        try_sources(set, ws, &scanned, step, stages, grammar, token, &opened))
         return true;
-    tp_check_everything(&checker);
+    if (opened != TOKPICK_BAD_ARGUMENT) /* which no mask would mend */
+        tp_check_everything(&checker);
     return false;
 }
 

@@ -108,3 +108,12 @@ ISA_TEST(a_finished_grammar_beats_the_minimum_length) {
     params.bad_words_length = 1;
     assert_status(tokpick_sample(ws, &row, &params, 0, &token), TOKPICK_NO_CANDIDATE);
 }
+
+TEST(a_bad_bias_is_refused_before_any_question) {
+    mask_grammar *grammar = scratch(1, sizeof *grammar);
+    tokpick_row row = with_grammar(tokpick_row_f32((float[]){1, 3, 2}, 3), grammar);
+    tokpick_params params =
+        PARAMS(.bias_ids = (int32_t[]){7}, .bias_values = (double[]){1}, .bias_count = 1);
+    assert_bad(tokpick_sample(ws, &row, &params, 0, &(int32_t){0}), "bias");
+    assert_int_equal(grammar->checks, 0);
+}
