@@ -26,12 +26,13 @@ struct skipped_row {
 };
 constexpr size_t STATE_OFFSET = sizeof(skipped_row) / sizeof(float);
 
-std::optional<placed_state> state_in(const float *logits, size_t width) {
+/* None if the row was not skipped. */
+std::optional<place_in_batch> place_of(const float *logits) {
     skipped_row start;
     std::memcpy(&start, logits, sizeof start);
-    if (start.mark != skipped_row::MARK || start.place.row >= start.place.row_count)
-        return std::nullopt;
-    return placed_state(logits + STATE_OFFSET, width, start.place);
+    const bool is_marked =
+        start.mark == skipped_row::MARK && start.place.row < start.place.row_count;
+    return is_marked ? std::optional(start.place) : std::nullopt;
 }
 
 bool is_logits(const ggml_tensor *node) {
@@ -139,8 +140,8 @@ struct context_head : tokpick_llama_head {
     }
 
     void complete(float *logits) {
-        if (const auto state = state_in(logits, layer().width))
-            layer().compute_all(*state, logits);
+        if (const auto place = place_of(logits))
+            layer().compute_all({logits + STATE_OFFSET, layer().width, *place}, logits);
     }
 
     /* ---- When the host takes an output ---- */
@@ -160,7 +161,7 @@ struct context_head : tokpick_llama_head {
                 taken_whole.insert(logits);
             lately_taken = taken.size(), lately_full = taken_whole.size();
         }
-        if (needs_all || !state_in(logits, layer().width) ||
+        if (needs_all || !place_of(logits) ||
             !(lanes.count(logits) || scan_around(context, logits))) {
             clock = &batch.product_seconds;
             complete(logits);
@@ -182,9 +183,9 @@ struct context_head : tokpick_llama_head {
         std::vector<placed_state> found;
         lanes.clear();
         for (size_t at = 0; at < span && first + at <= last; at += vocab)
-            if (auto state = state_in(first + at, layer().width)) {
+            if (const auto place = place_of(first + at)) {
                 lanes[first + at] = found.size();
-                found.push_back(std::move(*state));
+                found.emplace_back(first + at + STATE_OFFSET, layer().width, *place);
             }
         if (!sketched->scan(std::move(found)))
             lanes.clear();
