@@ -13,7 +13,7 @@ typedef struct tp_arena {
     bool has_failed; /* some array is NULL */
 } tp_arena;
 
-#define TP_TAKE(arena, type, count) ((type *)tp_take_bytes(arena, sizeof(type) * (uint64_t)(count)))
+#define TP_TAKE(arena, count, type) ((type *)tp_take_bytes(arena, sizeof(type) * (uint64_t)(count)))
 
 TP_INLINE void *tp_take_bytes(tp_arena *arena, uint64_t bytes) {
     void **own = bytes < SIZE_MAX / 2 ? (void **)calloc((size_t)bytes + TP_CACHE_LINE, 1) : NULL;

@@ -205,13 +205,13 @@ void tp_allocate_basis(tp_basis *basis, tp_arena *arena, size_t vocab, size_t wi
         (TP_MOST_STATES + 2) + (tp_min_size(vocab, TP_SAMPLED_ROWS) + 2) + (TP_DIRECTIONS + 1);
     basis->states =
         (double *)calloc(vectors * columns + basis->slice * basis->slice, sizeof(double));
-    basis->mean = TP_TAKE(arena, float, columns);
-    basis->scales = TP_TAKE(arena, float, columns);
-    basis->directions = TP_TAKE(arena, float, TP_DIRECTIONS *columns);
-    basis->spreads = TP_TAKE(arena, float, columns);
-    basis->dither = TP_TAKE(arena, float, columns);
-    basis->mixing = TP_TAKE(arena, float, basis->slice_count * basis->slice_count);
-    basis->rotations = TP_TAKE(arena, float, basis->slice *columns);
+    basis->mean = TP_TAKE(arena, columns, float);
+    basis->scales = TP_TAKE(arena, columns, float);
+    basis->directions = TP_TAKE(arena, TP_DIRECTIONS * columns, float);
+    basis->spreads = TP_TAKE(arena, columns, float);
+    basis->dither = TP_TAKE(arena, columns, float);
+    basis->mixing = TP_TAKE(arena, basis->slice_count * basis->slice_count, float);
+    basis->rotations = TP_TAKE(arena, basis->slice * columns, float);
 }
 
 #endif

@@ -23,14 +23,14 @@
 
 void tp_allocate_cache(tp_column_cache *cache, tp_arena *arena, double most_bytes,
                        size_t block_count, size_t width) {
-    cache->missed = TP_TAKE(arena, tp_atomic, width);
+    cache->missed = TP_TAKE(arena, width, tp_atomic);
     const double slot_bytes = (double)block_count * (TP_BLOCK + sizeof(float));
     cache->slot_count =
         (size_t)tp_clamp((most_bytes - (double)arena->bytes) / slot_bytes, 0, TP_MOST_CACHED);
     cache->block_count = block_count;
     cache->steps.value = TP_QUICK_READINGS * TP_STEPS_FOR_READING;
-    cache->units = TP_TAKE(arena, float, cache->slot_count *block_count);
-    cache->bytes = TP_TAKE(arena, uint8_t, cache->slot_count * block_count * TP_BLOCK);
+    cache->units = TP_TAKE(arena, cache->slot_count * block_count, float);
+    cache->bytes = TP_TAKE(arena, cache->slot_count * block_count * TP_BLOCK, uint8_t);
 }
 
 static bool is_among(const size_t *columns, size_t count, size_t column) {

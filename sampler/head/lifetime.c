@@ -50,13 +50,13 @@ static tokpick_status allocate_row(tokpick_head *head) {
     const tp_sketch *sketch = head->sketch;
     const size_t columns = sketch->basis.columns, tokens = sketch->block_count * TP_BLOCK;
     tp_arena *arena = &head->arena;
-    head->hidden = TP_TAKE(arena, float, columns);
-    head->logits = TP_TAKE(arena, float, tokens);
-    head->exact = TP_TAKE(arena, uint32_t, tokens / 32);
-    head->coded.query.tables = TP_TAKE(arena, uint8_t, columns / 2 * TP_TABLE_ENTRIES);
-    head->margins = TP_TAKE(arena, tp_margin, sketch->block_count);
-    head->queue = TP_TAKE(arena, int32_t, tokens);
-    head->scratch = TP_TAKE(arena, float, tp_max_size(tokens, tp_coding_scratch_floats(sketch)));
+    head->hidden = TP_TAKE(arena, columns, float);
+    head->logits = TP_TAKE(arena, tokens, float);
+    head->exact = TP_TAKE(arena, tokens / 32, uint32_t);
+    head->coded.query.tables = TP_TAKE(arena, columns / 2 * TP_TABLE_ENTRIES, uint8_t);
+    head->margins = TP_TAKE(arena, sketch->block_count, tp_margin);
+    head->queue = TP_TAKE(arena, tokens, int32_t);
+    head->scratch = TP_TAKE(arena, tp_max_size(tokens, tp_coding_scratch_floats(sketch)), float);
     TP_ALLOCATED(!arena->has_failed, "the head");
     return TOKPICK_OK;
 }

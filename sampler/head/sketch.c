@@ -22,10 +22,10 @@ tokpick_status tp_allocate_sketch(tp_sketch *sketch) {
     sketch->rounding = rounding_of(&sketch->basis);
 
     const size_t blocks = sketch->block_count = tp_block_count(params->vocab);
-    sketch->codes = TP_TAKE(arena, char, (uint64_t)blocks *tp_code_bytes(sketch->basis.columns));
-    sketch->headers = TP_TAKE(arena, tp_block_header, blocks);
-    sketch->limits = TP_TAKE(arena, tp_block_limits, blocks);
-    sketch->raised_bias = params->bias ? TP_TAKE(arena, float, blocks *TP_BLOCK) : NULL;
+    sketch->codes = TP_TAKE(arena, (uint64_t)blocks * tp_code_bytes(sketch->basis.columns), char);
+    sketch->headers = TP_TAKE(arena, blocks, tp_block_header);
+    sketch->limits = TP_TAKE(arena, blocks, tp_block_limits);
+    sketch->raised_bias = params->bias ? TP_TAKE(arena, blocks * TP_BLOCK, float) : NULL;
     const double weights = (double)params->vocab * (double)params->width;
     tp_allocate_cache(&sketch->cache, arena, TP_MOST_BITS_A_WEIGHT * weights / 8, blocks,
                       params->width);

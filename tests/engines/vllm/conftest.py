@@ -1,4 +1,5 @@
-"""Real engines in this process. With TRITON_INTERPRET=1 they use the runner of x86 builds."""
+"""Real engines in this process. With TRITON_INTERPRET=1 they use the runner of x86 builds.
+bench/lib must be on PYTHONPATH."""
 
 import atexit
 import functools

@@ -21,6 +21,7 @@ PROMPTS = [OPEN, STORY, "def merge(left, right):", "1, 2, 3,", "灯台の光が"
 EXACT = {"return_tokens": True, "cache_prompt": False, "seed": 1}
 # Probabilities show a logit's last bits, which tokens seldom do.
 BITS = {"n_probs": 4, "post_sampling_probs": True}
+HAS_AMX = "amx_int8" in Path("/proc/cpuinfo").read_text()
 LONG = {"n_predict": 40, "ignore_eos": True}
 
 
@@ -115,7 +116,7 @@ def test_every_kind_of_projection(
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # the cores may all be busy
     tiny = write_model(prefix, tmp_path, architecture, kind, **shape)
     options = ["--parallel", 19, "--ctx-size", 19 * 256, "--context-shift"]
-    if "amx_int8" in Path("/proc/cpuinfo").read_text():
+    if HAS_AMX:
         options.append("--no-repack")  # AMX packs weights in a way of its own
     with without_and_with(prefix, tiny, *options, threads=threads) as servers:
         assert_batches_are_served(servers, [2, 3, 4, 7, 8, 19], 8)
@@ -156,13 +157,13 @@ def test_a_lora_on_the_projection_is_computed_in_full(prefix, tmp_path):
 
 
 def test_a_file_that_is_cut_short_before_the_build_gives_no_sketch(prefix, tmp_path):
-    """Repacked weights are read back from the file, as Q4_0 is on any CPU that runs these tests."""
+    """Repacked weights are read back from the file, as Q4_0 is unless AMX has packed it."""
     tiny = write_model(prefix, tmp_path, "llama", "Q4_0")
     with llama_server(prefix, tiny, "--load-mode", "none", "-c", 256, tokpick=True) as server:
         expected = outputs(server, request := LONG | {"prompt": OPEN, "n_predict": 20})
         os.truncate(tiny, tiny.stat().st_size * 3 // 4)
         assert all(outputs(server, request) == expected for _ in range(30))
-        logged(server, "weights cannot be read back")
+        logged(server, "it is off" if HAS_AMX else "weights cannot be read back")
 
 
 def test_a_server_starts_and_wakes_with_nothing_built(prefix, tmp_path):
